@@ -1,0 +1,177 @@
+// The contract between a transport (BTL) and the layers above it.
+import type { Poller } from '../lib/base/poller.js';
+import type { Timers } from '../lib/base/timers.js';
+import type { Settings } from '../lib/settings/table.js';
+
+/** A frame is a header of this many 32-bit words, which a BTL never interprets, and a payload. */
+export const HEADER_WORDS = 11;
+export const HEADER_BYTES = HEADER_WORDS * 4;
+/** No rail's max send size is below this, so every control frame fits. */
+export const MIN_SEND_SIZE = 2048;
+export const MAX_KEY_BYTES = 32;
+
+/** What a rail can do. Code above branches on this, never on a transport's name. Sizes count payload bytes. */
+export interface BtlRecord {
+  /** The longest message sent without waiting for its receive. At most `maxSendSize`. */
+  readonly eagerLimit: number;
+  readonly maxSendSize: number;
+  /** Bytes at the start of a long message that go as fragments before RDMA takes over. */
+  readonly rdmaOffset: number;
+  /** A power of two that each RDMA chunk's length, and its offset in the receiving buffer, is a multiple of. */
+  readonly rdmaAlignment: number;
+  readonly minRdmaSize: number;
+  readonly maxRdmaSize: number;
+  readonly latencyUs: number;
+  /** In 10^6 bytes a second. */
+  readonly bandwidthMBps: number;
+  /** Rails of the highest exclusivity that is up carry the traffic, and the rest stand by. */
+  readonly exclusivity: number;
+  readonly put: boolean;
+  readonly get: boolean;
+  /** This CPU does a put or get inside the call, so a get may write to any buffer. */
+  readonly cpuCopies: boolean;
+  /** Frames may be lost, repeated or reordered. */
+  readonly needsAck: boolean;
+  /** Bytes may be damaged. */
+  readonly needsChecksum: boolean;
+}
+
+/** Memory that the peer may read or write over one rail. */
+export interface Region {
+  /** Tells the peer's rail where the region is. At most MAX_KEY_BYTES. */
+  readonly key: Uint8Array;
+  /** Revokes the key. False while a write is under way: call again. After true, no write can land. */
+  close(): boolean;
+}
+
+/** A put or get in flight. */
+export interface Transfer {
+  /** Abandons it. On return it writes no more local memory, and its callback never runs. */
+  cancel(): void;
+}
+
+/** One end of a put or get, in this process. */
+export interface Span {
+  readonly bytes: Uint8Array;
+  readonly offset: number;
+  readonly length: number;
+}
+
+/**
+ * One path to one peer. It connects on first use, and after that mends itself.
+ * Frames on a rail normally arrive in order. A rail never calls its sink, or a callback, from inside these methods.
+ */
+export interface Rail {
+  readonly btl: string;
+  /** The local interface or adapter. */
+  readonly device: string;
+  readonly peer: number;
+  readonly record: BtlRecord;
+
+  /**
+   * Takes a frame, whose memory is the caller's again on return. False when the rail is full, connecting or down:
+   * the sink hears `railReady` when it is worth trying again. The first call starts the connection.
+   * @param more The frame may wait in a batch. The caller then calls `flush` before it reports any completion.
+   */
+  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean;
+  /** Pushes out the batch. False while some accepted bytes still need this process to run: `railReady` follows. */
+  flush(): boolean;
+
+  /**
+   * Lets the peer get from `span`, or put to it. Undefined when the rail cannot just now, as past a locked-memory limit.
+   * The caller opens for writing only memory that stays valid until the region closes.
+   */
+  expose(span: Span, access: 'read' | 'write'): Region | undefined;
+  /**
+   * Writes `span` to the peer's region, `keyOffset` bytes in. Undefined when the rail cannot just now.
+   * `done(true)` means that the bytes are in place. The key comes from the wire, so it is checked.
+   */
+  put(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer | undefined;
+  /** Reads into `span`, as `put` writes. Unless `cpuCopies` is set, the span stays valid until the end. */
+  get(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer | undefined;
+}
+
+/** Where a BTL reports, from `poll`, a descriptor's handler or a timer. A sink may call rail methods. */
+export interface RailSink {
+  /** A frame: its header at `words[at]`, its payload at `bytes[offset]`. Both are valid during the call only. */
+  receive(rail: Rail, words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): void;
+  railReady(rail: Rail): void;
+  /** The kernel or the adapter says so; a silent peer is not a failure. Accepted frames may be lost. May repeat. */
+  railDown(rail: Rail, reason: string): void;
+  /** Follows `railDown` once the rail works again. */
+  railUp(rail: Rail): void;
+}
+
+/** What a rank publishes, as JSON. Keep it short: PMI carries about 500 bytes a request. */
+export interface Card {
+  /** The host name, for messages and for grouping ranks. */
+  readonly host: string;
+  /** Equal for ranks that share a kernel, a host name and a network namespace. */
+  readonly hostId: string;
+  readonly incarnation: number;
+  /** Each BTL's `address`, by name. */
+  readonly addresses: Readonly<Record<string, unknown>>;
+}
+
+export interface BtlContext {
+  readonly rank: number;
+  readonly size: number;
+  /** How often this rank has been restarted. */
+  readonly incarnation: number;
+  readonly host: string;
+  readonly hostId: string;
+  readonly settings: Settings;
+  readonly poller: Poller;
+  readonly timers: Timers;
+  /** The job's secret. This and `cardOf` work from `start` on. */
+  secret(): Uint8Array;
+  /** The newest card known for a peer. */
+  cardOf(peer: number): Card;
+  /** One line on stderr. */
+  warn(message: string): void;
+}
+
+/** An open transport. */
+export interface Btl {
+  readonly name: string;
+  /** How peers reach this rank. Goes on its card. */
+  readonly address: unknown;
+  /** Begins to accept peers. */
+  start(sink: RailSink): void;
+  /** The rails to a peer, none if it is out of reach. The same objects each time, and nothing connects yet. */
+  railsTo(peer: number): readonly Rail[];
+  /**
+   * Closes the rails to a peer that has left or restarted, reporting nothing and cancelling their transfers.
+   * `railsTo` then builds new ones from the peer's card. A connection from an incarnation other than the card's,
+   * or meant for another incarnation of this rank, is not used.
+   */
+  forget(peer: number): void;
+  /** Reports what has happened without blocking, and counts it. Runs in the spin loop, so it must be cheap. */
+  poll(): number;
+  /** Asks for the poller to be woken by the next event. False if one is waiting already. */
+  arm(): boolean;
+  disarm(): void;
+  close(): void;
+}
+
+/** What `hawser info` shows for a transport. */
+export interface BtlReport {
+  /** Why the transport is unusable, with the cure. Undefined when it works. */
+  readonly unusable?: string;
+  readonly devices: readonly {
+    readonly name: string;
+    readonly record: BtlRecord;
+    /** Addresses, ports, GIDs, MTU and the like. */
+    readonly details: Readonly<Record<string, string | number | boolean | readonly string[]>>;
+  }[];
+  /** What holds it back, each with its cure. */
+  readonly problems: readonly { readonly problem: string; readonly cure: string }[];
+}
+
+/** What each of self, sm, tcp and verbs exports. */
+export interface BtlModule {
+  readonly name: string;
+  /** Throws HAWSER_TRANSPORT_UNAVAILABLE, saying why and what to do, when it cannot run here. */
+  open(context: BtlContext): Btl;
+  describe(settings: Settings): BtlReport;
+}

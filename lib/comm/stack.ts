@@ -1,0 +1,17 @@
+import type { Engine } from '../engine/engine.js';
+import type { Pml } from '../pml/pml.js';
+
+/** One rank's layers, as its communicators see them. The runtime builds one, and the simulator many. */
+export interface Stack {
+  /** In the world. */
+  readonly rank: number;
+  readonly size: number;
+  readonly pml: Pml;
+  readonly engine: Engine;
+  /** Makes every send of the program's synchronous, to expose code that relies on buffering. */
+  readonly synchronousSends: boolean;
+  /** For each rank of the world, the number of the host on which it was first started. */
+  hostMap(): readonly number[];
+  /** Set by finalize, after which every call is refused. */
+  finalized: boolean;
+}

@@ -6,4 +6,14 @@ export const debugSettings = {
     default: '0',
     parse: onOrOff,
   },
+  trace: {
+    argument: 'FILE',
+    help: 'write one timeline of the whole job, for Perfetto',
+    parse: (text: string): string => text,
+  },
+  stats: {
+    help: 'end with a table of traffic and counters, by rank and rail',
+    default: '0',
+    parse: onOrOff,
+  },
 };

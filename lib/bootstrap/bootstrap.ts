@@ -9,6 +9,10 @@ export interface Bootstrap {
   readonly size: number;
   /** How often this rank has been restarted. */
   readonly incarnation: number;
+  /** Only `hawser run` offers this. */
+  readonly diagnostics?: DiagnosticsLink;
+  /** Only `hawser run --recover` offers this. It works after the first fence. */
+  readonly recovery?: RecoveryLink;
 
   /** Offers this rank's card, once, before the first fence. */
   publish(card: string): void;
@@ -37,4 +41,43 @@ export interface JobListener {
   peerLeft(rank: number): void;
   /** The rank's old process is dead, and `lookup` gives its new card. */
   peerRestarted(rank: number): void;
+  /** Under --recover: the rank has called `leave` and sends nothing new. `peerRestarted` takes that back. */
+  peerLeaving?(rank: number): void;
+}
+
+/** Carries hang reports, counters and traces to the launcher. */
+export interface DiagnosticsLink {
+  /** Any JSON, in order. Blocks while the link is full, and works inside an exit handler. */
+  send(message: unknown): void;
+  /** The handler runs from the poller. */
+  onReportRequest(handler: () => void): void;
+}
+
+/** What outlives a rank. The blocking calls run no handlers, so they are safe inside one. */
+export interface RecoveryLink {
+  /** A private folder on this host, the same for all the job's ranks here. The launcher removes it. */
+  readonly scratchDirectory: string;
+  /** The job's private folder under --checkpoint-dir, else the scratch folder. The launcher removes it. */
+  readonly checkpointDirectory: string;
+  /** The name in this rank's last `commit`. A file that was never committed counts for nothing. */
+  readonly checkpoint: string | undefined;
+  /** The batches that earlier incarnations appended before `restored`, in order. */
+  readonly setupEvents: readonly Uint8Array[];
+  /** Those that they appended after the last `commit`, or after `restored` if there was none. */
+  readonly laterEvents: readonly Uint8Array[];
+
+  /**
+   * Adds a batch of events, whole or not at all. Output written after this call is not printed until the batch
+   * is stored. On the launcher's host it is stored on return. Throws HAWSER_STORAGE.
+   */
+  append(batch: Uint8Array): void;
+  /** Blocks until every batch is stored. Free on the launcher's host. */
+  flush(): void;
+  /** Ends set-up, in every incarnation: output and stdin move on to the last checkpoint's offsets. Blocks. */
+  restored(): void;
+  /**
+   * Makes a finished file this rank's checkpoint, with the present offsets of its output and stdin,
+   * and drops `laterEvents`, all in one step. Blocks. Only afterwards may anything older be freed.
+   */
+  commit(name: string): void;
 }

@@ -1,0 +1,59 @@
+// The one place that goes past Node-API to V8, for two things that Node-API's external buffers lack: they can
+// be detached, and they are freed only from the event loop, which a program of blocking calls never reaches.
+// The calls used here have the same symbols in every Node from 20 on.
+#include <v8-array-buffer.h>
+#include <v8-isolate.h>
+
+#include <cstring>
+
+#include "binding/binding.h"
+#include "core/pages.h"
+
+namespace hawser {
+namespace {
+
+using Buffer = v8::Local<v8::ArrayBuffer>;
+static_assert(sizeof(Buffer) == sizeof(napi_value), "a napi_value is a V8 handle");
+
+Napi::Value Wrap(Napi::Env env, Buffer buffer) {
+  napi_value value = nullptr;
+  std::memcpy(static_cast<void *>(&value), static_cast<void *>(&buffer), sizeof buffer);
+  return {env, value};
+}
+
+Buffer Unwrap(Napi::Value wrapped) {
+  if (!wrapped.IsArrayBuffer()) throw Napi::TypeError::New(wrapped.Env(), "expected an ArrayBuffer");
+  napi_value value = wrapped;
+  Buffer buffer;
+  std::memcpy(static_cast<void *>(&buffer), static_cast<void *>(&value), sizeof buffer);
+  return buffer;
+}
+
+Napi::Value Allocate(const Napi::CallbackInfo &info) {
+  auto length = static_cast<size_t>(info[0].As<Napi::Number>().Int64Value());
+  void *pages = hw_pages_alloc(length);
+  if (pages == nullptr) return info.Env().Undefined();
+  auto release = [](void *data, size_t size, void *) { hw_pages_free(data, size); };
+  auto store = v8::ArrayBuffer::NewBackingStore(pages, length, release, nullptr);
+  return Wrap(info.Env(), v8::ArrayBuffer::New(v8::Isolate::GetCurrent(), std::move(store)));
+}
+
+// Detaching then needs the key, which no JavaScript can present.
+void ForbidDetaching(const Napi::CallbackInfo &info) {
+  Buffer buffer = Unwrap(info[0]);
+  buffer->SetDetachKey(buffer);
+}
+
+Napi::Value Alias(const Napi::CallbackInfo &info) {
+  return Wrap(info.Env(),
+              v8::ArrayBuffer::New(v8::Isolate::GetCurrent(), Unwrap(info[0])->GetBackingStore()));
+}
+
+const Module alloc("alloc", [](Napi::Env env, Napi::Object exports) {
+  exports.Set("allocate", Napi::Function::New(env, Allocate));
+  exports.Set("forbidDetaching", Napi::Function::New(env, ForbidDetaching));
+  exports.Set("alias", Napi::Function::New(env, Alias));
+});
+
+}  // namespace
+}  // namespace hawser

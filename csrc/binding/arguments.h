@@ -1,0 +1,51 @@
+// Checked access to a call's arguments, with the fewest Node-API calls, for functions on hot paths.
+#pragma once
+
+#include <napi.h>
+
+#include <cstdint>
+#include <string>
+
+namespace hawser {
+
+struct Span {
+  uint8_t *bytes;
+  size_t length;
+};
+
+inline int32_t IntAt(const Napi::CallbackInfo &info, size_t index) {
+  return Napi::Number(info.Env(), info[index]).Int32Value();
+}
+
+inline std::string StringAt(const Napi::CallbackInfo &info, size_t index) {
+  return Napi::String(info.Env(), info[index]).Utf8Value();
+}
+
+// Three arguments: a typed array of any kind, then an offset and a length in bytes.
+inline Span SpanAt(const Napi::CallbackInfo &info, size_t index) {
+  napi_env env = info.Env();
+  void *data = nullptr;
+  size_t size = 0;
+  int64_t offset = 0, length = 0;
+  if (napi_get_buffer_info(env, info[index], &data, &size) != napi_ok ||
+      napi_get_value_int64(env, info[index + 1], &offset) != napi_ok ||
+      napi_get_value_int64(env, info[index + 2], &length) != napi_ok) {
+    throw Napi::TypeError::New(env, "expected a typed array, an offset and a length");
+  }
+  if (length == 0) return {nullptr, 0};
+  if (static_cast<uint64_t>(offset) > size || static_cast<uint64_t>(length) > size - offset) {
+    throw Napi::RangeError::New(env, "the range lies outside its array");
+  }
+  return {static_cast<uint8_t *>(data) + offset, static_cast<size_t>(length)};
+}
+
+// Exports a function of the call's arguments that returns a number.
+template <typename Function>
+void ExportNumeric(Napi::Object exports, const char *name, Function function) {
+  auto call = [function](const Napi::CallbackInfo &info) -> Napi::Value {
+    return Napi::Number::New(info.Env(), static_cast<double>(function(info)));
+  };
+  exports.Set(name, Napi::Function::New(exports.Env(), call, name));
+}
+
+}  // namespace hawser

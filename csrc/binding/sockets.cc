@@ -1,0 +1,42 @@
+#include "core/sockets.h"
+
+#include "binding/arguments.h"
+#include "binding/binding.h"
+
+namespace hawser {
+
+static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
+  using Info = const Napi::CallbackInfo &;
+  ExportNumeric(exports, "read", [](Info info) {
+    Span span = SpanAt(info, 1);
+    return hw_read(IntAt(info, 0), span.bytes, span.length);
+  });
+  ExportNumeric(exports, "write", [](Info info) {
+    Span span = SpanAt(info, 1);
+    return hw_write(IntAt(info, 0), span.bytes, span.length);
+  });
+  ExportNumeric(exports, "writePair", [](Info info) {
+    Span head = SpanAt(info, 1), body = SpanAt(info, 4);
+    return hw_write_pair(IntAt(info, 0), head.bytes, head.length, body.bytes, body.length);
+  });
+  ExportNumeric(exports, "close", [](Info info) { return hw_close(IntAt(info, 0)); });
+  ExportNumeric(exports, "listenTcp",
+                [](Info info) { return hw_listen_tcp(StringAt(info, 0).c_str(), IntAt(info, 1)); });
+  ExportNumeric(exports, "connectTcp", [](Info info) {
+    return hw_connect_tcp(StringAt(info, 0).c_str(), IntAt(info, 1), StringAt(info, 2).c_str(),
+                          StringAt(info, 3).c_str());
+  });
+  ExportNumeric(exports, "listenUnix", [](Info info) { return hw_listen_unix(StringAt(info, 0).c_str()); });
+  ExportNumeric(exports, "connectUnix", [](Info info) { return hw_connect_unix(StringAt(info, 0).c_str()); });
+  ExportNumeric(exports, "accept", [](Info info) { return hw_accept(IntAt(info, 0)); });
+  ExportNumeric(exports, "localPort", [](Info info) { return hw_local_port(IntAt(info, 0)); });
+  ExportNumeric(exports, "socketError", [](Info info) { return hw_socket_error(IntAt(info, 0)); });
+  ExportNumeric(exports, "waitFor",
+                [](Info info) { return hw_wait_for(IntAt(info, 0), IntAt(info, 1), IntAt(info, 2)); });
+  ExportNumeric(exports, "setNonBlocking",
+                [](Info info) { return hw_set_non_blocking(IntAt(info, 0), info[1].ToBoolean()); });
+  ExportNumeric(exports, "setCloseOnExec",
+                [](Info info) { return hw_set_close_on_exec(IntAt(info, 0), info[1].ToBoolean()); });
+});
+
+}  // namespace hawser

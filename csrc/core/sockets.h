@@ -1,0 +1,37 @@
+// Non-blocking, close-on-exec stream sockets. Failures are negative errno values.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+ssize_t hw_read(int fd, void *bytes, size_t length);
+ssize_t hw_write(int fd, const void *bytes, size_t length);
+// Writes `head` and then `body` in one system call.
+ssize_t hw_write_pair(int fd, const void *head, size_t head_length, const void *body, size_t body_length);
+int hw_close(int fd);
+
+// Addresses are numeric, and an IPv6 one may end in %interface.
+int hw_listen_tcp(const char *address, int port);
+// Starts to connect. `source` and `device` may be empty.
+int hw_connect_tcp(const char *address, int port, const char *source, const char *device);
+// Names are in the abstract namespace.
+int hw_listen_unix(const char *name);
+int hw_connect_unix(const char *name);
+int hw_accept(int listener);
+
+int hw_local_port(int fd);
+// Takes the socket's pending error.
+int hw_socket_error(int fd);
+// The events that happened, or 0 if the time ran out or a signal came.
+int hw_wait_for(int fd, int events, int timeout_ms);
+int hw_set_non_blocking(int fd, bool wanted);
+int hw_set_close_on_exec(int fd, bool wanted);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,3 +1,4 @@
+import type { Timers } from '../base/timers.js';
 import type { Engine } from '../engine/engine.js';
 import type { Pml } from '../pml/pml.js';
 
@@ -8,6 +9,7 @@ export interface Stack {
   readonly size: number;
   readonly pml: Pml;
   readonly engine: Engine;
+  readonly timers: Timers;
   /** Makes every send of the program's synchronous, to expose code that relies on buffering. */
   readonly synchronousSends: boolean;
   /** For each rank of the world, the number of the host on which it was first started. */

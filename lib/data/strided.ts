@@ -18,6 +18,8 @@ export interface StridedShape {
 export class Strided {
   /** The bytes in all the blocks. */
   readonly byteLength: number;
+  // Without a private member, any object with a byteLength would pass for one.
+  declare private readonly nominal: never;
 
   /** @internal */
   constructor(
@@ -25,6 +27,8 @@ export class Strided {
     readonly array: TypedArray,
     /** @internal */
     readonly shape: Readonly<Required<StridedShape>>,
+    /** @internal The element after the last block. */
+    readonly end: number,
   ) {
     this.byteLength = shape.blocks * shape.blockLength * array.BYTES_PER_ELEMENT;
   }
@@ -45,5 +49,5 @@ export function strided(array: TypedArray, shape: StridedShape): Strided {
   if (blocks > 1 && stride < blockLength) refuse(`stride ${stride} makes blocks of ${blockLength} overlap`);
   const end = blocks === 0 ? offset : offset + (blocks - 1) * stride + blockLength;
   if (end > array.length) refuse(`the blocks end at element ${end}, but the array has ${array.length}`);
-  return new Strided(array, whole);
+  return new Strided(array, whole, end);
 }

@@ -74,6 +74,8 @@ export interface Pml {
   test(requests: readonly (Request | undefined)[], want: Want): readonly number[] | undefined;
   /** As `test`, but waits. At least one request is active. */
   select(requests: readonly (Request | undefined)[], want: 'any' | 'some'): Selection;
+  /** Gives up a selection, which completes with `reason`, unless one of its receives has matched. */
+  abandon(selection: Selection, reason: Error): boolean;
 
   /** Names a context and its ranks (undefined for the world's), for reports and for receives that can never match. */
   openContext(context: number, label: string, ranks: readonly number[] | undefined): void;

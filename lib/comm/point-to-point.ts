@@ -1,0 +1,402 @@
+import { type Data, type Payload, snapshot } from '../data/convertor.js';
+import { ANY_SOURCE, ANY_TAG, BUFFER_SIGNATURE, type Envelope, type Request, SendMode } from '../pml/pml.js';
+import {
+  checkData,
+  checkRank,
+  checkRunning,
+  checkSendOptions,
+  checkTag,
+  checkWaitOptions,
+  NO_RANK,
+  refuse,
+  type SendOptions,
+  type WaitOptions,
+} from './checks.js';
+import { Handle, type MessageRequest, PersistentHandle, type PersistentRequest } from './handles.js';
+import { blockWithin, limitWait } from './patience.js';
+import type { Stack } from './stack.js';
+import { elementSize, emptyStatus, type Status } from './status.js';
+import { whenAllDone } from './when-done.js';
+
+/** What a probe found. */
+export type ProbeStatus = Omit<Status, 'count'>;
+
+/**
+ * Messages between two ranks of a communicator. Matching and order are MPI's. Tags run from 0 to 2^31 - 1.
+ * Leave a buffer alone until its operation completes.
+ */
+export class PointToPoint {
+  /** This process's place in the communicator, from 0. */
+  readonly rank: number;
+  /** How many ranks the communicator has. */
+  readonly size: number;
+  /** @internal */
+  freed: boolean = false;
+  private localRanks: Map<number, number> | undefined = undefined;
+
+  /** @internal */
+  constructor(
+    /** @internal */
+    readonly stack: Stack,
+    /** @internal */
+    readonly context: number,
+    /** @internal The members' ranks in the world, or undefined if they are the world's, in order. */
+    readonly ranks: readonly number[] | undefined,
+  ) {
+    this.rank = ranks?.indexOf(stack.rank) ?? stack.rank;
+    this.size = ranks?.length ?? stack.size;
+  }
+
+  /** Sends `data` to `dest`. In the standard mode it is done once the buffer may be reused. */
+  send(data: Data, dest: number, tag: number = 0, options?: SendOptions): Promise<void> {
+    try {
+      const request = this.startSend(data, dest, tag, options, SendMode.Standard);
+      if (request === undefined) return this.stack.engine.promise(whenAllDone([]), () => undefined);
+      return this.stack.engine.promise(request, this.conclude);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** As {@link PointToPoint.send}, but blocks the thread. */
+  sendSync(data: Data, dest: number, tag: number = 0, options?: SendOptions): void {
+    const request = this.startSend(data, dest, tag, options, SendMode.Standard);
+    if (request === undefined) return;
+    request.held = true;
+    this.stack.engine.block(request);
+    this.conclude(request);
+  }
+
+  /** Receives a message into `into`. One that is too long for it is consumed, and fails with HAWSER_TRUNCATED. */
+  recv(
+    into: Data,
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: WaitOptions,
+  ): Promise<Status> {
+    try {
+      if (options !== undefined) checkWaitOptions(this.stack, options, false);
+      const request = this.startRecv(into, source, tag);
+      if (request === undefined) return this.stack.engine.promise(whenAllDone([]), emptyStatus);
+      const elementBytes = elementSize(into);
+      return this.promiseOf(request, options, 'recv', () => this.finishRecv(request, elementBytes));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** As {@link PointToPoint.recv}, but blocks the thread. */
+  recvSync(
+    into: Data,
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: Pick<WaitOptions, 'timeoutMs'>,
+  ): Status {
+    if (options !== undefined) checkWaitOptions(this.stack, options, true);
+    const request = this.startRecv(into, source, tag);
+    if (request === undefined) return emptyStatus();
+    this.blockOn(request, options, 'recv');
+    return this.finishRecv(request, elementSize(into));
+  }
+
+  /** Sends and receives at once, so that a ring or an exchange cannot deadlock. `recvTag` defaults to `tag`. */
+  async sendrecv(
+    data: Data,
+    dest: number,
+    into: Data,
+    source: number,
+    tag: number = 0,
+    recvTag: number = tag,
+  ): Promise<Status> {
+    const [receive, send] = this.startExchange(data, dest, into, source, tag, recvTag);
+    return await this.stack.engine.promise(whenAllDone([receive, send]), () =>
+      this.finishExchange(receive, send, into),
+    );
+  }
+
+  /** As {@link PointToPoint.sendrecv}, but blocks the thread. */
+  sendrecvSync(
+    data: Data,
+    dest: number,
+    into: Data,
+    source: number,
+    tag: number = 0,
+    recvTag: number = tag,
+  ): Status {
+    const [receive, send] = this.startExchange(data, dest, into, source, tag, recvTag);
+    if (send !== undefined) send.held = true;
+    if (receive !== undefined) this.blockOn(receive, undefined, 'sendrecv');
+    if (send !== undefined) this.stack.engine.block(send);
+    return this.finishExchange(receive, send, into);
+  }
+
+  /** Waits for a message that a receive would match, and leaves it to be received. */
+  async probe(
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: WaitOptions,
+  ): Promise<ProbeStatus> {
+    if (options !== undefined) checkWaitOptions(this.stack, options, false);
+    this.checkSource(source, tag);
+    if (source === NO_RANK) return await this.stack.engine.promise(whenAllDone([]), nothingProbed);
+    const request = this.stack.pml.probe(this.worldRank(source), this.context, tag);
+    return await this.promiseOf(request, options, 'probe', () => this.finishProbe(request));
+  }
+
+  /** As {@link PointToPoint.probe}, but blocks the thread. */
+  probeSync(
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: Pick<WaitOptions, 'timeoutMs'>,
+  ): ProbeStatus {
+    if (options !== undefined) checkWaitOptions(this.stack, options, true);
+    this.checkSource(source, tag);
+    if (source === NO_RANK) return nothingProbed();
+    const request = this.stack.pml.probe(this.worldRank(source), this.context, tag);
+    this.blockOn(request, options, 'probe');
+    return this.finishProbe(request);
+  }
+
+  /** As {@link PointToPoint.probe}, but gives undefined rather than wait. */
+  iprobe(source: number = ANY_SOURCE, tag: number = ANY_TAG): ProbeStatus | undefined {
+    this.checkSource(source, tag);
+    if (source === NO_RANK) return nothingProbed();
+    this.stack.engine.poll();
+    const envelope = this.stack.pml.iprobe(this.worldRank(source), this.context, tag);
+    return envelope === undefined ? undefined : this.probed(envelope);
+  }
+
+  /** Starts a send. In a burst of these, the later ones leave together at the next wait, test or await. */
+  isend(data: Data, dest: number, tag: number = 0, options?: SendOptions): MessageRequest {
+    const started =
+      this.startSend(data, dest, tag, options, SendMode.Batched) ?? this.sentAtOnce(data, dest, tag);
+    this.stack.engine.started();
+    return new Handle(this, true, elementSize(data)).begin(started);
+  }
+
+  /** Starts a receive. */
+  irecv(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG): MessageRequest {
+    const started = this.startRecv(into, source, tag) ?? emptyStatus();
+    this.stack.engine.started();
+    return new Handle(this, false, elementSize(into)).begin(started);
+  }
+
+  /** Sets up a send that `start` runs each time, with what `data` then holds. */
+  sendInit(data: Data, dest: number, tag: number = 0, options?: SendOptions): PersistentRequest {
+    this.checkSend(data, dest, tag, options);
+    const fixed = options && { ...options };
+    return new PersistentHandle(this, true, elementSize(data), () => {
+      return this.startSend(data, dest, tag, fixed, SendMode.Batched) ?? this.sentAtOnce(data, dest, tag);
+    });
+  }
+
+  /** Sets up a receive that `start` runs each time. */
+  recvInit(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG): PersistentRequest {
+    checkData(this.stack, into, 'into');
+    this.checkSource(source, tag);
+    return new PersistentHandle(
+      this,
+      false,
+      elementSize(into),
+      () => this.startRecv(into, source, tag) ?? emptyStatus(),
+    );
+  }
+
+  /** Pending and unexpected messages, the state of each peer and rail, and the log's state, as text. */
+  dump(): string {
+    return this.stack.pml.dump();
+  }
+
+  /** @internal ANY_SOURCE passes through. */
+  worldRank(rank: number): number {
+    return this.ranks === undefined || rank < 0 ? rank : this.ranks[rank];
+  }
+
+  /** @internal */
+  localRank(worldRank: number): number {
+    if (this.ranks === undefined) return worldRank;
+    this.localRanks ??= new Map(this.ranks.map((rank, index) => [rank, index]));
+    return this.localRanks.get(worldRank)!;
+  }
+
+  /** @internal */
+  checkUsable(): void {
+    checkRunning(this.stack);
+    if (this.freed) refuse(this.stack, 'HAWSER_INVALID_STATE', 'this communicator has been freed');
+  }
+
+  /** @internal NO_RANK passes. */
+  checkDest(dest: number, tag: number): void {
+    this.checkUsable();
+    if (dest !== NO_RANK) checkRank(this.stack, dest, this.size, 'dest');
+    checkTag(this.stack, tag);
+  }
+
+  /** @internal NO_RANK and the wildcards pass. */
+  checkSource(source: number, tag: number): void {
+    this.checkUsable();
+    if (source !== ANY_SOURCE && source !== NO_RANK) checkRank(this.stack, source, this.size, 'source');
+    if (tag !== ANY_TAG) checkTag(this.stack, tag);
+  }
+
+  /** @internal Sends a message of the program's, with arguments already checked. */
+  post(data: Payload, dest: number, tag: number, mode: SendMode, signature: number): Request {
+    const { pml, synchronousSends } = this.stack;
+    return pml.send(
+      data,
+      this.worldRank(dest),
+      this.context,
+      tag,
+      synchronousSends ? SendMode.Synchronous : mode,
+      signature,
+      0,
+    );
+  }
+
+  /** @internal Blocks until a request is done, or withdrawn as `options` ask. */
+  blockOn(request: Request, options: WaitOptions | undefined, what: string): void {
+    const { stack } = this;
+    request.held = true;
+    if (options === undefined) stack.engine.block(request);
+    else
+      blockWithin(stack, request, options, describeWait(what, request), (reason) =>
+        stack.pml.cancel(request, reason),
+      );
+  }
+
+  /** @internal The promise form of `blockOn`. */
+  promiseOf<T>(
+    request: Request,
+    options: WaitOptions | undefined,
+    what: string,
+    finish: (request: Request) => T,
+  ): Promise<T> {
+    const { stack } = this;
+    if (options !== undefined) {
+      limitWait(stack, request, options, describeWait(what, request), (reason) =>
+        stack.pml.cancel(request, reason),
+      );
+    }
+    return stack.engine.promise(request, finish);
+  }
+
+  /** @internal */
+  statusOf(request: Request, sending: boolean, elementBytes: number): Status {
+    const source = sending ? this.rank : this.localRank(request.peer);
+    return {
+      source,
+      tag: request.tag,
+      bytes: request.length,
+      count: Math.floor(request.length / elementBytes),
+    };
+  }
+
+  /** @internal Releases a request that is done, and throws its error if it has one. */
+  readonly conclude = (request: Request): void => {
+    const { error } = request;
+    this.stack.pml.release(request);
+    if (error !== undefined) throw error;
+  };
+
+  private checkSend(data: Data, dest: number, tag: number, options: SendOptions | undefined): void {
+    checkData(this.stack, data, 'data');
+    this.checkDest(dest, tag);
+    if (options !== undefined) checkSendOptions(this.stack, options);
+  }
+
+  /** Undefined when there is nothing to wait for. */
+  private startSend(
+    data: Data,
+    dest: number,
+    tag: number,
+    options: SendOptions | undefined,
+    standard: SendMode,
+  ): Request | undefined {
+    this.checkSend(data, dest, tag, options);
+    if (dest === NO_RANK) return undefined;
+    if (options?.mode === 'buffered') return this.sendCopy(data, dest, tag);
+    return this.post(
+      data,
+      dest,
+      tag,
+      options?.mode === 'synchronous' ? SendMode.Synchronous : standard,
+      BUFFER_SIGNATURE,
+    );
+  }
+
+  private sendCopy(data: Data, dest: number, tag: number): undefined {
+    const { engine, pml } = this.stack;
+    const request = this.post(snapshot(data), dest, tag, SendMode.Standard, BUFFER_SIGNATURE);
+    if (request.done) this.conclude(request);
+    else request.onDone = () => pml.release(request);
+    engine.poll();
+    return undefined;
+  }
+
+  private sentAtOnce(data: Data, dest: number, tag: number): Status {
+    if (dest === NO_RANK) return emptyStatus();
+    return { source: this.rank, tag, bytes: data.byteLength, count: data.byteLength / elementSize(data) };
+  }
+
+  private startRecv(into: Data, source: number, tag: number): Request | undefined {
+    checkData(this.stack, into, 'into');
+    this.checkSource(source, tag);
+    if (source === NO_RANK) return undefined;
+    return this.stack.pml.recv(into, this.worldRank(source), this.context, tag, BUFFER_SIGNATURE);
+  }
+
+  private finishRecv(request: Request, elementBytes: number): Status {
+    const status = this.statusOf(request, false, elementBytes);
+    this.conclude(request);
+    return status;
+  }
+
+  private startExchange(
+    data: Data,
+    dest: number,
+    into: Data,
+    source: number,
+    tag: number,
+    recvTag: number,
+  ): (Request | undefined)[] {
+    this.checkSend(data, dest, tag, undefined);
+    // The receive could otherwise overwrite bytes that have not left yet.
+    const outgoing = overlap(data, into) ? snapshot(data) : data;
+    const receive = this.startRecv(into, source, recvTag);
+    return [receive, this.startSend(outgoing, dest, tag, undefined, SendMode.Standard)];
+  }
+
+  private finishExchange(receive: Request | undefined, send: Request | undefined, into: Data): Status {
+    try {
+      return receive === undefined ? emptyStatus() : this.finishRecv(receive, elementSize(into));
+    } finally {
+      if (send !== undefined) this.conclude(send);
+    }
+  }
+
+  private probed(envelope: Envelope): ProbeStatus {
+    return { source: this.localRank(envelope.peer), tag: envelope.tag, bytes: envelope.length };
+  }
+
+  private finishProbe(request: Request): ProbeStatus {
+    const status = this.probed(request);
+    this.conclude(request);
+    return status;
+  }
+}
+
+function overlap(data: Data, into: Data): boolean {
+  if (data === into) return true;
+  if (!ArrayBuffer.isView(data) || !ArrayBuffer.isView(into) || data.buffer !== into.buffer) return false;
+  return (
+    data.byteOffset < into.byteOffset + into.byteLength && into.byteOffset < data.byteOffset + data.byteLength
+  );
+}
+
+function nothingProbed(): ProbeStatus {
+  return { source: NO_RANK, tag: ANY_TAG, bytes: 0 };
+}
+
+function describeWait(what: string, { peer, tag }: Request): string {
+  return `${what} from ${peer === ANY_SOURCE ? 'any rank' : `rank ${peer}`} with ${tag === ANY_TAG ? 'any tag' : `tag ${tag}`}`;
+}

@@ -1,0 +1,138 @@
+// The transport from a rank to itself.
+import type { Btl, BtlModule, BtlRecord, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
+import { FinishedCopies, fits, isIntact } from '../memory/copies.js';
+import { ringFootprint, RingReader, type RingShape, RingWriter } from '../memory/ring.js';
+
+const SHAPE: RingShape = { ringBytes: 2 ** 18, maxPayload: 2 ** 16 };
+
+const RECORD: BtlRecord = {
+  eagerLimit: SHAPE.maxPayload,
+  maxSendSize: SHAPE.maxPayload,
+  rdmaOffset: 0,
+  rdmaAlignment: 1,
+  minRdmaSize: 4096,
+  maxRdmaSize: 2 ** 26,
+  latencyUs: 0,
+  bandwidthMBps: 30_000,
+  exclusivity: 65_536,
+  put: true,
+  get: true,
+  cpuCopies: true,
+  needsAck: false,
+  needsChecksum: false,
+};
+
+type Access = 'read' | 'write';
+
+function part({ bytes, offset }: Span, skip: number, length: number): Uint8Array {
+  return bytes.subarray(offset + skip, offset + skip + length);
+}
+
+function neverAsleep(): void {}
+
+class SelfRail implements Rail {
+  readonly btl: string = 'self';
+  readonly device: string = 'memory';
+  readonly record: BtlRecord = RECORD;
+  private readonly writer: RingWriter;
+  private readonly reader: RingReader;
+  private readonly copies: FinishedCopies = new FinishedCopies();
+  /** By key, which is a serial number in decimal. */
+  private readonly regions: Map<string, { span: Span; access: Access }> = new Map();
+  private regionsMade: number = 0;
+
+  constructor(readonly peer: number) {
+    const buffer = new ArrayBuffer(ringFootprint(SHAPE));
+    this.writer = new RingWriter(buffer, SHAPE, neverAsleep);
+    this.reader = new RingReader(buffer, SHAPE, neverAsleep);
+  }
+
+  get busy(): boolean {
+    return this.reader.ready || this.copies.waiting;
+  }
+
+  send(header: Int32Array, payload: Uint8Array, offset: number, length: number): boolean {
+    return this.writer.write(header, payload, offset, length, false);
+  }
+
+  flush(): boolean {
+    return true;
+  }
+
+  expose(span: Span, access: Access): Region {
+    const name = String(this.regionsMade++);
+    this.regions.set(name, { span: { ...span }, access });
+    const close = (): boolean => {
+      this.regions.delete(name);
+      return true;
+    };
+    return { key: Buffer.from(name), close };
+  }
+
+  put(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer {
+    return this.copies.add(this, this.copy(span, key, keyOffset, 'write'), done);
+  }
+
+  get(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer {
+    return this.copies.add(this, this.copy(span, key, keyOffset, 'read'), done);
+  }
+
+  poll(sink: RailSink): number {
+    const count = this.reader.deliver(sink, this) + this.copies.report();
+    if (this.writer.unblocked()) sink.railReady(this);
+    return count;
+  }
+
+  private copy(span: Span, key: Uint8Array, keyOffset: number, access: Access): boolean {
+    const region = this.regions.get(Buffer.from(key).toString());
+    if (region?.access !== access || !fits(keyOffset, span.length, region.span.length)) return false;
+    if (!isIntact(span) || !isIntact(region.span)) return false;
+    if (span.length === 0) return true;
+    const local = part(span, 0, span.length);
+    const remote = part(region.span, keyOffset, span.length);
+    if (access === 'read') local.set(remote);
+    else remote.set(local);
+    return true;
+  }
+}
+
+class SelfBtl implements Btl {
+  readonly name: string = 'self';
+  readonly address: unknown = undefined;
+  private sink: RailSink | undefined = undefined;
+  private rail: SelfRail | undefined = undefined;
+
+  constructor(private readonly rank: number) {}
+
+  start(sink: RailSink): void {
+    this.sink = sink;
+  }
+
+  railsTo(peer: number): readonly Rail[] {
+    return peer === this.rank ? [(this.rail ??= new SelfRail(peer))] : [];
+  }
+
+  forget(peer: number): void {
+    if (peer === this.rank) this.close();
+  }
+
+  poll(): number {
+    return this.rail?.busy ? this.rail.poll(this.sink!) : 0;
+  }
+
+  arm(): boolean {
+    return !this.rail?.busy;
+  }
+
+  disarm(): void {}
+
+  close(): void {
+    this.rail = undefined;
+  }
+}
+
+export const selfModule: BtlModule = {
+  name: 'self',
+  open: (context) => new SelfBtl(context.rank),
+  describe: () => ({ devices: [{ name: 'memory', record: RECORD, details: {} }], problems: [] }),
+};

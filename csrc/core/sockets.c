@@ -35,8 +35,8 @@ static int close_with_errno(int fd) {
   return -error;
 }
 
-static int set_option(int fd, int level, int name, int value) {
-  return setsockopt(fd, level, name, &value, sizeof value);
+int hw_set_option(int fd, int level, int name, int value) {
+  return (int)or_errno(setsockopt(fd, level, name, &value, sizeof value));
 }
 
 static bool parse_ip(const char *text, int port, struct address *address) {
@@ -68,8 +68,8 @@ static int open_socket(const struct address *address) {
   if (fd < 0) return -errno;
   if (address->any.sa_family != AF_UNIX) {
     // Accepted sockets inherit both from their listener.
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    hw_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    hw_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   }
   return fd;
 }
@@ -77,7 +77,11 @@ static int open_socket(const struct address *address) {
 static int listen_at(const struct address *address) {
   int fd = open_socket(address);
   if (fd < 0) return fd;
-  if (address->any.sa_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (address->any.sa_family == AF_INET6) {
+    hw_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    // A new address is on probation for a second or two, and cannot be bound otherwise.
+    hw_set_option(fd, IPPROTO_IP, IP_FREEBIND, 1);
+  }
   return bind(fd, &address->any, address->length) == 0 && listen(fd, BACKLOG) == 0 ? fd
                                                                                    : close_with_errno(fd);
 }
@@ -118,7 +122,7 @@ int hw_connect_tcp(const char *address, int port, const char *source, const char
   if (device[0] != '\0') setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, (socklen_t)strlen(device));
   if (source[0] != '\0') {
     // Otherwise each connection would use up a port of its own.
-    set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    hw_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
     if (bind(fd, &from.any, from.length) != 0) return close_with_errno(fd);
   }
   return connect_to(fd, &to);

@@ -29,6 +29,7 @@ int hw_local_port(int fd);
 int hw_socket_error(int fd);
 // The events that happened, or 0 if the time ran out or a signal came.
 int hw_wait_for(int fd, int events, int timeout_ms);
+int hw_set_option(int fd, int level, int name, int value);
 int hw_set_non_blocking(int fd, bool wanted);
 int hw_set_close_on_exec(int fd, bool wanted);
 

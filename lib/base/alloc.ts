@@ -23,16 +23,16 @@ interface ArrayType<T> {
 
 function pin(buffer: ArrayBuffer): void {
   markAsUntransferable(buffer);
-  // Before Node 22, a byte stream aborts the process on a buffer that refuses to detach. Such a stream is let
-  // through there, and the alias keeps the bytes in place for whoever holds the original.
-  const refuses = Number.parseInt(process.versions.node) >= 22;
+  // Before Node 24, `transfer()` or a byte stream aborts the process on a buffer that refuses to detach.
+  // There they succeed, and the alias keeps the bytes in place for whoever holds the original.
+  const refuses = Number.parseInt(process.versions.node) >= 24;
   if (refuses) native.forbidDetaching(buffer);
   allocated.set(buffer, refuses ? undefined : native.alias(buffer));
 }
 
 /**
  * Zeroed, page-aligned memory that transports may read and write in place. Optional: any array works.
- * Its buffer cannot be transferred or resized, and is freed when it is collected.
+ * Its bytes stay in place until its buffer is collected, and cannot be transferred to another thread.
  */
 export function alloc<T extends NodeJS.TypedArray>(type: new (length: number) => T, length: number): T {
   if (!Object.prototype.isPrototypeOf.call(TypedArray, type)) {

@@ -1,0 +1,63 @@
+import type { Timer, Timers } from '../../lib/base/timers.js';
+import type { Connection } from './connection.js';
+
+/** Reading a socket costs about what asking epoll does, and saves a second call, but only for a very few. */
+const MOST_HOT = 2;
+/** About a millisecond of spinning, after which a silent socket stops slowing the other transports. */
+const MISSES_TO_COOL = 4096;
+const CHECK_EVERY_MS = 125;
+const QUIET_MS = 400;
+/** With many peers, idle connections are pinged less often, so that a rank's pings stay near 40 a second. */
+const QUIET_MS_PER_CONNECTION = 25;
+
+/** Looks after a rank's open connections: spins on those that are busy, and checks the health of all. */
+export class Activity {
+  private readonly all: Set<Connection> = new Set();
+  private hot: Connection[] = [];
+  private readonly timer: Timer;
+
+  constructor(timers: Timers) {
+    this.timer = timers.create(() => this.check());
+  }
+
+  add(connection: Connection): void {
+    this.all.add(connection);
+    if (!this.timer.pending) this.timer.start(CHECK_EVERY_MS);
+  }
+
+  remove(connection: Connection): void {
+    this.all.delete(connection);
+    this.cool(connection);
+    if (this.all.size === 0) this.timer.stop();
+  }
+
+  warm(connection: Connection): void {
+    connection.misses = 0;
+    if (this.hot.includes(connection)) return;
+    this.hot = [connection, ...this.hot].sort((a, b) => a.misses - b.misses).slice(0, MOST_HOT);
+  }
+
+  poll(): number {
+    const { hot } = this;
+    let events = 0;
+    for (let i = 0; i < hot.length; i++) {
+      const connection = hot[i];
+      const found = connection.open ? connection.read() : 0;
+      events += found;
+      if (found > 0) connection.misses = 0;
+      else if (++connection.misses > MISSES_TO_COOL) this.cool(connection);
+    }
+    return events;
+  }
+
+  /** Replaces the list, since `poll` may be going through it. */
+  private cool(connection: Connection): void {
+    this.hot = this.hot.filter((other) => other !== connection);
+  }
+
+  private check(): void {
+    this.timer.start(CHECK_EVERY_MS);
+    const quietMs = Math.max(QUIET_MS, this.all.size * QUIET_MS_PER_CONNECTION);
+    for (const connection of this.all) connection.checkHealth(quietMs);
+  }
+}

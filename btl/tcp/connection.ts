@@ -1,0 +1,150 @@
+import { type Poller, READABLE, WRITABLE } from '../../lib/base/poller.js';
+import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
+import type { Rail, RailSink } from '../btl.js';
+import { Health, HEALTH_STATE_WORDS, tcpSocket } from '../net/native.js';
+import { GOODBYE, PING } from './framing.js';
+import { FrameReader } from './reader.js';
+import { FrameWriter } from './writer.js';
+
+/** So that one busy peer cannot keep the rank from the others. */
+const READS_AT_ONCE = 8;
+const CHECKS_BEFORE_SHRINKING = 16;
+
+export interface ConnectionOwner extends Rail {
+  /** The connection is closed already. No reason means that the peer said goodbye. */
+  disconnected(reason: string | undefined): void;
+  /** The poller, rather than a spin, found frames. */
+  woken(connection: Connection): void;
+}
+
+/** One authenticated socket that carries frames. */
+export class Connection {
+  /** Polls in a row that found nothing. */
+  misses: number = 0;
+  open: boolean = true;
+  private readonly reader: FrameReader = new FrameReader();
+  private readonly writer: FrameWriter;
+  private readonly handler: (events: number) => void = (events) => this.handle(events);
+  private readonly healthState: Uint32Array = new Uint32Array(HEALTH_STATE_WORDS);
+  private idleChecks: number = 0;
+  private delivering: boolean = false;
+
+  constructor(
+    private readonly fd: number,
+    private readonly poller: Poller,
+    private readonly owner: ConnectionOwner,
+    private readonly sink: RailSink,
+  ) {
+    this.writer = new FrameWriter(fd);
+    poller.watch(fd, READABLE, this.handler);
+  }
+
+  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
+    if (this.writer.blocked) return false;
+    this.idleChecks = 0;
+    this.writer.add(header, payload, offset, length, more);
+    this.awaitRoom();
+    return true;
+  }
+
+  flush(): boolean {
+    if (this.writer.blocked) return false;
+    this.writer.flush();
+    return !this.awaitRoom();
+  }
+
+  /** Delivers what has come. Above 0 if anything happened. */
+  read(): number {
+    // A sink that blocks, as to look up a card, may run the poller again.
+    if (this.delivering) return 0;
+    let events = 0;
+    for (let reads = 0; reads < READS_AT_ONCE; reads++) {
+      const count = this.reader.fill(this.fd);
+      if (count === WOULD_BLOCK) break;
+      if (count <= 0) return this.fail(this.endReason(count));
+      events++;
+      if (this.deliver() > 0) this.idleChecks = 0;
+      if (!this.open) break;
+      if (this.reader.ending === 'goodbye') return this.fail(undefined);
+      if (this.reader.ending === 'damaged') return this.fail('a frame boundary was damaged on its way');
+      if (!this.reader.hungry) break;
+    }
+    return events;
+  }
+
+  /** Asks the kernel whether the peer's kernel still answers, and gives it a reason to after `quietMs`. */
+  checkHealth(quietMs: number): void {
+    if (++this.idleChecks === CHECKS_BEFORE_SHRINKING && !this.delivering) {
+      this.reader.shrink();
+      this.writer.shrink();
+    }
+    const health = tcpSocket.health(this.fd, this.healthState, quietMs);
+    if (health === Health.Dead) this.abandon("the peer's host has stopped answering");
+    if (health !== Health.Quiet) return;
+    this.writer.signal(PING);
+    this.awaitRoom();
+  }
+
+  /** Closes one that the peer has given up. */
+  discard(): void {
+    this.detach();
+    tcpSocket.reset(this.fd);
+  }
+
+  /** Closes without a report at either end. */
+  close(): void {
+    this.writer.signal(GOODBYE);
+    // Closing with bytes unread would reset the connection, and drop those of ours that are still on their way.
+    const unread = new Uint8Array(4096);
+    for (let reads = 0; reads < 256 && sockets.read(this.fd, unread, 0, unread.length) > 0; reads++);
+    this.detach();
+    sockets.close(this.fd);
+  }
+
+  private deliver(): number {
+    this.delivering = true;
+    try {
+      return this.reader.deliver(this.owner, this.sink);
+    } finally {
+      this.delivering = false;
+    }
+  }
+
+  private awaitRoom(): boolean {
+    if (this.writer.blocked) this.poller.watch(this.fd, READABLE | WRITABLE, this.handler);
+    return this.writer.blocked;
+  }
+
+  private handle(events: number): void {
+    if (events !== WRITABLE && this.read() > 0 && this.open) this.owner.woken(this);
+    if (!this.open || !this.writer.blocked) return;
+    this.writer.flush();
+    if (this.writer.error !== 0) return this.abandon(describeErrno(this.writer.error));
+    if (this.writer.blocked) return;
+    this.poller.watch(this.fd, READABLE, this.handler);
+    this.sink.railReady(this.owner);
+  }
+
+  private endReason(readResult: number): string {
+    const error = readResult || this.writer.error;
+    return error === 0 ? 'the peer closed the connection' : describeErrno(error);
+  }
+
+  /** Reads first, since a goodbye may be waiting. */
+  private abandon(reason: string): void {
+    while (this.open && this.read() > 0);
+    if (this.open) this.fail(reason);
+  }
+
+  private fail(reason: string | undefined): number {
+    this.discard();
+    this.owner.disconnected(reason);
+    return 1;
+  }
+
+  private detach(): void {
+    this.open = false;
+    this.reader.ending = 'goodbye';
+    this.poller.unwatch(this.fd);
+  }
+}

@@ -1,0 +1,123 @@
+import type { Poller } from '../../lib/base/poller.js';
+import type { BtlRecord, RailSink } from '../btl.js';
+import type { Link, LinkEvents, Network, Path } from '../net/index.js';
+import { tcpSocket } from '../net/native.js';
+import type { Activity } from './activity.js';
+import { Connection, type ConnectionOwner } from './connection.js';
+import { LOOPBACK } from './record.js';
+
+/** Long enough for the launcher's word that the peer has left to come first. */
+const REDIAL_AFTER_GOODBYE_MS = 1000;
+
+/** What all of a rank's rails share. */
+export interface RailHost {
+  readonly poller: Poller;
+  readonly network: Network;
+  readonly activity: Activity;
+  readonly sink: RailSink;
+}
+
+/** One pair of interfaces, and whichever connection joins them just now. */
+export class TcpRail implements ConnectionOwner, LinkEvents {
+  readonly btl: string = 'tcp';
+  readonly device: string;
+  readonly link: Link;
+  private connection: Connection | undefined = undefined;
+  private down: boolean = false;
+  /** The last dial failed, whether or not that was reported. */
+  private failing: boolean = false;
+  private redialDelayMs: number = 0;
+  private closed: boolean = false;
+
+  /** @param siblings Every rail to this peer, which this one joins. */
+  constructor(
+    private readonly host: RailHost,
+    readonly peer: number,
+    readonly record: BtlRecord,
+    path: Path,
+    private readonly siblings: readonly TcpRail[],
+  ) {
+    this.device = path.device;
+    this.link = host.network.link(peer, siblings.length, path, this);
+  }
+
+  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
+    if (this.connection !== undefined) return this.connection.send(header, payload, offset, length, more);
+    if (!this.closed) this.link.connect(this.redialDelayMs);
+    return false;
+  }
+
+  flush(): boolean {
+    return this.connection === undefined || this.connection.flush();
+  }
+
+  expose(): undefined {}
+
+  put(): undefined {}
+
+  get(): undefined {}
+
+  connected(fd: number): void {
+    const { poller, activity, sink } = this.host;
+    const old = this.connection;
+    if (old !== undefined) {
+      activity.remove(old);
+      old.discard();
+    }
+    tcpSocket.tune(fd, this.device === LOOPBACK);
+    this.connection = new Connection(fd, poller, this, sink);
+    activity.add(this.connection);
+    this.failing = false;
+    this.redialDelayMs = 0;
+    if (old !== undefined) this.reportDown('the peer lost the connection');
+    this.reachable();
+    if (!this.closed) sink.railReady(this);
+  }
+
+  failed(reason: string): void {
+    this.failing = true;
+    // A path that has never worked may be a black hole or a container bridge: no news while another serves.
+    this.link.spare = !this.siblings.every((rail) => rail.failing || rail.down);
+    if (this.link.serial > 0 || !this.link.spare) this.reportDown(reason);
+  }
+
+  reachable(): void {
+    this.failing = false;
+    if (!this.down || this.closed) return;
+    this.down = false;
+    this.host.sink.railUp(this);
+  }
+
+  disconnected(reason: string | undefined): void {
+    this.dropConnection();
+    this.link.lost();
+    if (reason === undefined) {
+      this.redialDelayMs = REDIAL_AFTER_GOODBYE_MS;
+      // A sender that found the rail full would otherwise never try again.
+      return this.host.sink.railReady(this);
+    }
+    for (const rail of this.siblings) rail.link.connect();
+    this.reportDown(reason);
+  }
+
+  woken(connection: Connection): void {
+    this.host.activity.warm(connection);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.link.close();
+    this.connection?.close();
+    this.dropConnection();
+  }
+
+  private dropConnection(): void {
+    if (this.connection !== undefined) this.host.activity.remove(this.connection);
+    this.connection = undefined;
+  }
+
+  private reportDown(reason: string): void {
+    this.down = true;
+    this.host.sink.railDown(this, reason);
+  }
+}

@@ -1,0 +1,98 @@
+import { sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
+import { HEADER_WORDS } from '../btl.js';
+import { checkOf, frameBytes, HEAD_BYTES, PREFIX_BYTES, PREFIX_WORDS } from './framing.js';
+
+const SMALLEST_BUFFER = 1024;
+/** A batch is written once it is this long. */
+const BATCH_BYTES = 64 * 1024;
+/** A payload this long goes to the kernel from the caller's memory. */
+const DIRECT_BYTES = 8 * 1024;
+/** Below this, a loop beats the view that `set` needs. */
+const LOOP_BYTES = 48;
+
+/** One connection's outgoing bytes: a batch that is being gathered, or what the kernel had no room for. */
+export class FrameWriter {
+  /** The kernel has refused bytes. Nothing may be added until `flush` gets rid of them. */
+  blocked: boolean = false;
+  /** The errno that blocked it for good, or 0. */
+  error: number = 0;
+  private bytes: Uint8Array = new Uint8Array(SMALLEST_BUFFER);
+  private words: Int32Array = new Int32Array(this.bytes.buffer);
+  private start: number = 0;
+  private end: number = 0;
+
+  constructor(private readonly fd: number) {}
+
+  add(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): void {
+    const frameEnd = this.end + frameBytes(length);
+    const payloadAt = frameEnd - length;
+    const direct = length >= DIRECT_BYTES;
+    this.reserve(direct ? payloadAt : frameEnd);
+    const { words, bytes } = this;
+    const at = this.end >> 2;
+    words[at] = length;
+    words[at + 1] = checkOf(length);
+    for (let i = 0; i < HEADER_WORDS; i++) words[at + PREFIX_WORDS + i] = header[i];
+    if (direct) return this.writeDirect(payloadAt, payload, offset, length);
+
+    if (length > LOOP_BYTES) this.copy(payloadAt, payload, offset, length);
+    else for (let i = 0; i < length; i++) bytes[payloadAt + i] = payload[offset + i];
+    this.end = frameEnd;
+    if (!more || frameEnd >= BATCH_BYTES) this.flush();
+  }
+
+  /** Sends PING or GOODBYE. */
+  signal(kind: number): void {
+    if (this.blocked) return;
+    this.reserve(this.end + PREFIX_BYTES);
+    this.words.set([kind, checkOf(kind)], this.end >> 2);
+    this.end += PREFIX_BYTES;
+    this.flush();
+  }
+
+  flush(): void {
+    if (this.end === 0 || this.error !== 0) return;
+    this.start += this.taken(sockets.write(this.fd, this.bytes, this.start, this.end - this.start));
+    this.blocked = this.start < this.end;
+    if (!this.blocked) this.start = this.end = 0;
+  }
+
+  /** Gives back the memory of a connection that has gone quiet. */
+  shrink(): void {
+    if (this.end === 0 && this.bytes.length > SMALLEST_BUFFER) this.adopt(new Uint8Array(SMALLEST_BUFFER));
+  }
+
+  private writeDirect(headLength: number, payload: Uint8Array, offset: number, length: number): void {
+    const taken = this.taken(sockets.writePair(this.fd, this.bytes, 0, headLength, payload, offset, length));
+    this.end = 0;
+    if (taken === headLength + length) return;
+    // The caller gets its memory back on return, so the rest is kept here.
+    const payloadTaken = Math.max(0, taken - headLength);
+    this.start = Math.min(taken, headLength);
+    this.end = headLength + length - payloadTaken;
+    this.reserve(this.end);
+    this.copy(headLength, payload, offset + payloadTaken, length - payloadTaken);
+    this.blocked = true;
+  }
+
+  private taken(result: number): number {
+    if (result < 0 && result !== WOULD_BLOCK) this.error = result;
+    return Math.max(result, 0);
+  }
+
+  private copy(at: number, payload: Uint8Array, offset: number, length: number): void {
+    this.bytes.set(length === payload.length ? payload : payload.subarray(offset, offset + length), at);
+  }
+
+  private reserve(size: number): void {
+    if (size <= this.bytes.length) return;
+    const bytes = new Uint8Array(Math.max(frameBytes(size) - HEAD_BYTES, this.bytes.length * 2));
+    bytes.set(this.bytes);
+    this.adopt(bytes);
+  }
+
+  private adopt(bytes: Uint8Array): void {
+    this.bytes = bytes;
+    this.words = new Int32Array(bytes.buffer);
+  }
+}

@@ -31,6 +31,8 @@ export interface Bootstrap {
    * tells the others. Otherwise, or if a peer may need this rank's log, it is when every rank has left.
    */
   leave(done: () => void): void;
+  /** Has the launcher print a line of Hawser's own, which then does not count as the rank's output in a replay. */
+  warn?(line: string): void;
   /** Has every rank ended, with a status that is not 0. The caller exits afterwards. */
   abort(code: number): void;
   close(): void;

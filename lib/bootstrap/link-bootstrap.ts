@@ -1,0 +1,111 @@
+import { HawserError } from '../base/errors.js';
+import type { Poller } from '../base/poller.js';
+import type { Bootstrap, DiagnosticsLink, JobListener, RecoveryLink } from './bootstrap.js';
+import { Link } from './link.js';
+import type { Welcome } from './link-messages.js';
+import { LinkRecovery } from './link-recovery.js';
+
+/** Claims the rank that `address` stands for. Undefined if a running process, such as a parent, is that rank. */
+export function connectLink(poller: Poller, address: string): Bootstrap | undefined {
+  const [socket, token] = address.split(':');
+  const link = new Link(socket);
+  const answer = link.ask({ type: 'hello', token, pid: process.pid }, 'welcome', 'refused');
+  if (answer.type === 'welcome') return new LinkBootstrap(link, poller, answer);
+  link.close();
+  if (answer.inUse) return undefined;
+  const message = `rank ${answer.rank} has already joined this job and ended: start each program with its own "hawser run"`;
+  throw new HawserError('HAWSER_BOOTSTRAP', message);
+}
+
+class LinkBootstrap implements Bootstrap {
+  readonly name: string = 'hawser';
+  readonly rank: number;
+  readonly size: number;
+  readonly incarnation: number;
+  readonly diagnostics: DiagnosticsLink;
+  readonly recovery: RecoveryLink | undefined;
+  private card: string = '';
+  private job: { cards: string[]; secret: string; hostMap: number[] } = {
+    cards: [],
+    secret: '',
+    hostMap: [],
+  };
+  private listener: JobListener | undefined = undefined;
+  private readonly earlyNews: ((listener: JobListener) => void)[] = [];
+
+  constructor(
+    private readonly link: Link,
+    poller: Poller,
+    welcome: Welcome,
+  ) {
+    this.rank = welcome.rank;
+    this.size = welcome.size;
+    this.incarnation = welcome.incarnation;
+    this.recovery = welcome.recovery && new LinkRecovery(link, welcome.rank, welcome.recovery);
+    this.diagnostics = {
+      send: (message) => link.send({ type: 'diagnostics', message }),
+      onReportRequest: (handler) => link.on('report', () => handler()),
+    };
+    link.on('job', (job) => (this.job = job));
+    link.on('peerLeft', ({ rank }) => this.tell((listener) => listener.peerLeft(rank)));
+    link.on('peerLeaving', ({ rank }) => this.tell((listener) => listener.peerLeaving?.(rank)));
+    link.on('peerRestarted', ({ rank, card }) => {
+      this.job.cards[rank] = card;
+      this.tell((listener) => listener.peerRestarted(rank));
+    });
+    link.watch(poller);
+    if (this.recovery) process.prependListener('exit', (code) => code || link.send({ type: 'exiting' }));
+  }
+
+  publish(card: string): void {
+    this.card = card;
+  }
+
+  fence(done: (error?: Error) => void): void {
+    this.link.on('fenced', ({ error }) => {
+      done(error === undefined ? undefined : new HawserError('HAWSER_BOOTSTRAP', error));
+    });
+    this.link.send({ type: 'fence', card: this.card });
+  }
+
+  lookup(rank: number): string {
+    return this.job.cards[rank];
+  }
+
+  secret(): Uint8Array {
+    return Buffer.from(this.job.secret, 'hex');
+  }
+
+  hostMap(): readonly number[] {
+    return this.job.hostMap;
+  }
+
+  listen(listener: JobListener): void {
+    this.listener = listener;
+    for (const news of this.earlyNews.splice(0)) news(listener);
+  }
+
+  leave(done: () => void): void {
+    this.link.send({ type: 'leave' });
+    if (this.recovery) this.link.on('released', () => done());
+    else done();
+  }
+
+  warn(line: string): void {
+    this.link.send({ type: 'warn', line });
+  }
+
+  abort(code: number): void {
+    this.link.send({ type: 'abort', code });
+  }
+
+  /** The descriptor stays open, which tells the agent that the rank's process still lives. */
+  close(): void {
+    this.link.unwatch();
+  }
+
+  private tell(news: (listener: JobListener) => void): void {
+    if (this.listener) news(this.listener);
+    else this.earlyNews.push(news);
+  }
+}

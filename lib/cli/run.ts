@@ -1,0 +1,92 @@
+import { resolve } from 'node:path';
+import { Command } from 'commander';
+import { HawserError } from '../base/errors.js';
+import type { Program } from '../launcher/options.js';
+import { settingsTable, variableOf } from '../settings/table.js';
+import { addRunOptions, type RunOptions } from './run-flags.js';
+
+export { addRunOptions, type RunOptions };
+
+const DEFAULT_MAX_RESTARTS = 10;
+
+/** A program's command line, with the flags that came before it. */
+interface Part {
+  readonly options: RunOptions;
+  readonly command: readonly string[];
+}
+
+export function addRunCommand(program: Command): void {
+  defineRun(program.command('run'))
+    .description('start a job: a .js or .ts file runs under this Node, and anything else is a command')
+    .usage('[options] PROGRAM [ARGS...] [: [options] PROGRAM [ARGS...]]...')
+    .action(async (words: string[], options: RunOptions) => {
+      process.exitCode = await runParts(splitPrograms(options, words));
+    });
+}
+
+/** Runs one program as `hawser run` would, and gives the job's exit status. */
+export function runJob(options: RunOptions, command: readonly string[]): Promise<number> {
+  return runParts([{ options, command }]);
+}
+
+function defineRun(command: Command): Command {
+  return addRunOptions(command).argument('<PROGRAM...>').passThroughOptions();
+}
+
+function splitPrograms(options: RunOptions, words: readonly string[]): Part[] {
+  const colon = words.indexOf(':');
+  if (colon < 0) return [{ options, command: words }];
+  if (colon === 0) throw new HawserError('HAWSER_LAUNCH', 'a program is missing before ":"');
+  const next = defineRun(new Command('hawser run')).parse(words.slice(colon + 1), { from: 'user' });
+  return [{ options, command: words.slice(0, colon) }, ...splitPrograms(next.opts(), next.args)];
+}
+
+async function runParts(parts: readonly Part[]): Promise<number> {
+  const options: RunOptions = Object.assign({}, ...parts.map((part) => part.options));
+  const { launch } = await import('../launcher/index.js');
+  const job = {
+    programs: parts.map(programOf),
+    variables: variablesOf(parts),
+    hostfile: options.hostfile,
+    mapBy: options.mapBy ?? 'slot',
+    bindToCore: options.bindTo === 'core',
+    rsh: options.rsh,
+    remoteHawser: options.remoteHawser,
+    hostTimeoutSeconds: options.hostTimeout,
+    tagOutput: options.tagOutput ?? false,
+    outputDirectory: options.outputFilename,
+    timeoutSeconds: options.timeout,
+    maxRestarts: options.maxRestarts ?? DEFAULT_MAX_RESTARTS,
+  };
+  return launch(job, options.dryRun ?? false);
+}
+
+function programOf({ options, command }: Part): Program {
+  const directory = resolve(options.wdir ?? '');
+  // The job's settings are the same for every program.
+  const env = Object.fromEntries(exportsOf(options).filter(([name]) => !isSetting(name)));
+  return { command, count: options.np, perHost: options.ppn, hosts: options.host, directory, env };
+}
+
+/** A flag beats -x, which beats the environment. */
+function variablesOf(parts: readonly Part[]): Record<string, string> {
+  const inherited = Object.entries(process.env).filter(([name]) => name.startsWith('HAWSER_'));
+  const exported = parts.flatMap(({ options }) => exportsOf(options)).filter(([name]) => isSetting(name));
+  const flags = parts.flatMap(({ options }) =>
+    Object.keys(settingsTable)
+      .filter((key) => options[key] !== undefined)
+      .map((key) => [variableOf(key), options[key] === true ? '1' : String(options[key])]),
+  );
+  return Object.fromEntries([...inherited, ...exported, ...flags]);
+}
+
+function isSetting(name: string): boolean {
+  return Object.keys(settingsTable).some((key) => variableOf(key) === name);
+}
+
+function exportsOf(options: RunOptions): [name: string, value: string][] {
+  return (options.export ?? []).flatMap((text): [string, string][] => {
+    const [, name, value = process.env[name]] = /^([^=]+)(?:=(.*))?$/s.exec(text)!;
+    return value === undefined ? [] : [[name, value]];
+  });
+}

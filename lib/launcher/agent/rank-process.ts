@@ -1,0 +1,169 @@
+import { closeSync } from 'node:fs';
+import { constants } from 'node:os';
+import { encodeFrame } from '../../bootstrap/link-frames.js';
+import { LINK_VARIABLE, type FromRank, type Welcome } from '../../bootstrap/link-messages.js';
+import { launchNative } from '../../bootstrap/link-native.js';
+import type { RankExit, RankSpec, Report, Stream } from '../messages.js';
+import { InputPipe } from './input-pipe.js';
+import type { LinkConnection, LinkServer } from './link-server.js';
+import { Reader } from './reader.js';
+import { signalGroup, type Reaper } from './reaper.js';
+import { spawnRank } from './spawn-rank.js';
+
+/** How long a rank's children may keep its pipes open after it has ended well, as a filter on its output does. */
+const LINGER_MS = 1000;
+/** How long killed processes get to let go of the rank's pipes and link. */
+const DYING_MS = 250;
+
+export interface RankContext {
+  readonly links: LinkServer;
+  readonly reaper: Reaper;
+  readonly report: Report;
+  readonly bindToCore: boolean;
+}
+
+/** One incarnation of one rank: its process group, pipes and link. */
+export class RankProcess {
+  readonly input: InputPipe | undefined;
+  private readonly address: string;
+  private readonly pid: number | undefined;
+  private readonly outputs: Reader[] = [];
+  private readonly unreported: [Stream, Buffer][] = [];
+  private link: LinkConnection | undefined = undefined;
+  private wrapped: boolean = false;
+  private paused: boolean = false;
+  private draining: boolean = false;
+  private state: 'running' | 'lingering' | 'dying' | 'gone' = 'running';
+  private exit: RankExit = { code: null, signal: null };
+  private timer: NodeJS.Timeout | undefined = undefined;
+
+  constructor(
+    readonly spec: RankSpec,
+    private readonly welcome: Welcome,
+    private readonly context: RankContext,
+  ) {
+    this.address = context.links.invite((connection, pid) => this.claim(connection, pid));
+    this.input = spec.stdin === 'feed' ? new InputPipe() : undefined;
+    const stdin = this.input?.readFd ?? (spec.stdin === 'inherit' ? 'inherit' : 'ignore');
+    const writeEnds = [this.openOutput('stdout'), this.openOutput('stderr')];
+    const env = { ...spec.env, [LINK_VARIABLE]: this.address };
+    const child = spawnRank({ ...spec, env }, [stdin, ...writeEnds], context.bindToCore);
+    writeEnds.forEach((fd) => closeSync(fd));
+    child.on('error', (error) => this.failedToStart(error));
+    child.on('exit', (code, signal) => this.ended({ code, signal }));
+    this.pid = child.pid;
+    if (this.pid === undefined) return;
+    context.reaper.guard('rank', this.pid);
+    context.report({ type: 'started', rank: spec.rank, pid: this.pid });
+  }
+
+  tell(frame: Buffer): void {
+    this.link?.write(frame);
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    if (this.pid !== undefined && this.state !== 'gone') signalGroup(this.pid, signal);
+    if (signal === 'SIGKILL' && this.state === 'lingering') this.killRemains();
+  }
+
+  throttle(paused: boolean): void {
+    this.paused = paused;
+    for (const output of this.outputs) output.throttle(paused);
+  }
+
+  /** Real pipes, since /dev/stdout cannot be opened when it is one of the sockets that spawn would make. */
+  private openOutput(stream: Stream): number {
+    const [readFd, writeFd] = launchNative.pipe();
+    const onData = (chunk: Buffer): void => {
+      this.unreported.push([stream, chunk]);
+      if (this.draining) return;
+      // The launcher must store the events that led to this output before it prints it.
+      if (this.welcome.recovery) this.link?.reader.drain();
+      this.reportOutput();
+    };
+    this.outputs.push(new Reader(readFd, onData, () => this.checkClosed()));
+    return writeFd;
+  }
+
+  private reportOutput(): void {
+    for (const [stream, chunk] of this.unreported.splice(0)) {
+      this.context.report({ type: 'output', rank: this.spec.rank, stream }, chunk);
+    }
+  }
+
+  private drainOutput(): void {
+    this.draining = true;
+    for (const output of this.outputs) output.drain();
+    this.draining = false;
+    this.reportOutput();
+  }
+
+  private claim(connection: LinkConnection, pid: number): void {
+    if (this.link !== undefined || this.state !== 'running') {
+      const inUse = this.link !== undefined && this.link.isOpen();
+      return connection.write(encodeFrame({ type: 'refused', rank: this.spec.rank, inUse }));
+    }
+    this.link = connection;
+    this.wrapped = pid !== this.pid;
+    connection.onMessage = (message, data) => this.relay(message, data);
+    connection.onClose = () => this.checkClosed();
+    connection.write(encodeFrame(this.welcome));
+  }
+
+  private relay(message: FromRank, data: Buffer): void {
+    if (message.type === 'restored' || message.type === 'commit' || message.type === 'abort')
+      this.drainOutput();
+    if (message.type === 'restored' || message.type === 'commit') message.inputRead = this.input?.bytesRead;
+    this.context.report({ type: 'said', rank: this.spec.rank, message }, data);
+  }
+
+  private failedToStart({ code, message }: NodeJS.ErrnoException): void {
+    const causes: Record<string, string> = { ENOENT: 'command not found', EACCES: 'permission denied' };
+    const reason = `cannot run ${this.spec.command[0]}: ${causes[code!] ?? message}`;
+    const status = code === 'ENOENT' ? 127 : 126;
+    this.context.report({ type: 'failed', reason, status });
+    this.ended({ code: status, signal: null });
+  }
+
+  private ended(exit: RankExit): void {
+    // A wrapper script passes on a signal as a status.
+    const signal = Object.entries(constants.signals).find(([, number]) => exit.code === 128 + number);
+    this.exit = this.wrapped && signal ? { code: null, signal: signal[0] as NodeJS.Signals } : exit;
+    this.state = 'lingering';
+    if (exit.code !== 0) return this.killRemains();
+    this.timer = setTimeout(() => (this.paused ? this.timer!.refresh() : this.killRemains()), LINGER_MS);
+    this.checkClosed();
+  }
+
+  private killRemains(): void {
+    this.state = 'dying';
+    clearTimeout(this.timer);
+    this.signal('SIGKILL');
+    if (this.exit.code !== 0) this.context.reaper.sweep(this.address);
+    // The process that holds the link could still write to the rank's files, so it gets longer.
+    this.timer = setTimeout(() => {
+      if (this.link?.isOpen()) this.timer = setTimeout(() => this.release(), 4 * DYING_MS);
+      else this.release();
+    }, DYING_MS);
+    this.checkClosed();
+  }
+
+  private checkClosed(): void {
+    if (this.state === 'running' || this.state === 'gone' || this.link?.reader.closed === false) return;
+    if (this.state === 'dying' || this.outputs.every((output) => output.closed)) this.release();
+  }
+
+  private release(): void {
+    clearTimeout(this.timer);
+    this.link?.reader.drain();
+    this.drainOutput();
+    if (this.pid !== undefined) {
+      signalGroup(this.pid, 'SIGKILL');
+      this.context.reaper.forget(this.pid);
+    }
+    this.state = 'gone';
+    for (const reader of [...this.outputs, this.link?.reader]) reader?.close();
+    this.input?.close();
+    this.context.report({ type: 'exited', rank: this.spec.rank, exit: this.exit });
+  }
+}

@@ -1,0 +1,55 @@
+import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { launchNative } from '../../bootstrap/link-native.js';
+import type { RankSpec } from '../messages.js';
+
+const BLOCKING_OUTPUT = fileURLToPath(new URL('../../bootstrap/link-stdio.cjs', import.meta.url));
+const TYPESCRIPT_LOADER = new URL('../../register/index.js', import.meta.url).href;
+const SCRIPT = /\.[cm]?[jt]s$/;
+
+/** What would keep a rank from starting, where spawn would give a worse message or none. */
+export function obstacleTo({ command: [program], directory }: RankSpec): string | undefined {
+  if (!existsSync(directory))
+    return `the working directory ${directory} does not exist; choose one with --wdir`;
+  if (SCRIPT.test(program) && !existsSync(resolve(directory, program))) {
+    return `there is no file ${resolve(directory, program)}`;
+  }
+  return undefined;
+}
+
+/** Starts a rank in a session of its own, so that it gets signals only from the launcher and its children get them too. */
+export function spawnRank(spec: RankSpec, stdio: StdioOptions, bindToCore: boolean): ChildProcess {
+  const [program, ...args] = commandLine(spec);
+  const env = { ...process.env, PWD: spec.directory, ...spec.env };
+  const start = (): ChildProcess => spawn(program, args, { cwd: spec.directory, env, stdio, detached: true });
+  if (!bindToCore) return start();
+
+  const allowed = launchNative.getAffinity();
+  const cores = coresOf(allowed);
+  launchNative.setAffinity(cores[spec.localRank % cores.length]);
+  try {
+    return start();
+  } finally {
+    launchNative.setAffinity(allowed);
+  }
+}
+
+function commandLine({ command, directory }: RankSpec): readonly string[] {
+  const [program, ...args] = command;
+  if (!SCRIPT.test(program)) return command;
+  const loader = program.endsWith('ts') ? ['--import', TYPESCRIPT_LOADER] : [];
+  return [process.execPath, '--require', BLOCKING_OUTPUT, ...loader, resolve(directory, program), ...args];
+}
+
+/** Groups hardware threads by the core that they share. */
+function coresOf(cpus: readonly number[]): number[][] {
+  const cores = new Map<string, number[]>();
+  for (const cpu of cpus) {
+    const file = `/sys/devices/system/cpu/cpu${cpu}/topology/thread_siblings_list`;
+    const core = existsSync(file) ? readFileSync(file, 'utf8') : String(cpu);
+    cores.set(core, [...(cores.get(core) ?? []), cpu]);
+  }
+  return [...cores.values()];
+}

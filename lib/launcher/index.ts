@@ -1,0 +1,20 @@
+import { readSettings } from '../settings/table.js';
+import { Job } from './job.js';
+import type { JobOptions } from './options.js';
+import { placeRanks } from './plan/placement.js';
+import { quote } from './remote-agent.js';
+
+/** Runs a job and gives its exit status. Bad options are thrown, with nothing started. */
+export async function launch(options: JobOptions, dryRun: boolean): Promise<number> {
+  const settings = readSettings(options.variables);
+  for (const { env } of options.programs) readSettings({ ...options.variables, ...env });
+  const placement = placeRanks(options);
+  if (dryRun) {
+    const lines = placement.ranks.map(({ host, program }, rank) => {
+      return `rank ${rank} on ${host.name}: ${program.command.map(quote).join(' ')}`;
+    });
+    console.log(lines.join('\n'));
+    return 0;
+  }
+  return new Job(options, settings, placement).run();
+}

@@ -1,0 +1,257 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { join, resolve } from 'node:path';
+import { messageOf } from '../base/errors.js';
+import { NO_DATA } from '../bootstrap/link-frames.js';
+import type { FromRank, ToRank } from '../bootstrap/link-messages.js';
+import { JobDiagnostics } from './no-diagnostics.js';
+import type { Settings } from '../settings/table.js';
+import { Agents } from './agents.js';
+import { Ending, statusOfSignal } from './ending.js';
+import { InputFeed } from './input.js';
+import type { FromAgent, RankExit } from './messages.js';
+import type { JobOptions } from './options.js';
+import { JobOutput } from './output/job-output.js';
+import type { Host, Placement } from './plan/placement.js';
+import { Ranks, type Rank } from './ranks.js';
+import { Rendezvous } from './rendezvous.js';
+import { ReplayStore } from './replay-store.js';
+import { watchSignals } from './signals.js';
+
+/** ETIMEDOUT, as from Open MPI's mpirun. */
+const TIMEOUT_STATUS = 110;
+
+/** Starts a job's ranks, serves them until the last has ended, and restarts them where it may. */
+export class Job {
+  private readonly ranks: Ranks;
+  private readonly output: JobOutput;
+  private readonly diagnostics: JobDiagnostics;
+  private readonly rendezvous: Rendezvous;
+  private readonly agents: Agents;
+  private readonly ending: Ending;
+  private input: InputFeed | undefined = undefined;
+  private store: ReplayStore | undefined = undefined;
+  private allEnded: () => void = () => {};
+
+  /** Throws, with nothing started, if a file that the flags name cannot be written. */
+  constructor(
+    private readonly options: JobOptions,
+    private readonly settings: Settings,
+    placement: Placement,
+  ) {
+    const { recover, checkpointDir, trace, stats } = settings;
+    const size = placement.ranks.length;
+    this.ranks = new Ranks(placement, options.variables, recover);
+    this.rendezvous = new Rendezvous(this.ranks.hostMap(), recover, (ranks, message) =>
+      this.tell(ranks, message),
+    );
+    this.output = new JobOutput({
+      options,
+      size,
+      recover,
+      throttle: (paused) => {
+        this.agents.throttle(paused);
+        if (!paused) this.store?.answer();
+      },
+      failed: ({ code, message }) => {
+        if (code === 'EPIPE') this.ending.fail(statusOfSignal('SIGPIPE'));
+        else this.ending.fail(1, `cannot write the job's output: ${message}`);
+      },
+    });
+    this.diagnostics = new JobDiagnostics({
+      size,
+      trace,
+      stats,
+      placeOf: (rank) => {
+        const { host, pid, running } = this.ranks.all[rank];
+        const state = !running ? 'finished' : this.rendezvous.hasArrived(rank) ? 'running' : 'starting';
+        return { host: host.name, pid, state };
+      },
+      requestReport: (rank) => this.tell([rank], { type: 'report' }),
+    });
+
+    const jobId = randomBytes(6).toString('hex');
+    const checkpointDirectory = checkpointDir && resolve(checkpointDir, `hawser-${jobId}`);
+    const setup = { jobId, size, bindToCore: options.bindToCore, recover, checkpointDirectory };
+    this.agents = new Agents(options, setup, placement.hosts, {
+      report: (host, message, data) => this.receive(host, message, data ?? NO_DATA),
+      lost: (host, reason, wasRunning) => this.hostLost(host, reason, wasRunning),
+    });
+    this.ending = new Ending(this.agents, (text) => this.output.say(text));
+  }
+
+  /** Gives the job's exit status. */
+  async run(): Promise<number> {
+    const stopWatching = watchSignals({
+      interrupt: (signal) => this.ending.interrupt(signal),
+      report: () => void this.reportHang(),
+      forward: (signal) => this.agents.signal(signal),
+    });
+    const { timeoutSeconds } = this.options;
+    const timer = timeoutSeconds && setTimeout(() => void this.timeOut(), timeoutSeconds * 1000);
+    await new Promise<void>((resolve) => {
+      this.allEnded = resolve;
+      this.startAll();
+    });
+    clearTimeout(timer);
+    this.ending.close();
+    this.input?.close();
+    await this.agents.finish(this.ending.status === undefined);
+    this.output.say(await this.diagnostics.finish());
+    stopWatching();
+    return this.ending.status ?? 0;
+  }
+
+  private startAll(): void {
+    const [first] = this.ranks.all;
+    const folder = this.agents.local.folders?.scratchDirectory;
+    try {
+      if (folder !== undefined || first.host.route !== 'local') {
+        this.input = new InputFeed(
+          (bytes) => this.agents.send(first.host, { type: 'input', incarnation: first.incarnation }, bytes),
+          (error) => this.ending.fail(1, `cannot keep stdin for a restart: ${messageOf(error)}`),
+          folder && join(folder, 'stdin'),
+        );
+      }
+      if (folder !== undefined) {
+        const tell = (rank: number, message: ToRank, data?: Buffer): void => this.tell([rank], message, data);
+        this.store = new ReplayStore(folder, this.ranks.all.length, this.output, this.input!, tell);
+      }
+    } catch (error) {
+      // The agent has the first word, if it could not make the folder.
+      return process.nextTick(() => {
+        this.ending.declare(1, `cannot make the job's files: ${messageOf(error)}`);
+        this.allEnded();
+      });
+    }
+    // Other hosts take longest, so they go first.
+    for (const local of [false, true]) {
+      for (const rank of this.ranks.all) if ((rank.host.route === 'local') === local) this.start(rank);
+    }
+  }
+
+  private start(rank: Rank): void {
+    const stdin = rank.rank > 0 ? 'none' : this.input ? 'feed' : 'inherit';
+    const eventFiles = rank.host.route === 'local' ? this.store?.eventFiles(rank.rank) : undefined;
+    this.agents.send(rank.host, { type: 'start', spec: { ...this.ranks.specOf(rank), stdin, eventFiles } });
+    if (stdin === 'feed') this.input!.start();
+  }
+
+  private tell(ranks: number[], message: ToRank, data?: Buffer): void {
+    for (const [host, there] of this.ranks.byHost(ranks)) {
+      this.agents.send(host, { type: 'tell', ranks: there, message }, data);
+    }
+  }
+
+  private receive(host: Host | undefined, message: FromAgent, data: Buffer): void {
+    switch (message.type) {
+      case 'failed':
+        return this.ending.fail(message.status, `on ${host?.name ?? hostname()}, ${message.reason}`);
+      case 'started':
+        return void (this.ranks.all[message.rank].pid = message.pid);
+      case 'output':
+        return this.output.write(message.rank, message.stream, data);
+      case 'inputTaken':
+        return this.input!.next();
+      case 'said':
+        return this.hear(this.ranks.all[message.rank], message.message, data);
+      case 'exited':
+        return this.exited(this.ranks.all[message.rank], message.exit);
+    }
+  }
+
+  private hear(rank: Rank, message: FromRank, data: Buffer): void {
+    try {
+      this.store?.hear(rank.rank, message, data);
+    } catch (error) {
+      this.ending.fail(1, `cannot keep the events of ${rank}: ${messageOf(error)}`);
+      // What it prints from here on depends on choices that are not stored, but nothing will be replayed now.
+      return;
+    }
+    switch (message.type) {
+      case 'fence':
+        return this.rendezvous.fence(rank.rank, message.card);
+      case 'leave':
+        return this.rendezvous.leave(rank.rank);
+      case 'exiting':
+        return void (rank.exiting = true);
+      case 'abort':
+        return this.ending.fail(message.code & 255 || 1, `${rank} aborted the job with code ${message.code}`);
+      case 'warn':
+        return this.output.say(message.line);
+      case 'diagnostics':
+        return this.diagnostics.receive(rank.rank, message.message);
+    }
+  }
+
+  private exited(rank: Rank, { code, signal }: RankExit): void {
+    if (signal !== null) return this.died(rank, `${rank} was killed by ${signal}`, statusOfSignal(signal));
+    this.retire(rank);
+    if (code !== 0) this.ending.fail(code!, `${rank} exited with status ${code}`);
+    else if (this.ending.status === undefined) this.rendezvous.exited(rank.rank);
+  }
+
+  private hostLost(host: Host, reason: string, wasRunning: boolean): void {
+    const wasNeeded = this.ranks.all.some((rank) => rank.host === host && rank.incarnation === 0);
+    const cause = `${wasRunning ? 'lost the host' : 'cannot start ranks on'} ${host.name}: ${reason}`;
+    const stranded = this.ranks.loseHost(host);
+    // A host that is out of reach from the start is a mistake to report, not a fault to survive.
+    if (this.settings.recover && (wasRunning || !wasNeeded)) {
+      if (this.ending.status === undefined) this.output.say(`hawser: ${cause}`);
+    } else if (stranded.length > 0) {
+      this.ending.fail(1, cause);
+    }
+    for (const rank of stranded) this.died(rank, `${rank} is lost`, 1);
+  }
+
+  /** Restarts a rank that did not end by its own choice, or says why not. */
+  private died(rank: Rank, cause: string, status: number): void {
+    if (this.ending.status !== undefined || !this.settings.recover) {
+      this.retire(rank);
+      return this.ending.fail(status, cause);
+    }
+    if (this.rendezvous.released && rank.exiting) {
+      this.retire(rank);
+      return this.output.say(`hawser: ${cause} after its program had ended`);
+    }
+    const host = this.ranks.hostForRestart(rank);
+    const obstacle = this.obstacleToRestart(rank, host);
+    if (obstacle !== undefined) {
+      this.retire(rank);
+      return this.ending.fail(status, `${cause}, and cannot be restarted: ${obstacle}`);
+    }
+    const where = host === rank.host ? '' : ` on ${host!.name}`;
+    this.output.say(
+      `hawser: ${cause}; restarting it${where} (${rank.incarnation + 1} of ${this.options.maxRestarts})`,
+    );
+    this.ranks.reincarnate(rank, host!);
+    this.rendezvous.restarting(rank.rank);
+    this.store!.restarting(rank.rank);
+    this.diagnostics.restarted(rank.rank);
+    this.start(rank);
+  }
+
+  private obstacleToRestart(rank: Rank, host: Host | undefined): string | undefined {
+    if (this.rendezvous.released) return 'every rank has finalized, so their logs are gone';
+    if (rank.incarnation >= this.options.maxRestarts)
+      return `it has used its ${rank.incarnation} --max-restarts`;
+    return host === undefined ? 'no host is left that can take it' : undefined;
+  }
+
+  private retire(rank: Rank): void {
+    rank.running = false;
+    this.output.each(rank.rank, 'end');
+    if (this.ranks.all.every(({ running }) => !running)) this.allEnded();
+  }
+
+  private async reportHang(): Promise<void> {
+    this.output.say(await this.diagnostics.hangReport());
+  }
+
+  private async timeOut(): Promise<void> {
+    const cause = `the job is still running after ${this.options.timeoutSeconds} s (--timeout)`;
+    if (!this.ending.declare(TIMEOUT_STATUS, cause)) return;
+    await this.reportHang();
+    this.ending.terminate();
+  }
+}

@@ -1,0 +1,62 @@
+// What the launcher and the agent on each host say to each other.
+import type { EventFiles, FromRank, ToRank } from '../bootstrap/link-messages.js';
+
+export type Stream = 'stdout' | 'stderr';
+
+export interface AgentSetup {
+  /** Names the job's folders. */
+  jobId: string;
+  size: number;
+  bindToCore: boolean;
+  recover: boolean;
+  /** The job's own folder under --checkpoint-dir. */
+  checkpointDirectory?: string;
+}
+
+export interface RankSpec {
+  rank: number;
+  incarnation: number;
+  /** Its place among the ranks on this host. */
+  localRank: number;
+  command: readonly string[];
+  directory: string;
+  env: Record<string, string>;
+  stdin: 'none' | 'inherit' | 'feed';
+  eventFiles?: EventFiles;
+}
+
+export type ToAgent =
+  | { type: 'setup'; setup: AgentSetup }
+  | { type: 'start'; spec: RankSpec }
+  | { type: 'tell'; ranks: number[]; message: ToRank }
+  | { type: 'signal'; signal: NodeJS.Signals }
+  /** Stops or resumes reading the ranks' output. */
+  | { type: 'throttle'; paused: boolean }
+  /** Bytes for rank 0, answered by `inputTaken`. No bytes mean the end. */
+  | { type: 'input'; incarnation: number }
+  /** After a job that did not end well, the agent also hunts down children that left their process group. */
+  | { type: 'finish'; endedWell: boolean };
+
+export interface RankExit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+}
+
+export type FromAgent =
+  | { type: 'heartbeat' }
+  | { type: 'failed'; reason: string; status: number }
+  | { type: 'started'; rank: number; pid: number }
+  | { type: 'output'; rank: number; stream: Stream }
+  | { type: 'said'; rank: number; message: FromRank }
+  | { type: 'inputTaken' }
+  /** Follows everything that the rank wrote and said. Its processes are dead. */
+  | { type: 'exited'; rank: number; exit: RankExit };
+
+export type Report = (message: FromAgent, data?: Buffer) => void;
+
+/** The launcher's handle on an agent, in this process or on another host. */
+export interface AgentHandle {
+  send(message: ToAgent, data?: Buffer): void;
+  /** Resolves once the agent has cleaned up, or has been given up. */
+  finish(endedWell: boolean): Promise<void>;
+}

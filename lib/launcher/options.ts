@@ -1,0 +1,28 @@
+import type { HostEntry } from './plan/hosts.js';
+
+/** One program of a job, and the flags that belong to it. */
+export interface Program {
+  readonly command: readonly string[];
+  readonly count?: number;
+  readonly perHost?: number;
+  readonly hosts?: readonly HostEntry[];
+  /** Absolute. */
+  readonly directory: string;
+  readonly env: Record<string, string>;
+}
+
+export interface JobOptions {
+  readonly programs: readonly Program[];
+  /** The HAWSER_ variables that every rank gets. */
+  readonly variables: Record<string, string>;
+  readonly hostfile?: string;
+  readonly mapBy: 'slot' | 'node';
+  readonly bindToCore: boolean;
+  readonly rsh?: string;
+  readonly remoteHawser?: string;
+  readonly hostTimeoutSeconds?: number;
+  readonly tagOutput: boolean;
+  readonly outputDirectory?: string;
+  readonly timeoutSeconds?: number;
+  readonly maxRestarts: number;
+}

@@ -1,0 +1,157 @@
+import { availableParallelism, hostname, networkInterfaces } from 'node:os';
+import { HawserError } from '../../base/errors.js';
+import type { JobOptions, Program } from '../options.js';
+import { MAX_RANKS, readHostfile, type HostEntry } from './hosts.js';
+import { slurmAllocation } from './slurm.js';
+
+export interface Host {
+  readonly name: string;
+  /** How its agent is started. */
+  readonly route: 'local' | 'rsh' | 'srun';
+  slots: number;
+  maxSlots: number;
+}
+
+export interface Placement {
+  /** Also those that start with no rank. */
+  readonly hosts: readonly Host[];
+  readonly ranks: readonly { readonly program: Program; readonly host: Host }[];
+}
+
+/** Decides where each rank runs. */
+export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env): Placement {
+  const allocation = slurmAllocation(env);
+  const pool = new HostPool(job.rsh === undefined ? allocation : undefined, env);
+  const source = job.hostfile === undefined ? 'the Slurm allocation' : job.hostfile;
+  const listed = job.hostfile === undefined ? allocation : readHostfile(job.hostfile);
+  for (const entry of listed ?? []) pool.add(entry);
+  const ownHosts = job.programs.map(
+    ({ hosts }) => hosts && (listed ? pool.select(hosts, source) : pool.extend(hosts)),
+  );
+  if (pool.hosts.length === 0) pool.add({ name: hostname(), slots: availableParallelism() });
+
+  const ranks: { program: Program; host: Host }[] = [];
+  const load = new Map<Host, number>();
+  job.programs.forEach((program, index) => {
+    const slots = ownHosts[index] ?? new Map(pool.hosts.map((host) => [host, host.slots]));
+    const offers = [...slots].map(([host, count]) => {
+      const used = load.get(host) ?? 0;
+      // A program's own host list says how many of its ranks go there, whatever runs there already.
+      const free = ownHosts[index] ? count : Math.max(0, count - used);
+      const room = host.maxSlots - used;
+      return { host, free: Math.min(program.perHost ?? free, room), room, taken: 0 };
+    });
+    for (const host of distribute(program, offers, job.mapBy)) {
+      ranks.push({ program, host });
+      load.set(host, (load.get(host) ?? 0) + 1);
+    }
+  });
+  const allowed = ownHosts.includes(undefined) ? pool.hosts : ownHosts.flatMap((hosts) => [...hosts!.keys()]);
+  return { hosts: [...new Set(allowed)], ranks };
+}
+
+interface Offer {
+  readonly host: Host;
+  readonly free: number;
+  /** How many it could take when oversubscribed. */
+  readonly room: number;
+  taken: number;
+}
+
+function distribute(program: Program, offers: Offer[], mapBy: JobOptions['mapBy']): Host[] {
+  const sum = (field: 'free' | 'room'): number => offers.reduce((total, offer) => total + offer[field], 0);
+  const count = program.count ?? sum('free');
+  if (count === 0) refuse(`no slot is left for ${program.command[0]}; give it -n`);
+  if (count > MAX_RANKS) refuse(`${count} ranks are more than the ${MAX_RANKS} that a job may have`);
+  if (count > sum('room')) refuse(`${count} ranks do not fit: max_slots allows ${sum('room')}`);
+  if (program.perHost !== undefined && count > sum('free')) {
+    refuse(`${count} ranks do not fit on ${offers.length} host(s) at ${program.perHost} a host`);
+  }
+
+  const order: Host[] = [];
+  const take = (offer: Offer): void => {
+    offer.taken++;
+    order.push(offer.host);
+  };
+  const deal = (limit: 'free' | 'room'): void => {
+    for (let open = offers; order.length < count && open.length > 0;) {
+      open = open.filter((offer) => offer.taken < offer[limit]);
+      open.slice(0, count - order.length).forEach(take);
+    }
+  };
+  if (mapBy === 'node') deal('free');
+  else for (const offer of offers) while (order.length < count && offer.taken < offer.free) take(offer);
+  deal('room');
+  return mapBy === 'node' ? order : offers.flatMap(({ host, taken }) => Array<Host>(taken).fill(host));
+}
+
+/** The job's hosts, with every name for this one taken as the same. */
+class HostPool {
+  private readonly byKey: Map<string, Host> = new Map();
+  private readonly srunNodes: Set<string>;
+  private localNames: Set<string> | undefined = undefined;
+
+  constructor(
+    allocation: readonly HostEntry[] | undefined,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
+    this.srunNodes = new Set(allocation?.map(({ name }) => name));
+  }
+
+  get hosts(): Host[] {
+    return [...this.byKey.values()];
+  }
+
+  add({ name, slots = 1, maxSlots = Infinity }: HostEntry): Host {
+    const key = this.keyOf(name);
+    const host = this.byKey.get(key) ?? { name, route: this.routeTo(name), slots: 0, maxSlots: 0 };
+    this.byKey.set(key, host);
+    host.slots += slots;
+    host.maxSlots += maxSlots;
+    return host;
+  }
+
+  /** Adds the hosts, and gives the slots that this list has on each. */
+  extend(entries: readonly HostEntry[]): Map<Host, number> {
+    const slots = new Map<Host, number>();
+    for (const entry of entries) {
+      const host = this.add(entry);
+      slots.set(host, (slots.get(host) ?? 0) + (entry.slots ?? 1));
+    }
+    return slots;
+  }
+
+  /** Picks from the hosts that are there. A bare name has the slots that it was listed with. */
+  select(entries: readonly HostEntry[], source: string): Map<Host, number> {
+    const slots = new Map<Host, number>();
+    for (const { name, slots: count } of entries) {
+      const host = this.byKey.get(this.keyOf(name)) ?? refuse(`the host ${name} is not in ${source}`);
+      slots.set(host, count === undefined ? host.slots : (slots.get(host) ?? 0) + count);
+    }
+    return slots;
+  }
+
+  private keyOf(name: string): string {
+    return this.isLocal(name) ? '' : name.toLowerCase();
+  }
+
+  private routeTo(name: string): Host['route'] {
+    if (!this.srunNodes.has(name)) return this.isLocal(name) ? 'local' : 'rsh';
+    // A batch script already has all of its node's share. Any other shell gets it only through srun.
+    return name === this.env.SLURMD_NODENAME && !this.env.SLURM_STEP_ID ? 'local' : 'srun';
+  }
+
+  private isLocal(name: string): boolean {
+    const own = hostname().toLowerCase();
+    if (name.toLowerCase() === own) return true;
+    this.localNames ??= new Set([
+      ...['localhost', '127.0.0.1', '::1', own.split('.')[0]],
+      ...Object.values(networkInterfaces()).flatMap((list) => list!.map(({ address }) => address)),
+    ]);
+    return this.localNames.has(name.toLowerCase());
+  }
+}
+
+function refuse(message: string): never {
+  throw new HawserError('HAWSER_LAUNCH', message);
+}

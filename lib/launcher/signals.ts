@@ -1,0 +1,24 @@
+export interface SignalActions {
+  interrupt(signal: NodeJS.Signals): void;
+  report(): void;
+  forward(signal: NodeJS.Signals): void;
+}
+
+/** Handles the launcher's signals until the function that it returns is called. */
+export function watchSignals({ interrupt, report, forward }: SignalActions): () => void {
+  const handlers = Object.entries({
+    SIGINT: interrupt,
+    SIGTERM: interrupt,
+    SIGHUP: interrupt,
+    SIGQUIT: report,
+    SIGUSR2: report,
+    // The kernel discards SIGTSTP for a group that has no terminal, as each rank's is.
+    SIGTSTP: () => {
+      forward('SIGSTOP');
+      process.kill(process.pid, 'SIGSTOP');
+    },
+    SIGCONT: forward,
+  });
+  for (const [signal, handler] of handlers) process.on(signal, handler);
+  return () => handlers.forEach(([signal, handler]) => process.off(signal, handler));
+}

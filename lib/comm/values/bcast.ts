@@ -1,0 +1,44 @@
+import { NO_BYTES } from '../../data/bytes.js';
+import { Parts } from '../../data/convertor.js';
+import { bcastBytes, suitsButterfly } from '../coll/bcast.js';
+import { broadcastFlow } from '../coll/butterfly.js';
+import type { Collective, Rounds } from '../coll/collective.js';
+import { bytesOf } from '../coll/element.js';
+import { decode, encode, type Encoded } from './codec.js';
+import { fromMessage, toMessage } from './message.js';
+import { lengthsMayVary, open } from './move.js';
+
+/** The butterfly carries each array's length and the short arrays. The long ones follow one by one. */
+export function* bcastValue<T>(collective: Collective, value: T | undefined, root: number): Rounds<T> {
+  open(collective, root);
+  const atRoot = collective.rank === root;
+  const isShort = ({ length }: { length: number }): boolean =>
+    lengthsMayVary(collective) || suitsButterfly(collective, length);
+  let arrays: Encoded = (atRoot && collective.attempt(() => encode(value))) || [];
+  const lengths = bytesOf(Float64Array.from(arrays, ({ length }) => length));
+  const [listed, ...short] = yield* spread(collective, [lengths, ...arrays.filter(isShort)], root);
+  if (!atRoot) {
+    short.reverse();
+    arrays = Array.from(new Float64Array(listed.buffer), (length) =>
+      isShort({ length }) ? short.pop()! : new Uint8Array(length),
+    );
+  }
+  for (const bytes of arrays) if (!isShort(bytes)) yield* bcastBytes(collective, bytes, root);
+  collective.stopUnlessSound();
+  return atRoot ? value! : (decode(arrays) as T);
+}
+
+function* spread(collective: Collective, arrays: Encoded, root: number): Rounds<Encoded> {
+  const line = collective.group.byHost;
+  let message = toMessage(arrays);
+  collective.vote();
+  for (const step of line.steps) {
+    const flow = broadcastFlow(step, line.placeOf(root));
+    if (step.sends) collective.send(flow.out ? message : NO_BYTES, step.peer);
+    if (step.receives) collective.recv(flow.in ? undefined : NO_BYTES, step.peer);
+    yield;
+    if (step.receives && flow.in) message = new Parts(collective.claimed(step.peer) ?? []);
+  }
+  collective.stopUnlessSound();
+  return collective.rank === root ? arrays : fromMessage(message.arrays);
+}

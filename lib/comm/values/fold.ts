@@ -1,0 +1,107 @@
+// Reductions over values. The operator gets copies, so it may change its operands.
+import type { Collective, Rounds } from '../coll/collective.js';
+import type { Topology } from '../coll/topology.js';
+import { decode, decodeCopy, encode, type Encoded } from './codec.js';
+import { fromMessage, toMessage } from './message.js';
+
+const NOTHING: Encoded = encode(undefined);
+
+/** A partial result. Whatever serialising or the operator throws becomes the collective's fault. */
+class Accumulator<T> {
+  private encoded: Encoded;
+  /** Whether the arrays of `encoded` may belong to the program. */
+  private borrowed: boolean = true;
+
+  constructor(
+    private readonly collective: Collective,
+    value: T,
+    private readonly combine: (a: T, b: T) => T,
+  ) {
+    this.encoded = collective.attempt(() => encode(value)) ?? NOTHING;
+  }
+
+  send(rank: number): void {
+    this.collective.send(toMessage(this.encoded), rank);
+  }
+
+  /** Takes in what was received from `rank`: as the earlier operand, as the later, or as the result. */
+  absorb(rank: number, as: 'earlier' | 'later' | 'result'): void {
+    const parts = this.collective.claimed(rank);
+    if (parts === undefined || !this.collective.sound) return;
+    this.collective.attempt(() => {
+      const { combine } = this;
+      let received = fromMessage(parts);
+      if (as !== 'result') {
+        const [mine, theirs] = [this.value(), decode(received) as T];
+        received = encode(as === 'earlier' ? combine(theirs, mine) : combine(mine, theirs));
+      }
+      this.encoded = received;
+      this.borrowed = as !== 'result';
+    });
+  }
+
+  value(): T {
+    return (this.borrowed ? decodeCopy : decode)(this.encoded) as T;
+  }
+}
+
+/** Every rank gets the result, unless the collective has failed. Over `byHost`, this is also an agreement. */
+export function* foldValues<T>(
+  collective: Collective,
+  { steps }: Topology,
+  value: T,
+  combine: (a: T, b: T) => T,
+): Rounds<T | undefined> {
+  const partial = new Accumulator(collective, value, combine);
+  for (const { peer, sends, receives, down, mine, theirs } of steps) {
+    if (sends) partial.send(peer);
+    if (receives) collective.recv(undefined, peer);
+    yield;
+    if (receives) partial.absorb(peer, down ? 'result' : theirs.start < mine.start ? 'earlier' : 'later');
+  }
+  return collective.sound ? partial.value() : undefined;
+}
+
+/** A binomial tree in rank order, whose top hands the result to the root. */
+export function* foldValuesTo<T>(
+  collective: Collective,
+  root: number,
+  value: T,
+  combine: (a: T, b: T) => T,
+): Rounds<T | undefined> {
+  const { rank, size } = collective;
+  const partial = new Accumulator(collective, value, combine);
+  const reach = rank === 0 ? size : rank & -rank;
+  for (let distance = 1; distance < reach && rank + distance < size; distance *= 2) {
+    collective.recv(undefined, rank + distance);
+    yield;
+    partial.absorb(rank + distance, 'later');
+  }
+  const parent = rank === 0 ? root : rank - reach;
+  if (parent !== rank) partial.send(parent);
+  if (rank === root && root !== 0) collective.recv(undefined, 0);
+  yield;
+  if (rank !== root) return undefined;
+  partial.absorb(0, 'result');
+  return partial.value();
+}
+
+/** Recursive doubling, and for the exclusive form a shift by one rank. */
+export function* scanValues<T>(
+  collective: Collective,
+  exclusive: boolean,
+  value: T,
+  combine: (a: T, b: T) => T,
+): Rounds<T | undefined> {
+  const { rank, size } = collective;
+  const prefix = new Accumulator(collective, value, combine);
+  function* shift(distance: number, as: 'earlier' | 'result'): Rounds {
+    if (rank + distance < size) prefix.send(rank + distance);
+    if (rank >= distance) collective.recv(undefined, rank - distance);
+    yield;
+    if (rank >= distance) prefix.absorb(rank - distance, as);
+  }
+  for (let distance = 1; distance < size; distance *= 2) yield* shift(distance, 'earlier');
+  if (exclusive) yield* shift(1, 'result');
+  return exclusive && rank === 0 ? undefined : prefix.value();
+}

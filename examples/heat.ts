@@ -1,0 +1,120 @@
+// The heat equation on a plate, cut into tiles over a grid of ranks that exchange halos at every step.
+//   hawser run -n 4 examples/heat.ts [--size 256] [--steps 1000] [--picture FILE] [--checkpoint-every STEPS]
+import { writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { type CartesianCommunicator, init, type Strided, strided } from 'hawser';
+import { type Block, blockOf } from './support/blocks.js';
+import { digestOf } from './support/digest.js';
+import { wholeNumber } from './support/options.js';
+import { heatMap } from './support/png.js';
+
+const { values: flags } = parseArgs({
+  options: {
+    size: { type: 'string', default: '256' },
+    steps: { type: 'string', default: '1000' },
+    picture: { type: 'string', default: join(tmpdir(), `hawser-heat-${process.getuid?.()}.png`) },
+    'checkpoint-every': { type: 'string', default: '0' },
+  },
+});
+const size = wholeNumber('size', flags.size, 1);
+const steps = wholeNumber('steps', flags.steps, 0);
+
+/** The scheme is stable up to 0.25. */
+const DIFFUSION = 0.2;
+/** Centre and radius, as fractions of the plate. They straddle the tiles' borders. */
+const HOT_SPOTS = [
+  [0.42, 0.4, 0.2],
+  [0.72, 0.68, 0.13],
+  [0.25, 0.78, 0.09],
+];
+
+/** One rank's part of the plate, inside a border of halo cells. At the plate's edge the halo stays cold. */
+class Tile {
+  readonly rows: Block;
+  readonly columns: Block;
+  field: Float64Array;
+  private next: Float64Array;
+  private readonly pitch: number;
+
+  constructor(private readonly grid: CartesianCommunicator) {
+    [this.rows, this.columns] = grid.coords.map((coord, axis) => blockOf(size, grid.dims[axis], coord));
+    this.pitch = this.columns.length + 2;
+    this.field = new Float64Array((this.rows.length + 2) * this.pitch);
+    this.next = this.field.slice();
+    for (let row = 0; row < this.rows.length; row++) {
+      for (let column = 0; column < this.columns.length; column++) {
+        const [y, x] = [(this.rows.start + row) / size, (this.columns.start + column) / size];
+        const hot = HOT_SPOTS.some(([atY, atX, radius]) => Math.hypot(y - atY, x - atX) < radius);
+        this.field[(row + 1) * this.pitch + column + 1] = hot ? 1 : 0;
+      }
+    }
+  }
+
+  step(): void {
+    this.exchangeHalos(0, this.rows.length, (index) => this.row(index));
+    this.exchangeHalos(1, this.columns.length, (index) => this.column(index));
+    const { field, next, pitch } = this;
+    for (let row = 1; row <= this.rows.length; row++) {
+      for (let at = row * pitch + 1, end = at + this.columns.length; at < end; at++) {
+        const around = field[at - 1] + field[at + 1] + field[at - pitch] + field[at + pitch];
+        next[at] = field[at] + DIFFUSION * (around - 4 * field[at]);
+      }
+    }
+    [this.field, this.next] = [next, field];
+  }
+
+  /** The whole plate, at rank 0. */
+  gather(): Float64Array | undefined {
+    const tiles = this.grid.gatherValueSync({ rows: this.rows, columns: this.columns, field: this.field });
+    if (!tiles) return undefined;
+    const plate = new Float64Array(size * size);
+    for (const { rows, columns, field } of tiles) {
+      for (let row = 0; row < rows.length; row++) {
+        const start = (row + 1) * (columns.length + 2) + 1;
+        plate.set(field.subarray(start, start + columns.length), (rows.start + row) * size + columns.start);
+      }
+    }
+    return plate;
+  }
+
+  private exchangeHalos(axis: number, last: number, line: (index: number) => Float64Array | Strided): void {
+    const { source: before, dest: after } = this.grid.shift(axis);
+    this.grid.sendrecvSync(line(last), after, line(0), before);
+    this.grid.sendrecvSync(line(1), before, line(last + 1), after);
+  }
+
+  private row(index: number): Float64Array {
+    return this.field.subarray(index * this.pitch + 1, (index + 1) * this.pitch - 1);
+  }
+
+  private column(index: number): Strided {
+    return strided(this.field, {
+      offset: this.pitch + index,
+      blocks: this.rows.length,
+      blockLength: 1,
+      stride: this.pitch,
+    });
+  }
+}
+
+const world = await init();
+const grid = await world.cartesian([0, 0]);
+if (size < grid.dims[0]) throw new Error(`--size must be at least ${grid.dims[0]} on ${world.size} ranks`);
+const alone = await (await world.split(world.rank === 0 ? 0 : undefined))?.cartesian([1, 1]);
+
+const tile = new Tile(grid);
+for (let step = 0; step < steps; step++) tile.step();
+const plate = tile.gather();
+
+if (plate && alone) {
+  const whole = new Tile(alone);
+  for (let step = 0; step < steps; step++) whole.step();
+  const [digest, expected] = [plate, whole.gather()!].map(digestOf);
+  writeFileSync(flags.picture, heatMap(plate, size));
+  console.log(`heat: ${size} x ${size} cells, ${steps} steps, on ${grid.dims.join(' x ')} ranks`);
+  console.log(`heat: picture in ${flags.picture}`);
+  if (digest !== expected) throw new Error(`heat: the result is ${digest}, but one rank gives ${expected}`);
+  console.log(`heat: ok, the same bits as on one rank, digest ${digest}`);
+}

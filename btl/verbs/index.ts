@@ -1,0 +1,139 @@
+// The transport over InfiniBand and RoCE.
+import { HawserError } from '../../lib/base/errors.js';
+import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
+import { Exchanges } from '../net/exchange.js';
+import type { NetworkAddress } from '../net/index.js';
+import { describe } from './describe.js';
+import { joinPorts, type PortAddress } from './gids.js';
+import { native } from './native.js';
+import { type Answer, offerIn } from './offer.js';
+import { PinBudget } from './pins.js';
+import type { Plan } from './plan.js';
+import { Port } from './port.js';
+import { VerbsRail } from './rail.js';
+import {
+  explain,
+  libraryProblem,
+  listDevices,
+  NO_DEVICE,
+  type Problem,
+  type Survey,
+  survey,
+} from './survey.js';
+
+interface VerbsAddress {
+  readonly net: NetworkAddress;
+  readonly ports: readonly PortAddress[];
+  readonly maxSendSize: number;
+  readonly credits: number;
+}
+
+class VerbsBtl implements Btl {
+  readonly name: string = 'verbs';
+  readonly address: VerbsAddress;
+  private readonly exchanges: Exchanges;
+  private readonly budget: PinBudget;
+  private readonly rails: Map<number, VerbsRail[]> = new Map();
+  private ports: readonly Port[];
+  /** Set by `start`. */
+  private sink: RailSink = undefined!;
+
+  constructor(
+    private readonly context: BtlContext,
+    { ports, lockLimit }: Survey,
+    plan: Plan,
+  ) {
+    this.exchanges = new Exchanges(context, (peer) => this.addressOf(peer)?.net);
+    this.budget = new PinBudget(plan.pinBytes);
+    this.ports = ports.map((found) => new Port(found, plan, lockLimit, context.poller, this.budget));
+    this.address = {
+      net: this.exchanges.address,
+      ports: ports.map(({ name, gids }) => ({ name, gids })),
+      maxSendSize: plan.maxSendSize,
+      credits: plan.credits,
+    };
+  }
+
+  start(sink: RailSink): void {
+    this.sink = sink;
+    this.exchanges.start((peer, question) => this.answer(peer, question));
+  }
+
+  railsTo(peer: number): readonly VerbsRail[] {
+    if (!this.rails.has(peer)) this.rails.set(peer, this.buildRails(peer));
+    return this.rails.get(peer)!;
+  }
+
+  forget(peer: number): void {
+    for (const rail of this.rails.get(peer) ?? []) rail.close();
+    this.rails.delete(peer);
+    this.exchanges.forget(peer);
+  }
+
+  poll(): number {
+    let count = 0;
+    for (let i = 0; i < this.ports.length; i++) count += this.ports[i].poll();
+    return count;
+  }
+
+  arm(): boolean {
+    return this.ports.every((port) => port.arm());
+  }
+
+  /** A request for a wake-up cannot be withdrawn, and costs one spurious event. */
+  disarm(): void {}
+
+  close(): void {
+    for (const peer of this.rails.keys()) this.forget(peer);
+    this.exchanges.close();
+    this.budget.close();
+    for (const port of this.ports) port.close();
+    this.ports = [];
+  }
+
+  private addressOf(peer: number): VerbsAddress | undefined {
+    return this.context.cardOf(peer).addresses.verbs as VerbsAddress | undefined;
+  }
+
+  private buildRails(peer: number): VerbsRail[] {
+    const { context, exchanges } = this;
+    const address = this.addressOf(peer);
+    if (address === undefined || this.ports.length === 0 || !exchanges.reaches(peer)) return [];
+    const { host, hostId } = context.cardOf(peer);
+    const { ports, maxSendSize, credits } = address;
+    const joins = joinPorts(this.address.ports, ports, context.rank < peer, hostId === context.hostId);
+    return joins.map((join) => {
+      const remote = { host, device: ports[join.remote].name, maxSendSize, credits };
+      return new VerbsRail(context, this.sink, exchanges, this.ports[join.local], peer, join, remote);
+    });
+  }
+
+  private answer(peer: number, question: unknown): Answer {
+    const offer = offerIn(question);
+    const rail = this.railsTo(peer).find(({ join }) => join.remote === offer?.port);
+    return offer && rail ? rail.connector.answer(offer) : { failure: 'the peer knows no such rail' };
+  }
+}
+
+function unavailable(problems: readonly Problem[]): HawserError {
+  return new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', explain(problems));
+}
+
+function open(context: BtlContext): Btl {
+  const demanded = context.settings.btl !== undefined;
+  if (listDevices().length === 0) throw unavailable([(demanded && libraryProblem()) || NO_DEVICE]);
+  const missing = libraryProblem();
+  const found = missing === undefined ? survey(context.settings) : undefined;
+  const problems = found?.problems ?? [missing!];
+  try {
+    if (found?.plan !== undefined) return new VerbsBtl(context, found, found.plan);
+    // An idle adapter is nothing to mention, but one that works and cannot be used is.
+    if (!demanded && found?.ports.length) context.warn(`not using verbs: ${explain(problems.slice(0, 1))}`);
+    throw unavailable(problems);
+  } catch (error) {
+    for (const { handle } of found?.ports ?? []) native.closePort(handle);
+    throw error;
+  }
+}
+
+export const verbsModule: BtlModule = { name: 'verbs', open, describe };

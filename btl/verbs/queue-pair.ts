@@ -1,0 +1,222 @@
+// The traffic on one connection: credits, batches, and what each posted request holds until it completes.
+import { frameBytes } from './frames.js';
+import { native, type PairHandle, Send, SEND_BATCH, SEND_QUEUE_DEPTH, SendFlag, Status } from './native.js';
+import type { Port } from './port.js';
+import type { VerbsRail } from './rail.js';
+import type { RdmaTransfer } from './transfer.js';
+
+const ID_MASK = SEND_QUEUE_DEPTH - 1;
+/** Enough to keep a link busy. A frame waits behind all of them. */
+const MOST_TRANSFERS = 4;
+/** Closing the pair posts one last request. */
+const MOST_REQUESTS = SEND_QUEUE_DEPTH - 1;
+/** Frames leave room for the transfers, the probe, and the return of credits. */
+const MOST_FRAME_SENDS = MOST_REQUESTS - MOST_TRANSFERS - 3;
+const SIGNAL_EVERY = 16;
+const NO_BUFFER = -1;
+
+export class QueuePair {
+  readonly number: number;
+  readonly endpoint: Buffer;
+  /** How many more of the peer's receive buffers this end may fill. */
+  credits: number = 0;
+  closed: boolean = false;
+  /** Whether both ends can take packets, which is when the probe goes. */
+  private probed: boolean = false;
+  private probing: boolean = false;
+  private readonly inlineBytes: number;
+  /** Credits that the peer has spent, and that go back with the next send. */
+  private owed: number = 0;
+
+  // Requests complete in order, and an id is a place in these two rings.
+  private readonly buffers: Int32Array = new Int32Array(SEND_QUEUE_DEPTH).fill(NO_BUFFER);
+  private readonly transfers: (RdmaTransfer | undefined)[] = new Array(SEND_QUEUE_DEPTH).fill(undefined);
+  private oldest: number = 0;
+  private posted: number = 0;
+  private unsignalled: number = 0;
+  private buffersHeld: number = 0;
+  private transferCount: number = 0;
+
+  // Buffers that are written and not yet posted. The last may take more frames.
+  private readonly batchStarts: Int32Array = new Int32Array(SEND_BATCH);
+  private readonly batchLengths: Int32Array = new Int32Array(SEND_BATCH);
+  private batched: number = 0;
+
+  /** @param sendBytes The most that both ends' buffers hold. */
+  constructor(
+    readonly handle: PairHandle,
+    private readonly port: Port,
+    private readonly rail: VerbsRail,
+    private readonly sendBytes: number,
+  ) {
+    const { number, inlineBytes, endpoint } = native.describePair(handle);
+    this.number = number;
+    this.inlineBytes = inlineBytes;
+    this.endpoint = endpoint;
+  }
+
+  get takesTransfer(): boolean {
+    return this.transferCount < MOST_TRANSFERS && this.posted + this.batched < MOST_REQUESTS;
+  }
+
+  get takesFrame(): boolean {
+    const room = this.credits > 0 && this.posted + this.batched < MOST_FRAME_SENDS;
+    return room && this.port.hasBufferFor(this.buffersHeld);
+  }
+
+  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
+    const { batchStarts, batchLengths, port } = this;
+    const size = frameBytes(length);
+    let last = this.batched - 1;
+    if (last < 0 || batchLengths[last] + size > this.sendBytes) {
+      if (this.batched === SEND_BATCH || (last >= 0 && !this.takesFrame)) this.flush();
+      if (this.closed || !this.takesFrame) return false;
+      last = this.batched++;
+      this.credits--;
+      this.buffersHeld++;
+      batchStarts[last] = port.takeBuffer();
+      batchLengths[last] = 0;
+    }
+    port.pool.write(batchStarts[last] + batchLengths[last], header, payload, offset, length);
+    batchLengths[last] += size;
+    if (!more) this.flush();
+    return true;
+  }
+
+  flush(): void {
+    const count = this.batched;
+    if (count === 0) return;
+    this.batched = 0;
+    let holding = false;
+    for (let i = 0; i < count; i++) {
+      const start = this.batchStarts[i];
+      const length = this.batchLengths[i];
+      const inline = length <= this.inlineBytes;
+      holding ||= !inline;
+      // A buffer comes back only with a completion, and a later one speaks for those before it.
+      const id = this.describe(i, start, length, inline, holding && i === count - 1);
+      // The post below copies an inline send, before anything can write to its buffer.
+      if (inline) this.releaseBuffer(start);
+      else this.buffers[id] = start;
+    }
+    this.check(native.send(this.handle, count));
+  }
+
+  /** Sends nothing but a packet, whose acknowledgement shows that the path works both ways. */
+  probe(): void {
+    if (this.probed) return;
+    this.probed = this.probing = true;
+    this.sendEmpty(true);
+  }
+
+  start(transfer: RdmaTransfer): void {
+    const id = this.nextId();
+    const { lease } = transfer;
+    transfer.posted = true;
+    this.transfers[id] = transfer;
+    this.transferCount++;
+    this.unsignalled = 0;
+    const { write, key, keyOffset, length } = transfer;
+    this.check(
+      native.transfer(this.handle, id, write, lease.pin.memory!, lease.offset, key, keyOffset, length),
+    );
+  }
+
+  received(start: number, length: number, credits: number): void {
+    const { rail, port } = this;
+    this.credits += credits & ID_MASK;
+    if (!this.probed) rail.connector.peerHeard();
+    if (length > 0) this.owed++;
+    const end = start + length;
+    for (let at = start; at < end && !this.closed;) at = port.pool.deliver(at, end, rail.sink, rail);
+    this.moveOn();
+  }
+
+  completed(id: number): void {
+    for (let count = ((id - this.oldest) & ID_MASK) + 1; count > 0 && !this.closed; count--) {
+      this.retire()?.finish(true);
+    }
+    if (this.probing && !this.closed) {
+      this.probing = false;
+      this.rail.probePassed();
+    }
+    this.moveOn();
+  }
+
+  failed(status: number, receiving: boolean): void {
+    // The request that caused the flush reports it, at one end or the other.
+    if (receiving && status === Status.Flushed) return;
+    // A put or get that outlives its key ends the connection, though the link is sound.
+    const staleKey = status === Status.RemoteAccess || status === Status.Flushed;
+    this.rail.broke(`completion status ${status} (${native.statusText(status)})`, staleKey);
+  }
+
+  /** Gives the transfers that it cut short. */
+  close(): RdmaTransfer[] {
+    this.closed = true;
+    this.port.closePair(this);
+    while (this.batched > 0) this.releaseBuffer(this.batchStarts[--this.batched]);
+    const unfinished = [];
+    while (this.posted > 0) unfinished.push(this.retire());
+    return unfinished.filter((transfer) => transfer !== undefined);
+  }
+
+  private moveOn(): void {
+    if (this.closed) return;
+    this.rail.resume();
+    const due = this.probed && !this.closed && 2 * this.owed >= this.port.plan.credits;
+    if (due && this.posted + this.batched < MOST_REQUESTS) this.sendEmpty(false);
+  }
+
+  /** It costs no credit, or two full rails could never free each other. */
+  private sendEmpty(signalled: boolean): void {
+    this.describe(0, 0, 0, true, signalled);
+    this.check(native.send(this.handle, 1));
+  }
+
+  private describe(
+    index: number,
+    start: number,
+    length: number,
+    inline: boolean,
+    signalled: boolean,
+  ): number {
+    const { sends } = this.port;
+    const at = index * Send.Words;
+    const id = this.nextId();
+    if (signalled || ++this.unsignalled === SIGNAL_EVERY) this.unsignalled = 0;
+    sends[at + Send.Id] = id;
+    sends[at + Send.Flags] =
+      (inline ? SendFlag.Inline : 0) | (this.unsignalled === 0 ? SendFlag.Signalled : 0);
+    sends[at + Send.Offset] = start;
+    sends[at + Send.Length] = length;
+    sends[at + Send.Immediate] = this.owed;
+    this.owed = 0;
+    return id;
+  }
+
+  private nextId(): number {
+    return (this.oldest + this.posted++) & ID_MASK;
+  }
+
+  private retire(): RdmaTransfer | undefined {
+    const { buffers, transfers, oldest } = this;
+    this.oldest = (oldest + 1) & ID_MASK;
+    this.posted--;
+    if (buffers[oldest] !== NO_BUFFER) this.releaseBuffer(buffers[oldest]);
+    buffers[oldest] = NO_BUFFER;
+    const transfer = transfers[oldest];
+    if (transfer !== undefined) this.transferCount--;
+    transfers[oldest] = undefined;
+    return transfer;
+  }
+
+  private releaseBuffer(start: number): void {
+    this.buffersHeld--;
+    this.port.releaseBuffer(start);
+  }
+
+  private check(result: number): void {
+    if (result < 0) this.rail.postFailed(result);
+  }
+}

@@ -1,0 +1,207 @@
+// The path from one port to one port of a peer.
+import { describeErrno } from '../../lib/base/sockets.js';
+import type { Timer } from '../../lib/base/timers.js';
+import type { BtlContext, BtlRecord, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
+import type { Exchanges } from '../net/exchange.js';
+import { Connector, type Owner } from './connector.js';
+import { frameBytes } from './frames.js';
+import type { Join } from './gids.js';
+import { native } from './native.js';
+import { recordOf } from './plan.js';
+import type { Port } from './port.js';
+import type { QueuePair } from './queue-pair.js';
+import { RdmaTransfer } from './transfer.js';
+
+/** What a rail needs of its peer's card. */
+export interface RemoteEnd {
+  readonly host: string;
+  readonly device: string;
+  readonly maxSendSize: number;
+  readonly credits: number;
+}
+
+type Done = (ok: boolean) => void;
+
+export class VerbsRail implements Rail, Owner {
+  readonly btl: string = 'verbs';
+  readonly device: string;
+  readonly record: BtlRecord;
+  readonly connector: Connector;
+  failure: string | undefined = undefined;
+
+  /** The newest pair, and the same once it has passed its probe. */
+  private opened: QueuePair | undefined = undefined;
+  private pair: QueuePair | undefined = undefined;
+  private refused: boolean = false;
+  private closed: boolean = false;
+  private readonly waiting: RdmaTransfer[] = [];
+  private readonly abort: () => void = () => this.connector.restart();
+
+  // A failure can be found inside a method of the rail, so a timer reports it.
+  private readonly reporter: Timer;
+  private reportedDown: boolean = false;
+  private readonly cutShort: RdmaTransfer[] = [];
+
+  constructor(
+    private readonly context: BtlContext,
+    readonly sink: RailSink,
+    exchanges: Exchanges,
+    private readonly port: Port,
+    readonly peer: number,
+    readonly join: Join,
+    private readonly remote: RemoteEnd,
+  ) {
+    this.device = port.name;
+    const maxSendSize = Math.min(port.plan.maxSendSize, remote.maxSendSize);
+    this.record = recordOf(context.settings, port.plan, port.found.state, maxSendSize);
+    this.connector = new Connector(this, context, exchanges, remote.credits);
+    this.reporter = context.timers.create(() => this.report());
+  }
+
+  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
+    const { pair } = this;
+    if (pair !== undefined && pair.send(header, payload, offset, length, more)) return true;
+    this.refused = true;
+    if (pair !== undefined) this.port.starved.add(this);
+    else if (!this.closed) this.connector.want();
+    return false;
+  }
+
+  flush(): boolean {
+    this.pair?.flush();
+    return true;
+  }
+
+  expose(span: Span, access: 'read' | 'write'): Region | undefined {
+    return this.takesRdma(span) ? this.port.pins.expose(span, access === 'write') : undefined;
+  }
+
+  put(span: Span, key: Uint8Array, keyOffset: number, done: Done): Transfer | undefined {
+    return this.transfer(true, span, key, keyOffset, done);
+  }
+
+  get(span: Span, key: Uint8Array, keyOffset: number, done: Done): Transfer | undefined {
+    return this.transfer(false, span, key, keyOffset, done);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.connector.drop();
+    this.reporter.stop();
+    for (const transfer of [...this.waiting.splice(0), ...this.cutShort.splice(0)]) transfer.cancel();
+    this.port.rails.delete(this);
+    this.port.starved.delete(this);
+  }
+
+  openPair(): QueuePair | string {
+    this.port.rails.add(this);
+    const pair = this.port.openPair(this, this.join.localGid, frameBytes(this.record.maxSendSize));
+    if (typeof pair === 'string') return `${pair} on ${this.context.host}`;
+    return (this.opened = pair);
+  }
+
+  closePair(pair: QueuePair): void {
+    this.opened = this.pair = undefined;
+    this.cutOff(pair.close());
+  }
+
+  markDown(reason: string): void {
+    this.failure = reason;
+    this.cutOff(this.waiting.splice(0));
+    this.reporter.start(0);
+  }
+
+  portChanged(whyDown: string | undefined): void {
+    if (whyDown === undefined) this.connector.hurry();
+    else this.connector.fail(`${whyDown} on ${this.context.host}`);
+  }
+
+  probePassed(): void {
+    this.pair = this.opened;
+    this.failure = undefined;
+    this.connector.succeeded();
+    if (!this.reportedDown) return;
+    this.reportedDown = false;
+    this.refused = true;
+    this.sink.railUp(this);
+  }
+
+  /** @param harmless The link is not at fault, if it had passed its probe. */
+  broke(status: string, harmless: boolean): void {
+    if (this.pair === undefined) this.connector.fail(`the probe failed with ${status}`);
+    else if (harmless) this.connector.restart();
+    else this.connector.fail(status);
+  }
+
+  postFailed(errno: number): void {
+    this.connector.fail(`the adapter refused a request (${describeErrno(errno)})`);
+  }
+
+  /** Uses whatever room there is now. */
+  resume(): void {
+    if (this.waiting.length > 0) this.startWaiting();
+    if (!this.refused || this.pair === undefined) return;
+    if (!this.pair.takesFrame) return void this.port.starved.add(this);
+    this.refused = false;
+    this.sink.railReady(this);
+  }
+
+  private takesRdma({ length }: Span): boolean {
+    const usable = !this.closed && this.failure === undefined && length > 0;
+    return usable && this.port.activate() === undefined;
+  }
+
+  private transfer(
+    write: boolean,
+    span: Span,
+    key: Uint8Array,
+    keyOffset: number,
+    done: Done,
+  ): Transfer | undefined {
+    const { pins, found } = this.port;
+    const { length } = span;
+    if (!this.takesRdma(span) || length > found.state.maxMessage) return undefined;
+    if (!Number.isSafeInteger(keyOffset) || native.keyCovers(key, keyOffset, length) === 0) return undefined;
+    const lease = pins.lease(span, !write);
+    if (lease === undefined) return undefined;
+    const transfer = new RdmaTransfer(
+      write,
+      lease,
+      length,
+      new Uint8Array(key),
+      keyOffset,
+      pins,
+      this.abort,
+      done,
+    );
+    this.waiting.push(transfer);
+    if (this.pair === undefined) this.connector.want();
+    else this.startWaiting();
+    return transfer;
+  }
+
+  private startWaiting(): void {
+    while (this.waiting.length > 0 && this.pair?.takesTransfer) {
+      const transfer = this.waiting.shift()!;
+      if (!transfer.cancelled) this.pair.start(transfer);
+    }
+  }
+
+  private cutOff(transfers: readonly RdmaTransfer[]): void {
+    for (const transfer of transfers) {
+      transfer.release();
+      this.cutShort.push(transfer);
+    }
+    if (transfers.length > 0) this.reporter.start(0);
+  }
+
+  private report(): void {
+    const { failure, remote } = this;
+    if (failure !== undefined) {
+      this.reportedDown = true;
+      const path = `${this.device} on ${this.context.host} to ${remote.device} on ${remote.host}`;
+      this.sink.railDown(this, `${path}: ${failure}`);
+    }
+    while (this.cutShort.length > 0) this.cutShort.shift()!.finish(false);
+  }
+}

@@ -1,0 +1,147 @@
+// Finds the ports that a job may use, and says why not for the rest.
+import { existsSync, readdirSync } from 'node:fs';
+import { describeErrno } from '../../lib/base/sockets.js';
+import type { Settings } from '../../lib/settings/table.js';
+import { inNetwork, listInterfaces, type NetworkInterface } from '../net/interfaces.js';
+import { type Gid, gidOf, shortlistGids } from './gids.js';
+import { type GidEntry, native, type PortHandle, type PortState } from './native.js';
+import { limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
+
+export interface Problem {
+  readonly problem: string;
+  readonly cure: string;
+}
+
+/** An open port, which is its finder's to close. */
+export interface FoundPort {
+  /** The device, and the port's number if it has several. */
+  readonly name: string;
+  readonly number: number;
+  readonly handle: PortHandle;
+  readonly state: PortState;
+  readonly gids: readonly Gid[];
+}
+
+export interface Survey {
+  readonly ports: readonly FoundPort[];
+  readonly problems: readonly Problem[];
+  readonly lockLimit: number;
+  /** Undefined when there is no port, or no room for one. */
+  readonly plan: Plan | undefined;
+}
+
+const DEVICES = '/sys/class/infiniband';
+
+export const NO_DEVICE: Problem = {
+  problem: 'this host has no RDMA device',
+  cure: 'load the adapter\'s driver, or make a soft-RoCE device with "rdma link add rxe0 type rxe netdev INTERFACE"',
+};
+
+export const RAISE_LIMIT =
+  'raise it with "ulimit -l unlimited", or with memlock in /etc/security/limits.conf';
+const INSTALL = 'install libibverbs1 and ibverbs-providers (libibverbs on Red Hat)';
+
+export function kibibytes(bytes: number): string {
+  return `${Math.ceil(bytes / 1024)} KiB`;
+}
+
+/** Needs no library, so a host without RDMA pays for one look at sysfs. */
+export function listDevices(): string[] {
+  return existsSync(DEVICES) ? readdirSync(DEVICES).sort() : [];
+}
+
+export function libraryProblem(): Problem | undefined {
+  if (native.load === undefined) {
+    const cure = 'install libibverbs-dev (rdma-core-devel on Red Hat), then run "npx hawser build"';
+    return { problem: "Hawser was built without libibverbs' headers", cure };
+  }
+  const problem = native.load();
+  return problem === undefined ? undefined : { problem, cure: INSTALL };
+}
+
+/** An entry may name the device, the port, or the network interface or address of a GID. */
+function chooseGids(
+  { iface }: Settings,
+  device: string,
+  number: number,
+  entries: readonly GidEntry[],
+  interfaces: readonly NetworkInterface[],
+): Gid[] {
+  const folder = `${DEVICES}/${device}/device/net`;
+  // An InfiniBand GID names no interface, so the IP interfaces on its device stand in.
+  const carried = iface !== undefined && existsSync(folder) ? readdirSync(folder) : [];
+  const gids = entries.flatMap((entry) => {
+    const gid = gidOf(entry, interfaces);
+    const names = entry.interfaceName === '' ? carried : [entry.interfaceName];
+    const borrowed = entry.interfaceName === '' ? interfaces.filter(({ name }) => names.includes(name)) : [];
+    const cidrs = [gid[1], ...borrowed.flatMap(({ cidrs }) => cidrs)];
+    const named = (wanted: string): boolean =>
+      [device, `${device}:${number}`, ...names].includes(wanted) ||
+      cidrs.some((cidr) => inNetwork(cidr, wanted));
+    return (iface?.some(named) ?? true) ? [gid] : [];
+  });
+  return shortlistGids(gids);
+}
+
+function whyUnfit(name: string, state: PortState): Problem | undefined {
+  if (state.iwarp) return { problem: `${name} is not InfiniBand or RoCE`, cure: 'use tcp on its interface' };
+  if (state.maxReceives < SMALLEST_POOL.receiveCount) {
+    return { problem: `${name} has no shared receive queues`, cure: 'use tcp on its interface' };
+  }
+  if (state.active) return undefined;
+  const cure = state.ethernet ? 'bring its interface up' : 'check its cable, and that a subnet manager runs';
+  return { problem: `${name} is down`, cure };
+}
+
+function openPort(
+  settings: Settings,
+  device: string,
+  number: number,
+  name: string,
+  interfaces: readonly NetworkInterface[],
+): FoundPort | Problem {
+  const failed = (errno: number): Problem => ({
+    problem: `${name} does not open (${describeErrno(errno)})`,
+    cure: `${INSTALL}, and check that /dev/infiniband is readable and writable`,
+  });
+  const handle = native.openPort(device, number);
+  if (typeof handle === 'number') return failed(handle);
+  const refuse = (problem: Problem): Problem => (native.closePort(handle), problem);
+  const state = native.queryPort(handle);
+  if (typeof state === 'number') return refuse(failed(state));
+  const unfit = whyUnfit(name, state);
+  if (unfit !== undefined) return refuse(unfit);
+  const entries = native.listGids(handle).filter(({ port }) => port === number);
+  if (entries.length === 0)
+    return refuse({ problem: `${name} has no GID`, cure: 'give its interface an address' });
+  const gids = chooseGids(settings, device, number, entries, interfaces);
+  if (gids.length === 0) return refuse({ problem: `--iface leaves out ${name}`, cure: `add ${name} to it` });
+  return { name, number, handle, state, gids };
+}
+
+/** Call only when there is no `libraryProblem`. */
+export function survey(settings: Settings): Survey {
+  const lockLimit = native.raiseLockLimit();
+  const interfaces = listInterfaces();
+  const found = listDevices().flatMap((device) => {
+    const numbers = readdirSync(`${DEVICES}/${device}/ports`).map(Number);
+    return numbers.map((number) =>
+      openPort(settings, device, number, numbers.length === 1 ? device : `${device}:${number}`, interfaces),
+    );
+  });
+  const ports = found.filter((port) => 'handle' in port);
+  const problems = found.filter((port) => 'problem' in port);
+  if (ports.length === 0) return { ports, problems, lockLimit, plan: undefined };
+  const states = ports.map(({ state }) => state);
+  const plan = planMemory(settings, lockLimit, states);
+  if (plan === undefined) {
+    const need = kibibytes(limitFor(SMALLEST_POOL, ports.length));
+    const problem = `the locked-memory limit is ${kibibytes(lockLimit)}, and verbs needs ${need}`;
+    problems.unshift({ problem, cure: RAISE_LIMIT });
+  }
+  return { ports, problems, lockLimit, plan };
+}
+
+export function explain(problems: readonly Problem[]): string {
+  return problems.map(({ problem, cure }) => `${problem}: ${cure}`).join('; ');
+}

@@ -1,0 +1,124 @@
+// What the files of this folder share.
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "verbs/verbs.h"
+
+// The calls that verbs.h does not inline.
+#define HW_VERBS_CALLS(X)                                                                             \
+  X(get_device_list)                                                                                  \
+  X(free_device_list)                                                                                 \
+  X(get_device_name) X(open_device) X(close_device) X(query_device) X(query_port) X(query_gid)        \
+      X(get_async_event) X(ack_async_event) X(alloc_pd) X(dealloc_pd) X(reg_mr) X(dereg_mr)           \
+          X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq)      \
+              X(get_cq_event) X(ack_cq_events) X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) \
+                  X(destroy_qp) X(wc_status_str) X(fork_init)
+
+// Where verbs.h has a macro of the same name, it wants arguments, so a bare name is the function.
+#undef ibv_get_device_list
+#define HW_DECLARE_CALL(name) __typeof__(ibv_##name) *(name);
+
+typedef struct {
+  HW_VERBS_CALLS(HW_DECLARE_CALL)
+  // Declared here, so that older headers serve.
+  long (*query_gid_table)(struct ibv_context *, hw_gid *, size_t, uint32_t, size_t);
+} hw_verbs_calls;
+
+extern hw_verbs_calls hw_ibv;
+
+typedef struct {
+  uint32_t queue_pair;
+  uint32_t first_packet;
+  uint16_t lid;
+  // An enum ibv_mtu.
+  uint8_t mtu;
+  // How many RDMA reads it can serve at once.
+  uint8_t reads;
+  uint8_t gid[16];
+} hw_endpoint;
+
+// One end of a path, with what only that end needs to know.
+typedef struct {
+  hw_endpoint endpoint;
+  bool ethernet;
+  // An InfiniBand port, such as a virtual one, that a LID alone does not serve.
+  bool needs_gid;
+  uint8_t port;
+  uint8_t gid_index;
+} hw_local_end;
+
+void hw_endpoint_encode(const hw_endpoint *endpoint, uint8_t bytes[HW_ENDPOINT_BYTES]);
+bool hw_endpoint_decode(const uint8_t *bytes, size_t size, hw_endpoint *endpoint);
+// The attributes that take a queue pair to ready-to-receive, and then to ready-to-send.
+struct ibv_qp_attr hw_path_between(const hw_local_end *local, const hw_endpoint *remote);
+
+struct hw_queue_pair {
+  LIST_ENTRY(hw_queue_pair) link;
+  hw_port *port;
+  struct ibv_qp *qp;
+  hw_local_end local;
+  int inline_bytes;
+  struct ibv_qp_attr path;
+  // While `connect_fd` is open, `connector` runs or waits to be joined.
+  int connect_fd;
+  pthread_t connector;
+  int connect_result;
+};
+
+struct hw_memory {
+  LIST_ENTRY(hw_memory) link;
+  hw_port *port;
+  struct ibv_mr *mr;
+};
+
+struct hw_window {
+  TAILQ_ENTRY(hw_window) link;
+  hw_port *port;
+  struct ibv_mw *mw;
+  int binds;
+};
+
+TAILQ_HEAD(hw_windows, hw_window);
+
+struct hw_port {
+  struct ibv_context *context;
+  uint8_t number;
+  uint8_t reads;
+
+  hw_port_memory memory;
+  struct ibv_pd *pd;
+  struct ibv_mr *pool;
+  struct ibv_comp_channel *channel;
+  struct ibv_cq *cq;
+  struct ibv_srq *srq;
+  bool armed;
+  // Receive buffers that the last poll gave out.
+  int32_t lent[HW_COMPLETION_BATCH];
+  int lent_count;
+  // Completions that were taken from the queue outside a poll.
+  struct ibv_wc *backlog;
+  size_t backlog_start, backlog_end, backlog_capacity;
+
+  LIST_HEAD(, hw_queue_pair) pairs;
+  int pair_count;
+  LIST_HEAD(, hw_memory) registrations;
+  struct hw_windows open_windows, spare_windows;
+  // Binds windows. It carries no traffic, so a bind never waits behind a send.
+  struct ibv_qp *binder;
+  struct ibv_cq *binder_cq;
+};
+
+// Grows the completion queue to hold all that one more queue pair could report.
+int hw_port_make_room(hw_port *port);
+// Collects the last completions of a queue pair in the error state, keeping only its receive buffers.
+void hw_port_drain(hw_port *port, struct ibv_qp *qp);
+void hw_port_deactivate(hw_port *port);
+void hw_port_close_windows(hw_port *port);
+
+int hw_local_end_of(hw_port *port, int gid_index, hw_local_end *local);
+int hw_qp_initialize(struct ibv_qp *qp, uint8_t port);
+int hw_qp_make_ready(struct ibv_qp *qp, struct ibv_qp_attr path);
+double hw_verbs_now_ms(void);

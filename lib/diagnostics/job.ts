@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { formatHangReport } from './hang-report.js';
+import type { DiagnosticMessage, RankReport, RankStats } from './messages.js';
+import type { RankView } from './rank-view.js';
+import { formatStats } from './stats-table.js';
+import { TraceFile } from './trace-file.js';
+
+export interface Place {
+  readonly host: string;
+  readonly pid?: number;
+  /** A rank is starting until it has passed the fence in `init`. */
+  readonly state: 'starting' | 'running' | 'finished';
+}
+
+export interface JobOptions {
+  readonly size: number;
+  readonly trace: string | undefined;
+  readonly stats: boolean;
+  placeOf(rank: number): Place;
+  requestReport(rank: number): void;
+}
+
+/** A rank that is silent for this long is computing. */
+const ANSWER_MS = 2000;
+/** One look cannot tell a deadlock from ranks caught between two messages, so there are two, this far apart. */
+const SECOND_LOOK_MS = 250;
+
+/** The launcher's side of hang reports, `--trace` and `--stats`. */
+export class JobDiagnostics {
+  private readonly ranks: number[];
+  private readonly trace: TraceFile | undefined;
+  private readonly stats: Map<number, RankStats> = new Map();
+  private onReport: (rank: number, report: RankReport) => void = () => {};
+  private reporting: Promise<string> | undefined = undefined;
+
+  /** Throws if the trace cannot be written. */
+  constructor(private readonly job: JobOptions) {
+    this.ranks = Array.from({ length: job.size }, (_, rank) => rank);
+    this.trace =
+      job.trace === undefined ? undefined : new TraceFile(job.trace, (rank) => job.placeOf(rank).host);
+  }
+
+  receive(rank: number, received: unknown): void {
+    const message = received as DiagnosticMessage;
+    if (message.type === 'report') this.onReport(rank, message.report);
+    else if (message.type === 'stats') this.stats.set(rank, message.stats);
+    else this.trace?.add(rank, message.sentAt, message.events);
+  }
+
+  restarted(rank: number): void {
+    this.trace?.mark(rank, 'restart');
+  }
+
+  /** Text with no final newline. */
+  hangReport(): Promise<string> {
+    return (this.reporting ??= this.survey()
+      .then(formatHangReport)
+      .finally(() => (this.reporting = undefined)));
+  }
+
+  /** Call once every rank has gone. Gives text for stderr, with no final newline, or ''. */
+  async finish(): Promise<string> {
+    const table = this.job.stats ? formatStats(this.ranks.map((rank) => this.stats.get(rank))) : undefined;
+    return [table, await this.trace?.finish()].filter((text) => text !== undefined).join('\n');
+  }
+
+  private async survey(): Promise<RankView[]> {
+    const first = await this.ask(this.ranks.filter((rank) => this.job.placeOf(rank).state === 'running'));
+    await sleep(SECOND_LOOK_MS);
+    const second = await this.ask([...first.keys()]);
+    return this.ranks.map((rank) => {
+      const { host, pid, state } = this.job.placeOf(rank);
+      const report = state === 'running' ? second.get(rank) : undefined;
+      return {
+        rank,
+        place: pid === undefined ? host : `${host}, pid ${pid}`,
+        state: state === 'running' ? stateOf(first.get(rank), report) : state,
+        pending: report?.pending ?? [],
+        unexpected: report?.unexpected ?? [],
+        omitted: report?.omitted ?? 0,
+      };
+    });
+  }
+
+  private ask(ranks: readonly number[]): Promise<Map<number, RankReport>> {
+    const silent = new Set(ranks);
+    const reports = new Map<number, RankReport>();
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => resolve(new Map(reports)), silent.size > 0 ? ANSWER_MS : 0);
+      this.onReport = (rank, report) => {
+        if (!silent.delete(rank)) return;
+        reports.set(rank, report);
+        if (silent.size > 0) return;
+        clearTimeout(timer);
+        resolve(reports);
+      };
+      for (const rank of ranks) this.job.requestReport(rank);
+    });
+  }
+}
+
+function stateOf(before: RankReport | undefined, after: RankReport | undefined): RankView['state'] {
+  if (before === undefined || after === undefined) return 'computing';
+  if (before.activity !== after.activity) return 'moving';
+  return after.pending.length > 0 ? 'waiting' : 'idle';
+}

@@ -1,0 +1,85 @@
+// What a rank tells its launcher, as JSON. Ranks are the world's.
+
+/** An operation that is not done, or a message that no receive has taken. Alike ones are counted. */
+export interface Entry {
+  readonly kind: 'send' | 'recv' | 'probe' | 'message';
+  readonly peer: number;
+  readonly context: number;
+  readonly tag: number;
+  /** A receive's is the room in its buffer. */
+  readonly length: number | undefined;
+  /** The communicator's name. */
+  readonly label: string;
+  /** The collective that it is part of, if any. Then `tag` numbers the call, from 0. */
+  readonly collective: string | undefined;
+  readonly signature: number;
+  /** It has met its other half, and waits only for bytes to move. */
+  readonly matched: boolean;
+  readonly count: number;
+}
+
+export interface RankStats {
+  readonly retransmits: number;
+  readonly checksumFailures: number;
+  readonly duplicates: number;
+  readonly failovers: number;
+  readonly restarts: number;
+  readonly loggedEvents: number;
+  readonly logBytes: number;
+  readonly rails: readonly {
+    readonly btl: string;
+    readonly device: string;
+    readonly state: 'up' | 'down';
+    readonly bytesSent: number;
+    readonly bytesReceived: number;
+  }[];
+}
+
+export interface RankReport {
+  readonly pending: readonly Entry[];
+  readonly unexpected: readonly Entry[];
+  /** How many operations and messages the lists leave out. */
+  readonly omitted: number;
+  /** Changes whenever a message moves. */
+  readonly activity: number;
+}
+
+/** Times are nanoseconds on the host's monotonic clock. */
+export interface Slice {
+  readonly kind: 'send' | 'recv' | 'probe';
+  readonly start: number;
+  readonly end: number;
+  /** Operations that overlap have different lanes. */
+  readonly lane: number;
+  readonly peer: number;
+  readonly tag: number;
+  readonly length: number;
+  readonly label: string;
+  readonly collective: string | undefined;
+  /** Equal for a send and its receive. Absent if no message was sent or taken. */
+  readonly message: string | undefined;
+  /** An error's code, or "unfinished". */
+  readonly outcome: string | undefined;
+}
+
+export interface Mark {
+  readonly kind: 'mark';
+  readonly start: number;
+  readonly name: string;
+  readonly details: Readonly<Record<string, string | number>>;
+}
+
+export type TraceEvent = Slice | Mark;
+
+/** Operations past this many at once share one more lane, on which they have no length. */
+export const LANES = 32;
+
+export type DiagnosticMessage =
+  | { readonly type: 'report'; readonly report: RankReport }
+  | { readonly type: 'stats'; readonly stats: RankStats }
+  | { readonly type: 'trace'; readonly sentAt: number; readonly events: readonly TraceEvent[] };
+
+export function nanoseconds(): number {
+  const [seconds, rest] = process.hrtime();
+  return seconds * 1e9 + rest;
+}

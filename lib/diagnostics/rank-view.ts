@@ -1,0 +1,44 @@
+import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
+import type { Entry } from './messages.js';
+
+export const STATES = {
+  starting: 'has not called init(), or is in it waiting for a rank that has not',
+  computing: 'is computing (or stopped, or blocked outside Hawser), so it does not answer',
+  moving: 'is exchanging messages',
+  waiting: 'is waiting',
+  idle: 'has no operation pending: it waits for something outside Hawser',
+  finished: 'has finished',
+};
+
+/** A rank, as a hang report sees it. */
+export interface RankView {
+  readonly rank: number;
+  readonly place: string;
+  readonly state: keyof typeof STATES;
+  readonly pending: readonly Entry[];
+  readonly unexpected: readonly Entry[];
+  readonly omitted: number;
+}
+
+export const namePeer = (peer: number): string => (peer === ANY_SOURCE ? 'any rank' : `rank ${peer}`);
+export const nameTag = (tag: number): string => (tag === ANY_TAG ? 'any tag' : `tag ${tag}`);
+
+export function nameCollective({
+  collective,
+  tag,
+  label,
+}: Pick<Entry, 'collective' | 'tag' | 'label'>): string {
+  return `${collective} (collective call ${tag + 1} on ${label})`;
+}
+
+export function describeEntry(entry: Entry): string {
+  const { kind, peer, tag, length, label, count } = entry;
+  const what = `${kind} ${kind === 'send' ? 'to' : 'from'} ${namePeer(peer)}`;
+  const size = length === undefined ? [] : [`${kind === 'recv' ? 'up to ' : ''}${length} bytes`];
+  const parts =
+    entry.collective === undefined
+      ? [what, nameTag(tag), ...size, `on ${label}`]
+      : [what, ...size, `in ${nameCollective(entry)}`];
+  if (entry.matched) parts.push('matched and in transfer');
+  return parts.join(', ') + (count > 1 ? ` (${count} times)` : '');
+}

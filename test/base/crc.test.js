@@ -1,0 +1,47 @@
+import fc from 'fast-check';
+import t from 'tap';
+import { crc32c, crcImplementation } from '../../dist/lib/base/crc.js';
+import { pattern } from '../support/pattern.js';
+
+function bitByBit(bytes) {
+  let crc = -1;
+  for (const byte of bytes) {
+    crc ^= byte;
+    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0x82f63b78 : 0);
+  }
+  return ~crc;
+}
+
+t.test('gives the check value of CRC-32C', async (t) => {
+  t.equal(crc32c(0, Buffer.from('123456789'), 0, 9), 0xe3069283 | 0);
+  t.match(crcImplementation(), /^(ISA-L|CPU instruction|table)$/);
+});
+
+t.test('a sum in two parts equals the definition', async (t) => {
+  const bytes = pattern(12_000, 1);
+  const property = fc.property(fc.nat(99), fc.nat(5000), fc.nat(5000), (offset, first, second) => {
+    const sum = crc32c(crc32c(0, bytes, offset, first), bytes, offset + first, second);
+    return sum === bitByBit(bytes.subarray(offset, offset + first + second));
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
+});
+
+t.test('counts bytes in any typed array, and past 2^31', async (t) => {
+  const words = Int32Array.of(1, 2, 3).subarray(1);
+  t.equal(crc32c(0, words, 4, 4), bitByBit([3, 0, 0, 0]));
+  const huge = new Uint8Array(2 ** 31 + 16);
+  huge.set([1, 2, 3], 2 ** 31 + 5);
+  t.equal(crc32c(0, huge, 2 ** 31 + 5, 3), bitByBit([1, 2, 3]));
+});
+
+t.test('refuses a range outside the array', async (t) => {
+  for (const [offset, length] of [
+    [0, 9],
+    [8, 1],
+    [-1, 2],
+    [2, -1],
+    [2 ** 53, 1],
+  ]) {
+    t.throws(() => crc32c(0, new Uint8Array(8), offset, length), RangeError);
+  }
+});

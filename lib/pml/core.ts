@@ -1,0 +1,117 @@
+import { type Btl, HEADER_WORDS, type Span } from '../../btl/btl.js';
+import { type ErrorCode, HawserError } from '../base/errors.js';
+import type { Timers } from '../base/timers.js';
+import type { Convertor } from '../data/convertor.js';
+import { BufferPool } from './buffer-pool.js';
+import { Counters } from './counters.js';
+import type { Envelope, Request } from './pml.js';
+
+/** Everything that a PML needs from outside. It does no I/O and reads no clock of its own. */
+export interface PmlOptions {
+  readonly rank: number;
+  readonly size: number;
+  readonly btls: readonly Btl[];
+  readonly timers: Timers;
+  /** The most eager bytes that a peer may hold unmatched. */
+  readonly credit: number;
+  readonly giveUpMs: number;
+  /** CRC-32C, continued from `seed`, over bytes of any typed array. */
+  checksum(seed: number, array: Uint8Array | Int32Array, offset: number, length: number): number;
+  /** One line for the user. */
+  warn(message: string): void;
+  /** Whether a buffer's bytes stay put for as long as it is held. By default none does. */
+  isPinned?(buffer: ArrayBufferLike): boolean;
+  /** How often a rank, this one included, has been restarted. By default never. */
+  incarnationOf?(rank: number): number;
+  /** Where vfrag and message numbers start, the same on every rank. */
+  readonly firstSequence?: number;
+}
+
+/** A message as it arrives. */
+export interface Arrival extends Envelope {
+  readonly context: number;
+}
+
+/** How the vprotocol sees inside the PML. Each runs in the middle of progress. */
+export interface PmlHooks {
+  /** Each new envelope, in its sender's order. False discards it, and tells a waiting sender that it matched. */
+  admit(arrival: Arrival, payload: Span | undefined): boolean;
+  /** A receive or a probe has matched. No acknowledgement of that has left yet. */
+  matched(request: Request): void;
+  /** The sender will not be asked for this message again. Its bytes are missing if a receive refused them. */
+  arrived(arrival: Arrival, bytes: Convertor | undefined): void;
+}
+
+export interface PmlObserver {
+  resent(peer: number, rail: string): void;
+  railChanged(peer: number, rail: string, state: 'up' | 'down' | 'silent'): void;
+}
+
+/** Has work to do at the end of a pass of progress. */
+export interface Serviced {
+  scheduled: boolean;
+  service(): void;
+}
+
+/** What all the parts of one rank's PML share. */
+export class Core {
+  readonly rank: number;
+  readonly timers: Timers;
+  readonly counters: Counters = new Counters();
+  readonly buffers: BufferPool = new BufferPool();
+  /** The header of the frame being sent. Fill it in, and send at once. */
+  readonly header: Int32Array = new Int32Array(HEADER_WORDS);
+  hooks: PmlHooks | undefined = undefined;
+  observer: PmlObserver | undefined = undefined;
+  /** This rank has finalized, and takes no more messages. */
+  leaving: boolean = false;
+  private due: Serviced[] = [];
+  private serving: Serviced[] = [];
+  private packed: Uint8Array = new Uint8Array(0);
+
+  constructor(readonly options: PmlOptions) {
+    this.rank = options.rank;
+    this.timers = options.timers;
+  }
+
+  get busy(): boolean {
+    return this.due.length > 0;
+  }
+
+  schedule(item: Serviced): void {
+    if (item.scheduled) return;
+    item.scheduled = true;
+    this.due.push(item);
+  }
+
+  /** Serves what was scheduled before this call, and counts it. */
+  runScheduled(): number {
+    const items = this.due;
+    const count = items.length;
+    if (count === 0) return 0;
+    this.due = this.serving;
+    this.serving = items;
+    for (let index = 0; index < count; index++) {
+      items[index].scheduled = false;
+      items[index].service();
+    }
+    // Popping keeps the array's storage, which setting its length would free.
+    while (items.length > 0) items.pop();
+    return count;
+  }
+
+  /** A range of a message as one run: in place if it is one, else packed, and then good until the next call. */
+  gather(convertor: Convertor, offset: number, length: number): Span {
+    if (length > 0) {
+      const span = convertor.spanAt(offset, length);
+      if (span.length === length) return span;
+    }
+    if (this.packed.length < length) this.packed = new Uint8Array(length);
+    convertor.pack(offset, this.packed, 0, length);
+    return { bytes: this.packed, offset: 0, length };
+  }
+
+  error(code: ErrorCode, problem: string): HawserError {
+    return new HawserError(code, `rank ${this.rank}: ${problem}`);
+  }
+}

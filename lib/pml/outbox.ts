@@ -1,0 +1,209 @@
+import { Blocks, Runs } from '../data/convertor.js';
+import { Chain } from './chain.js';
+import type { Core } from './core.js';
+import { Outgoing } from './outgoing.js';
+import type { Peer } from './peer.js';
+import { type PooledRequest, Stage } from './request.js';
+import { ENVELOPE_COST, Flag, Kind, unwrap, Word } from './wire.js';
+
+// So many sends leave at once before the rest of a burst is batched, so that a short exchange overlaps with computing.
+const UNBATCHED_SENDS = 2;
+
+/** The messages that this rank is sending to one peer. */
+export class Outbox {
+  /** Sends whose envelopes wait for room. */
+  private readonly backlog: Chain<PooledRequest> = new Chain();
+  /** Eager sends that a rail has taken, but that would stay here if the program stopped calling. */
+  private readonly unflushed: Chain<PooledRequest> = new Chain();
+  private unflushedCount: number = 0;
+  /** Sends that wait for the receiver, by message number. */
+  private readonly awaiting: Map<number, Outgoing> = new Map();
+  /** The head of the backlog, if it has been made ready for a rendezvous. */
+  private prepared: Outgoing | undefined = undefined;
+  private nextId: number;
+  // Both wrap, as on the wire.
+  private creditSpent: number = 0;
+  private creditReturned: number = 0;
+  private burst: number = 0;
+
+  constructor(
+    private readonly core: Core,
+    private readonly peer: Peer,
+  ) {
+    this.nextId = core.options.firstSequence ?? 0;
+  }
+
+  get idle(): boolean {
+    return this.backlog.first === undefined && this.unflushed.first === undefined && this.awaiting.size === 0;
+  }
+
+  send(request: PooledRequest, batched: boolean): void {
+    if (batched) this.core.schedule(this.peer);
+    const more = batched && ++this.burst > UNBATCHED_SENDS;
+    if (this.backlog.first !== undefined || !this.transmit(request, more)) this.backlog.push(request);
+    else if (request.stage === Stage.Queued)
+      this.left(request, !more && this.unflushed.first === undefined && this.peer.endpoint.flush());
+  }
+
+  service(): void {
+    this.burst = 0;
+    for (let request = this.backlog.first; request !== undefined; request = this.backlog.first) {
+      if (!request.convertor!.intact()) {
+        this.withdraw(request);
+        request.complete(this.detached(request));
+      } else if (this.transmit(request, true)) {
+        this.backlog.remove(request);
+        if (request.stage === Stage.Queued) this.left(request, false);
+      } else {
+        break;
+      }
+    }
+  }
+
+  /** Call when the rails have been flushed. */
+  flushed(): void {
+    // A callback may add more, which wait for the next flush.
+    for (let count = this.unflushedCount; count > 0 && this.unflushedCount > 0; count--) {
+      this.unflushedCount--;
+      this.unflushed.shift()!.complete();
+    }
+  }
+
+  creditSeen(word: number): void {
+    if (((word - this.creditReturned) | 0) > 0) this.creditReturned = word;
+  }
+
+  outgoing(word: number): Outgoing | undefined {
+    return this.awaiting.get(unwrap(word, this.nextId));
+  }
+
+  finished(outgoing: Outgoing, refused: boolean, bytesRead: number): void {
+    this.awaiting.delete(outgoing.id);
+    const problem = refused
+      ? `rank ${this.peer.rank} finalized without receiving the message with tag ${outgoing.request.tag}`
+      : '';
+    outgoing.finish(refused ? this.core.error('HAWSER_PEER_LEFT', problem) : undefined, bytesRead);
+  }
+
+  /** Takes a send out of the backlog. */
+  withdraw(request: PooledRequest): void {
+    this.backlog.remove(request);
+    request.stage = Stage.Committed;
+    if (this.prepared?.request !== request) return;
+    this.prepared.region?.close();
+    this.prepared = undefined;
+  }
+
+  pending(): PooledRequest[] {
+    const awaiting = [...this.awaiting.values()].map(({ request }) => request);
+    return [...awaiting, ...this.unflushed.toArray(), ...this.backlog.toArray()];
+  }
+
+  /** Ends every send. One that a rail took counts as sent if the peer left in good order. */
+  close(error: Error, delivered: boolean): void {
+    const awaiting = [...this.awaiting.values()];
+    this.awaiting.clear();
+    for (const outgoing of awaiting) outgoing.finish(error, 0);
+    this.unflushedCount = 0;
+    for (let request; (request = this.unflushed.shift());) request.complete(delivered ? undefined : error);
+    for (let request; (request = this.backlog.first);) {
+      this.withdraw(request);
+      request.complete(error);
+    }
+  }
+
+  detached({ tag }: PooledRequest): Error {
+    const problem = `the buffer of a send to rank ${this.peer.rank} with tag ${tag} was transferred or shrunk before it was sent`;
+    return this.core.error('HAWSER_BUFFER_DETACHED', problem);
+  }
+
+  private left(request: PooledRequest, flushed: boolean): void {
+    request.stage = Stage.Committed;
+    if (flushed) return request.complete();
+    this.unflushed.push(request);
+    this.unflushedCount++;
+    this.core.schedule(this.peer);
+  }
+
+  /** Sends the envelope. A send that must then wait for its receiver is left Committed. */
+  private transmit(request: PooledRequest, more: boolean): boolean {
+    const { length, contiguous } = request;
+    const convertor = request.convertor!;
+    const spent = (this.creditSpent + length + ENVELOPE_COST) | 0;
+    const eager =
+      length <= this.peer.endpoint.eagerLimit &&
+      ((spent - this.creditReturned) | 0) <= this.core.options.credit &&
+      this.prepared === undefined &&
+      (convertor === contiguous || !(convertor instanceof Runs));
+    if (!eager) return this.transmitOffer(request);
+
+    this.writeEnvelope(request, request.synchronous ? Kind.Eager | Flag.Synchronous : Kind.Eager);
+    if (convertor === contiguous) {
+      if (!this.peer.send(contiguous.bytes, 0, length, more)) return false;
+    } else {
+      const span = this.core.gather(convertor, 0, length);
+      if (!this.peer.send(span.bytes, span.offset, length, more)) return false;
+    }
+    this.creditSpent = spent;
+    this.core.counters.eagerSends++;
+    if (request.synchronous) this.await(new Outgoing(this.peer, request));
+    this.nextId++;
+    return true;
+  }
+
+  private transmitOffer(request: PooledRequest): boolean {
+    const { core, peer } = this;
+    const convertor = request.convertor!;
+    const outgoing = (this.prepared ??= this.prepare(request));
+    const { region, lane } = outgoing;
+    const lengths = convertor instanceof Runs ? convertor.lengths : [request.length];
+
+    let sent = false;
+    if (region !== undefined && peer.endpoint.rdma.includes(lane!)) {
+      const pinned = core.options.isPinned?.(request.contiguous.bytes.buffer);
+      this.writeEnvelope(request, Kind.Rendezvous | Flag.Key | (pinned ? Flag.Pinned : 0));
+      sent = peer.sendOn(lane!, peer.offers.encode(lengths, region.key));
+    }
+    if (!sent) {
+      const payload = peer.offers.encode(lengths, undefined);
+      this.writeEnvelope(request, Kind.Rendezvous | (convertor instanceof Blocks ? Flag.Scattered : 0));
+      if (!peer.send(payload, 0, payload.length, false)) return false;
+    }
+    this.prepared = undefined;
+    core.counters.rendezvousSends++;
+    this.await(outgoing);
+    this.nextId++;
+    return true;
+  }
+
+  /** Lets the receiver read a long message in place, if a rail can. */
+  private prepare(request: PooledRequest): Outgoing {
+    const { endpoint } = this.peer;
+    const outgoing = new Outgoing(this.peer, request);
+    if (
+      request.convertor !== request.contiguous ||
+      request.length < endpoint.rdmaOffset + endpoint.minRdmaSize
+    )
+      return outgoing;
+    const lane = endpoint.rdma.find(({ rail }) => rail.record.get);
+    outgoing.region = lane?.rail.expose(request.contiguous.spanAt(0, request.length), 'read');
+    outgoing.lane = lane;
+    return outgoing;
+  }
+
+  private await(outgoing: Outgoing): void {
+    outgoing.id = this.nextId;
+    outgoing.request.stage = Stage.Committed;
+    this.awaiting.set(outgoing.id, outgoing);
+  }
+
+  private writeEnvelope(request: PooledRequest, kind: number): void {
+    const { header } = this.core;
+    header[Word.Kind] = kind;
+    header[Word.Message] = this.nextId;
+    header[Word.Context] = request.context;
+    header[Word.Tag] = request.tag;
+    header[Word.Signature] = request.signature;
+    header[Word.Stamp] = request.stamp;
+  }
+}

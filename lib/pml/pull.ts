@@ -1,0 +1,262 @@
+import type { Region, Span } from '../../btl/btl.js';
+import type { Timer } from '../base/timers.js';
+import type { Lane } from '../bml/lane.js';
+import { Blocks, type Convertor } from '../data/convertor.js';
+import type { Core, Serviced } from './core.js';
+import type { Message, Offer } from './message.js';
+import type { Peer } from './peer.js';
+import type { PooledRequest } from './request.js';
+import { Flag, Kind } from './wire.js';
+
+const CHUNKS_PER_RAIL = 4;
+const REVOKE_RETRY_MS = 1;
+
+/** A range that RDMA is moving. */
+interface Chunk {
+  readonly offset: number;
+  readonly span: Span;
+  readonly lane: Lane;
+  /** Open while the sender may put the chunk. */
+  readonly region: Region | undefined;
+  /** Whether the sender's RangeDone is what it waits for. */
+  awaitsSender: boolean;
+}
+
+/**
+ * Fetches the body of a matched message. The receiver makes every choice, since it alone knows whether its buffer
+ * may be written in place: for each range, a get, a put by the sender, or fragments. RDMA that fails becomes fragments.
+ */
+export class Pull implements Serviced {
+  scheduled: boolean = false;
+  private readonly core: Core;
+  private readonly convertor: Convertor;
+  private readonly offer: Offer;
+  private readonly chunks: Map<number, Chunk> = new Map();
+  /** Everything before this has been asked for. */
+  private cursor: number = 0;
+  private missingBytes: number;
+  private bytesRead: number = 0;
+  private failure: Error | undefined = undefined;
+  private over: boolean = false;
+  /** Whether the sender gets the next chunk to copy, where two CPUs share the work. */
+  private sendersTurn: boolean = true;
+  private revokeTimer: Timer | undefined = undefined;
+  private revoking: (() => void)[] = [];
+
+  constructor(
+    private readonly peer: Peer,
+    readonly request: PooledRequest,
+    readonly message: Message,
+  ) {
+    this.core = peer.core;
+    this.convertor = request.convertor!;
+    this.offer = message.offer!;
+    this.missingBytes = message.length;
+  }
+
+  service(): void {
+    if (this.over) return;
+    if (!this.convertor.intact()) this.failure ??= this.peer.inbox.detached(this.request);
+    const window = CHUNKS_PER_RAIL * Math.max(1, this.peer.endpoint.rdma.length);
+    while (this.failure === undefined && this.cursor < this.message.length && this.chunks.size < window)
+      this.askForNext();
+    // The buffer is not given back while anything could still write to it.
+    if (this.chunks.size > 0 || (this.failure === undefined && this.missingBytes > 0)) return;
+    this.over = true;
+    this.peer.inbox.pulled(this, this.failure, this.bytesRead);
+  }
+
+  /** False if it is malformed, as for `rangeDone`. */
+  fragment(offset: number, bytes: Uint8Array, from: number, length: number): boolean {
+    if (offset + length > this.cursor) return false;
+    const intact = this.convertor.intact();
+    if (intact && this.failure === undefined) this.convertor.unpack(offset, bytes, from, length);
+    this.missingBytes -= length;
+    if (!intact || this.missingBytes <= 0) this.service();
+    return true;
+  }
+
+  rangeDone(offset: number, ok: boolean, checksum: number): boolean {
+    const chunk = this.chunks.get(offset);
+    if (chunk === undefined || !chunk.awaitsSender) return false;
+    chunk.awaitsSender = false;
+    if (ok && chunk.region !== undefined) chunk.lane.traffic.bytesReceived += chunk.span.length;
+    this.revoke(chunk, () => this.endChunk(chunk, ok && this.verify(chunk.span, checksum)));
+    return true;
+  }
+
+  abort(): void {
+    const { peer, tag } = this.message;
+    const problem = `rank ${peer} transferred or shrank the buffer of its message with tag ${tag} while sending it`;
+    this.failure ??= this.core.error('HAWSER_BUFFER_DETACHED', problem);
+    this.service();
+  }
+
+  /** Stops, and calls back once nothing can write to the buffer. The peer's gets are already cancelled. */
+  close(closed: () => void): void {
+    this.over = true;
+    this.revoking = [];
+    let open = this.chunks.size + 1;
+    const countDown = (): void => void (--open === 0 && closed());
+    for (const chunk of this.chunks.values()) this.revoke(chunk, countDown);
+    countDown();
+  }
+
+  private askForNext(): void {
+    const { rdmaOffset, rdmaAlignment, minRdmaSize } = this.peer.endpoint;
+    const left = this.message.length - this.cursor;
+    const scattered = this.offer.flags & Flag.Scattered || this.convertor instanceof Blocks;
+    if (
+      scattered ||
+      this.message.length < rdmaOffset + minRdmaSize ||
+      !(this.canGet() || this.writableInPlace())
+    ) {
+      return this.askForFragments(left);
+    }
+    if (this.cursor < rdmaOffset) return this.askForFragments(rdmaOffset - this.cursor);
+
+    const run = this.convertor.spanAt(this.cursor, Math.min(left, this.leftInSendersPart()));
+    const misalignment = (run.bytes.byteOffset + run.offset) % rdmaAlignment;
+    if (misalignment > 0) return this.askForFragments(Math.min(run.length, rdmaAlignment - misalignment));
+    const length = this.chunkLength(run.length);
+    if (length === 0) return this.askForFragments(run.length);
+    if (!this.startChunk({ bytes: run.bytes, offset: run.offset, length }))
+      return this.askForFragments(length);
+    this.cursor += length;
+  }
+
+  /** As large as the rails allow, yet small enough that every rail and both CPUs get a share. */
+  private chunkLength(available: number): number {
+    const { rdma, rdmaSize, rdmaAlignment, minRdmaSize } = this.peer.endpoint;
+    const shares = this.sharesCopying() ? 2 : rdma.length;
+    const share = Math.max(
+      Math.ceil(this.message.length / shares / rdmaAlignment) * rdmaAlignment,
+      minRdmaSize,
+    );
+    // A remainder too short for a chunk of its own goes with the one before.
+    const length = Math.min(available - share < minRdmaSize ? available : share, rdmaSize);
+    return length < minRdmaSize ? 0 : length - (length % rdmaAlignment);
+  }
+
+  private leftInSendersPart(): number {
+    let end = 0;
+    for (const length of this.offer.partLengths) if ((end += length) > this.cursor) break;
+    return end - this.cursor;
+  }
+
+  /** Whether an adapter or the sender may write to the buffer while this rank is elsewhere. */
+  private writableInPlace(): boolean {
+    const { held, parts, contiguous } = this.request;
+    if (held || parts !== undefined) return true;
+    return this.convertor === contiguous && this.core.options.isPinned?.(contiguous.bytes.buffer) === true;
+  }
+
+  private canGet(): boolean {
+    const { key, lane } = this.offer;
+    return (
+      key !== undefined &&
+      this.peer.endpoint.rdma.includes(lane) &&
+      (lane.rail.record.cpuCopies || this.writableInPlace())
+    );
+  }
+
+  private sharesCopying(): boolean {
+    const { cpuCopies, put } = this.offer.lane.rail.record;
+    // A get from pinned memory needs nothing of the sender, which may be computing.
+    return (
+      cpuCopies &&
+      put &&
+      this.canGet() &&
+      this.writableInPlace() &&
+      !(this.offer.flags & Flag.Pinned && !this.request.held)
+    );
+  }
+
+  private startChunk(span: Span): boolean {
+    const shared = this.sharesCopying() && span.length < this.message.length;
+    if (shared && (this.sendersTurn = !this.sendersTurn) === false && this.startPut(this.offer.lane, span))
+      return true;
+    for (const lane of this.peer.endpoint.rankedForRdma(span.length)) {
+      if (lane === this.offer.lane && this.canGet() && this.startGet(lane, span)) return true;
+      if (this.writableInPlace() && this.startPut(lane, span)) return true;
+      if (!lane.proven) this.peer.link.warm(lane);
+    }
+    return false;
+  }
+
+  private startPut(lane: Lane, span: Span): boolean {
+    const region = lane.rail.record.put ? lane.rail.expose(span, 'write') : undefined;
+    if (region === undefined) return false;
+    if (!this.peer.askForPut(lane, this.message.id, this.cursor, span.length, region.key)) {
+      region.close();
+      return false;
+    }
+    this.track({ offset: this.cursor, span, lane, region, awaitsSender: true });
+    return true;
+  }
+
+  private startGet(lane: Lane, span: Span): boolean {
+    const chunk = { offset: this.cursor, span, lane, region: undefined, awaitsSender: false };
+    if (
+      !this.peer.transfers.start('get', lane, span, this.offer.key!, chunk.offset, (ok) =>
+        this.got(chunk, ok),
+      )
+    )
+      return false;
+    this.track(chunk);
+    return true;
+  }
+
+  private got(chunk: Chunk, ok: boolean): void {
+    if (ok) this.bytesRead += chunk.span.length;
+    // Ordinary memory may have been freed under the get, with no error. Only the sender can tell.
+    const trusted = this.offer.flags & Flag.Pinned && !this.peer.endpoint.needsChecksum;
+    if (!ok || trusted) return this.endChunk(chunk, ok);
+    chunk.awaitsSender = true;
+    this.peer.sendControl(Kind.WantVouch, this.message.id, chunk.offset, chunk.span.length);
+  }
+
+  private track(chunk: Chunk): void {
+    this.chunks.set(chunk.offset, chunk);
+    chunk.lane.rdmaBytes += chunk.span.length;
+  }
+
+  private verify({ bytes, offset, length }: Span, checksum: number): boolean {
+    if (!this.peer.endpoint.needsChecksum || !this.convertor.intact()) return true;
+    if ((this.core.options.checksum(0, bytes, offset, length) | 0) === checksum) return true;
+    this.core.counters.checksumFailures++;
+    return false;
+  }
+
+  private endChunk({ offset, span, lane }: Chunk, ok: boolean): void {
+    this.chunks.delete(offset);
+    lane.rdmaBytes -= span.length;
+    if (ok) {
+      this.missingBytes -= span.length;
+    } else if (this.failure === undefined) {
+      // A memory copy fails only where the system forbids it, and nothing was lost then.
+      if (lane.rail.record.needsAck) this.countResend(lane);
+      this.peer.sendControl(Kind.WantFragments, this.message.id, offset, span.length);
+    }
+    if (this.chunks.size === 0 && this.cursor === this.message.length) this.service();
+    else this.core.schedule(this);
+  }
+
+  private countResend(lane: Lane): void {
+    this.core.counters.retransmits++;
+    this.core.observer?.resent(this.peer.rank, lane.name);
+  }
+
+  /** A put escapes duplicate detection, so its key must be dead before the range is checked or written again. */
+  private revoke(chunk: Chunk, revoked: () => void): void {
+    if (chunk.region === undefined || chunk.region.close()) return revoked();
+    this.revoking.push(() => this.revoke(chunk, revoked));
+    this.revokeTimer ??= this.core.timers.create(() => this.revoking.splice(0).forEach((retry) => retry()));
+    this.revokeTimer.start(REVOKE_RETRY_MS);
+  }
+
+  private askForFragments(length: number): void {
+    this.peer.sendControl(Kind.WantFragments, this.message.id, this.cursor, length);
+    this.cursor += length;
+  }
+}

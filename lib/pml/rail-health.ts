@@ -1,0 +1,108 @@
+import type { Timer } from '../base/timers.js';
+import type { Endpoint } from '../bml/endpoint.js';
+import type { Lane } from '../bml/lane.js';
+import type { Core } from './core.js';
+
+// A peer's exit closes its rails a moment before the launcher says why, and that is no news of the network.
+const ANNOUNCE_DELAY_MS = 250;
+const TICK_MS = 250;
+
+export interface HealthHost {
+  readonly rank: number;
+  /** Whether this rank has anything to send to the peer, or waits on it. */
+  needed(): boolean;
+  laneChanged(lane: Lane): void;
+  unreachable(problem: string): void;
+}
+
+/** The state of the rails to one peer: failover, return, what the user is told, and when to give up. */
+export class RailHealth {
+  private readonly unannounced: Set<Lane> = new Set();
+  private readonly announceTimer: Timer;
+  private readonly giveUpTimer: Timer;
+  private triedMs: number = 0;
+
+  constructor(
+    private readonly core: Core,
+    private readonly endpoint: Endpoint,
+    private readonly host: HealthHost,
+  ) {
+    this.announceTimer = core.timers.create(() => this.announce());
+    this.giveUpTimer = core.timers.create(() => this.tick());
+  }
+
+  down(lane: Lane, reason: string): void {
+    lane.lastError = reason;
+    if (lane.down) return;
+    if (!lane.suspect) this.countFailover(lane);
+    lane.down = true;
+    lane.suspect = false;
+    this.unannounced.add(lane);
+    if (!this.announceTimer.pending) this.announceTimer.start(ANNOUNCE_DELAY_MS);
+    this.changed(lane, 'down');
+    if (this.endpoint.send.length > 0) return;
+    this.triedMs = 0;
+    this.giveUpTimer.start(Math.min(TICK_MS, this.core.options.giveUpMs));
+  }
+
+  up(lane: Lane): void {
+    if (!lane.down) return;
+    const wasAnnounced = !this.unannounced.has(lane);
+    this.announce();
+    if (wasAnnounced || this.worthTelling(lane)) this.tell(lane, 'is up again');
+    lane.down = false;
+    lane.forgetMeasurements();
+    this.giveUpTimer.stop();
+    this.changed(lane, 'up');
+  }
+
+  setSuspect(lane: Lane, suspect: boolean): void {
+    if (suspect) this.countFailover(lane);
+    else lane.forgetMeasurements();
+    lane.suspect = suspect;
+    this.changed(lane, suspect ? 'silent' : 'up');
+  }
+
+  close(): void {
+    this.announceTimer.stop();
+    this.giveUpTimer.stop();
+  }
+
+  private countFailover(lane: Lane): void {
+    const { send, lanes } = this.endpoint;
+    if (send.includes(lane) && lanes.some((other) => other !== lane && !other.down))
+      this.core.counters.failovers++;
+  }
+
+  private changed(lane: Lane, state: 'up' | 'down' | 'silent'): void {
+    this.endpoint.rebuild();
+    this.core.observer?.railChanged(this.host.rank, lane.name, state);
+    this.host.laneChanged(lane);
+  }
+
+  private worthTelling(lane: Lane): boolean {
+    return lane.down && (!this.core.leaving || this.host.needed());
+  }
+
+  private announce(): void {
+    for (const lane of this.unannounced)
+      if (this.worthTelling(lane)) this.tell(lane, `is down: ${lane.lastError}`);
+    this.unannounced.clear();
+  }
+
+  private tell(lane: Lane, news: string): void {
+    this.core.options.warn(`rail ${lane.name} to rank ${this.host.rank} ${news}`);
+  }
+
+  // Ticks are counted, not time, because while this rank computes its rails are not being tried.
+  private tick(): void {
+    const { giveUpMs } = this.core.options;
+    this.triedMs = this.host.needed() ? this.triedMs + TICK_MS : 0;
+    if (this.triedMs < giveUpMs) return this.giveUpTimer.start(TICK_MS);
+    this.announce();
+    const errors = this.endpoint.lanes.map((lane) => `${lane.name}: ${lane.lastError}`);
+    this.host.unreachable(
+      `no rail to rank ${this.host.rank} has been up for ${giveUpMs / 1000} s (${errors.join('; ')})`,
+    );
+  }
+}

@@ -1,6 +1,6 @@
 // The requests that a program keeps. Each outlives the pooled record that does its work.
 import { HawserError } from '../base/errors.js';
-import type { Request } from '../pml/pml.js';
+import type { Request, Selection } from '../pml/pml.js';
 import { checkRunning, checkWaitOptions, refuse, type WaitOptions } from './checks.js';
 import { blockWithin, limitWait } from './patience.js';
 import type { Stack } from './stack.js';
@@ -105,10 +105,11 @@ export class Handle implements MessageRequest {
     }
     const selection = stack.pml.select([request], 'any');
     limitWait(stack, selection, options, 'wait', (reason) => stack.pml.abandon(selection, reason));
-    return stack.engine.promise(selection, ({ error }) => {
+    const finish = ({ error }: Selection): Status => {
       if (error !== undefined) throw error;
       return this.report();
-    });
+    };
+    return stack.engine.promise(selection, finish, true);
   }
 
   waitSync(options?: WaitOptions): Status {

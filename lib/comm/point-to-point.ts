@@ -277,7 +277,7 @@ export class PointToPoint {
         stack.pml.cancel(request, reason),
       );
     }
-    return stack.engine.promise(request, finish);
+    return stack.engine.promise(request, finish, options !== undefined);
   }
 
   /** @internal */

@@ -14,6 +14,8 @@ export interface Stack {
   readonly synchronousSends: boolean;
   /** For each rank of the world, the number of the host on which it was first started. */
   hostMap(): readonly number[];
+  /** Under --recover, makes the collectives of a context run one at a time, so that their messages keep one order. */
+  readonly turns?: { take(context: number, start: () => void): void; done(context: number): void };
   /** Set by finalize, after which every call is refused. */
   finalized: boolean;
 }

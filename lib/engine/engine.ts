@@ -9,8 +9,9 @@ export interface Engine {
   /**
    * Settles with what `finish` returns or throws once `operation` is done, and keeps progress going until then.
    * Every promise that a program gets comes from here. It takes over the operation's `onDone`.
+   * @param mayGiveUp A time-out or a signal may end the operation early.
    */
-  promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T>;
+  promise<O extends Operation, T>(operation: O, finish: (operation: O) => T, mayGiveUp?: boolean): Promise<T>;
   /** Says that an operation was started and left running, so that progress goes on from the event loop. */
   started(): void;
 }

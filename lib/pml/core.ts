@@ -4,7 +4,7 @@ import type { Timers } from '../base/timers.js';
 import type { Convertor } from '../data/convertor.js';
 import { BufferPool } from './buffer-pool.js';
 import { Counters } from './counters.js';
-import type { Envelope, Request } from './pml.js';
+import type { Request } from './pml.js';
 
 /** Everything that a PML needs from outside. It does no I/O and reads no clock of its own. */
 export interface PmlOptions {
@@ -27,19 +27,16 @@ export interface PmlOptions {
   readonly firstSequence?: number;
 }
 
-/** A message as it arrives. */
-export interface Arrival extends Envelope {
-  readonly context: number;
-}
-
 /** How the vprotocol sees inside the PML. Each runs in the middle of progress. */
 export interface PmlHooks {
-  /** Each new envelope, in its sender's order. False discards it, and tells a waiting sender that it matched. */
-  admit(arrival: Arrival, payload: Span | undefined): boolean;
+  /**
+   * Each envelope, in its sender's order. A result of 0 or more marks a new message, and becomes its stamp.
+   * -1 - n marks a repeat of the message stamped n: it completes that message if its sender's death left it
+   * unfinished, and is otherwise discarded, with a waiting sender told that it matched.
+   */
+  admit(peer: number, context: number, tag: number, stamp: number): number;
   /** A receive or a probe has matched. No acknowledgement of that has left yet. */
   matched(request: Request): void;
-  /** The sender will not be asked for this message again. Its bytes are missing if a receive refused them. */
-  arrived(arrival: Arrival, bytes: Convertor | undefined): void;
 }
 
 export interface PmlObserver {

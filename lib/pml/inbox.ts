@@ -1,7 +1,7 @@
 import type { Lane } from '../bml/lane.js';
 import { NO_BYTES } from '../data/bytes.js';
-import { Contiguous, Parts } from '../data/convertor.js';
-import type { Core } from './core.js';
+import { Parts } from '../data/convertor.js';
+import type { Core, PmlHooks } from './core.js';
 import type { Matchers } from './matching.js';
 import { Message } from './message.js';
 import type { Peer } from './peer.js';
@@ -98,7 +98,6 @@ export class Inbox {
   /** The end of a pull. */
   pulled({ message, request }: Pull, failure: Error | undefined, bytesRead: number): void {
     this.pulls.delete(message.id);
-    this.core.hooks?.arrived(message, failure === undefined ? request.convertor : undefined);
     this.peer.sendControl(Kind.Finished, message.id, bytesRead, 0);
     request.complete(failure);
   }
@@ -176,7 +175,7 @@ export class Inbox {
   }
 
   private dispatch(message: Message): void {
-    if ((this.orphans !== undefined || this.core.hooks !== undefined) && !this.screen(message)) return;
+    if (this.core.hooks !== undefined && !this.admit(message, this.core.hooks)) return;
     const matcher = this.matchers.of(message.context);
     const request = matcher.receives.find(message.peer, message.tag);
     if (request !== undefined) {
@@ -198,24 +197,14 @@ export class Inbox {
   }
 
   /** False if the message is a repeat, which is then dealt with. */
-  private screen(message: Message): boolean {
+  private admit(message: Message, hooks: PmlHooks): boolean {
+    const stamp = hooks.admit(message.peer, message.context, message.tag, message.stamp);
+    message.stamp = stamp >= 0 ? stamp : -1 - stamp;
+    if (stamp >= 0) return true;
     const orphan = this.orphans?.get(orphanKey(message));
-    if (orphan !== undefined) {
-      this.revive(orphan, message);
-      return false;
-    }
-    const { hooks } = this.core;
-    if (hooks === undefined) return true;
-    const payload =
-      message.offer === undefined
-        ? { bytes: message.bytes, offset: message.offset, length: message.length }
-        : undefined;
-    if (!hooks.admit(message, payload)) {
-      this.discard(message, 0);
-      return false;
-    }
-    if (!message.awaited) this.reportWhole(message);
-    return true;
+    if (orphan === undefined) this.discard(message, 0);
+    else this.revive(orphan, message);
+    return false;
   }
 
   private revive(orphan: Message, repeat: Message): void {
@@ -235,17 +224,11 @@ export class Inbox {
       inbox: this,
       orphaned: false,
     });
-    if (!awaited) this.reportWhole(orphan);
     const { request } = orphan;
     if (request === undefined) return;
     // A value can serialise to other lengths the second time.
     if (request.parts !== undefined) request.convertor = request.parts = undefined;
     this.fill(orphan, request);
-  }
-
-  private reportWhole(message: Message): void {
-    const payload = message.bytes.subarray(message.offset, message.offset + message.length);
-    this.core.hooks?.arrived(message, new Contiguous().bind(payload));
   }
 
   private fill(message: Message, request: PooledRequest): void {
@@ -260,15 +243,9 @@ export class Inbox {
     if (message.offer !== undefined && error === undefined) return this.startPull(message, request);
 
     if (error === undefined) request.convertor!.unpack(0, message.bytes, message.offset, message.length);
-    if (message.awaited) this.acknowledgeMatch(message);
+    if (message.awaited) this.peer.sendControl(Kind.Finished, message.id, 0, 0);
     this.consume(message);
     request.complete(error);
-  }
-
-  private acknowledgeMatch(message: Message): void {
-    if (message.offer === undefined) this.reportWhole(message);
-    else this.core.hooks?.arrived(message, undefined);
-    this.peer.sendControl(Kind.Finished, message.id, 0, 0);
   }
 
   private startPull(message: Message, request: PooledRequest): void {
@@ -333,8 +310,8 @@ export function adopt(request: PooledRequest, message: Message): void {
   request.length = message.length;
 }
 
-function orphanKey({ context, tag, stamp }: Message): string {
-  return `${context} ${tag} ${stamp}`;
+function orphanKey({ context, stamp }: Message): string {
+  return `${context} ${stamp}`;
 }
 
 function kindOf(signature: number): string {

@@ -1,8 +1,8 @@
 import type { Lane } from '../bml/lane.js';
 import { NO_BYTES } from '../data/bytes.js';
-import type { Arrival } from './core.js';
 import type { Inbox } from './inbox.js';
 import type { IndexNode, Matchable } from './matching.js';
+import type { Envelope } from './pml.js';
 import type { PooledRequest } from './request.js';
 
 /** What a rendezvous envelope says of the message that its sender still holds. */
@@ -16,7 +16,7 @@ export interface Offer {
 }
 
 /** A message that has arrived, or whose envelope has. */
-export class Message implements Arrival, Matchable<Message> {
+export class Message implements Envelope, Matchable<Message> {
   peer: number = 0;
   context: number = 0;
   tag: number = 0;

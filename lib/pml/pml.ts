@@ -37,6 +37,8 @@ export interface Request extends Operation, Envelope {
   readonly parts: Uint8Array[] | undefined;
   /** Set by a blocking call that runs no user code until this is done, so a peer may use the buffer in place. */
   held: boolean;
+  /** For a wrapper's own record. Cleared on release. */
+  owner: unknown;
 }
 
 /** How many of several operations a test or a wait asks for. */

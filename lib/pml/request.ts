@@ -31,6 +31,7 @@ export class PooledRequest extends Operation implements Request, Matchable<Poole
   length: number = 0;
   synchronous: boolean = false;
   held: boolean = false;
+  owner: unknown = undefined;
   parts: Uint8Array[] | undefined = undefined;
   readonly contiguous: Contiguous = new Contiguous();
   /** Undefined for a probe, and for a receive that allocates when it matches. */
@@ -62,6 +63,7 @@ export class RequestPool {
 
   give(request: PooledRequest): void {
     request.error = undefined;
+    request.owner = undefined;
     request.parts = undefined;
     request.convertor = undefined;
     request.contiguous.unbind();

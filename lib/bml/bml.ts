@@ -1,0 +1,61 @@
+import type { Btl, Rail } from '../../btl/btl.js';
+import { Endpoint, mostExclusive } from './endpoint.js';
+import { Lane, type Traffic } from './lane.js';
+
+/** One device's traffic and state, over all peers. */
+export interface RailStats {
+  /** The transport. */
+  btl: string;
+  /** The interface or adapter. */
+  device: string;
+  /** Down while it is down to any peer. */
+  state: 'up' | 'down';
+  /** Payload bytes, RDMA and resends included. */
+  bytesSent: number;
+  /** Payload bytes, RDMA and duplicates included. */
+  bytesReceived: number;
+}
+
+/** Builds each peer's endpoint from the rails that the transports offer. */
+export class Bml {
+  private readonly endpoints: Map<number, Endpoint> = new Map();
+  private readonly traffic: Map<string, Traffic> = new Map();
+
+  constructor(
+    readonly btls: readonly Btl[],
+    private readonly now: () => number,
+  ) {}
+
+  /** With no lanes, if no transport reaches the peer. */
+  open(peer: number): Endpoint {
+    const offered = this.btls.flatMap((btl) => btl.railsTo(peer).map((rail) => ({ rail })));
+    const best = mostExclusive(offered);
+    // A rail that is a memory copy cannot fail while its peer lives, so it needs no standby.
+    const kept = best.some(({ rail }) => rail.record.needsAck) ? offered : best;
+    const lanes = kept.map(({ rail }, index) => new Lane(rail, index, this.trafficOf(rail)));
+    const endpoint = new Endpoint(lanes, this.now);
+    this.endpoints.set(peer, endpoint);
+    return endpoint;
+  }
+
+  /** Closes the rails to a process that is gone. */
+  forget(peer: number): void {
+    this.endpoints.delete(peer);
+    for (const btl of this.btls) btl.forget(peer);
+  }
+
+  stats(): RailStats[] {
+    const lanes = [...this.endpoints.values()].flatMap((endpoint) => endpoint.lanes);
+    const down = new Set(lanes.filter((lane) => lane.down).map((lane) => lane.traffic));
+    return [...this.traffic.values()].map((traffic) => ({
+      ...traffic,
+      state: down.has(traffic) ? 'down' : 'up',
+    }));
+  }
+
+  private trafficOf({ btl, device }: Rail): Traffic {
+    const key = `${btl}/${device}`;
+    if (!this.traffic.has(key)) this.traffic.set(key, { btl, device, bytesSent: 0, bytesReceived: 0 });
+    return this.traffic.get(key)!;
+  }
+}

@@ -1,0 +1,140 @@
+import type { BtlRecord, Rail } from '../../btl/btl.js';
+import type { Lane } from './lane.js';
+
+/** Frames shorter than this say little about a rail's speed, and are not worth striping. */
+export const BULK_BYTES = 1024;
+
+/** All the rails to one peer, and which of them carries what. */
+export class Endpoint {
+  /** The rails in use, quickest first. They carry short frames. */
+  eager: readonly Lane[] = [];
+  /** The rails in use, over which message bodies are striped. */
+  send: readonly Lane[] = [];
+  /** Those that can put or get. */
+  rdma: readonly Lane[] = [];
+
+  /** The smallest over all rails, standbys included, so that a frame still fits after a failover. */
+  readonly maxSendSize: number;
+  readonly eagerLimit: number;
+  readonly needsAck: boolean;
+  readonly needsChecksum: boolean;
+  rdmaOffset: number = 0;
+  rdmaAlignment: number = 1;
+  minRdmaSize: number = Infinity;
+  /** The largest RDMA chunk, a multiple of the alignment. */
+  rdmaSize: number = 0;
+
+  constructor(
+    readonly lanes: readonly Lane[],
+    private readonly now: () => number,
+  ) {
+    this.maxSendSize = least(lanes, 'maxSendSize');
+    this.eagerLimit = Math.min(least(mostExclusive(lanes), 'eagerLimit'), this.maxSendSize);
+    this.needsAck = lanes.some((lane) => lane.rail.record.needsAck);
+    this.needsChecksum = lanes.some((lane) => lane.rail.record.needsChecksum);
+    this.rebuild();
+  }
+
+  laneOf(rail: Rail): Lane | undefined {
+    const { lanes } = this;
+    for (let index = 0; index < lanes.length; index++) if (lanes[index].rail === rail) return lanes[index];
+    return undefined;
+  }
+
+  /** Call after a lane changes state. */
+  rebuild(): void {
+    const up = this.lanes.filter((lane) => !lane.down);
+    const trusted = up.filter((lane) => !lane.suspect);
+    this.send = mostExclusive(trusted.length > 0 ? trusted : up);
+    this.eager = this.send.toSorted((a, b) => a.rail.record.latencyUs - b.rail.record.latencyUs);
+    this.rdma = this.send.filter(({ rail }) => rail.record.put || rail.record.get);
+    this.rdmaOffset = Math.max(0, most(this.rdma, 'rdmaOffset'));
+    this.rdmaAlignment = Math.max(1, most(this.rdma, 'rdmaAlignment'));
+    this.minRdmaSize = this.rdma.length > 0 ? most(this.rdma, 'minRdmaSize') : Infinity;
+    const largest = this.rdma.length > 0 ? least(this.rdma, 'maxRdmaSize') : 0;
+    this.rdmaSize = largest - (largest % this.rdmaAlignment);
+  }
+
+  /** Sends a frame on the rail where it would arrive first. Undefined when it has to wait. */
+  offer(
+    header: Int32Array,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+  ): Lane | undefined {
+    const lanes = this.eager;
+    if (lanes.length !== 1) return this.stripe(header, bytes, offset, length, more);
+    return this.offerOn(lanes[0], header, bytes, offset, length, more) ? lanes[0] : undefined;
+  }
+
+  offerOn(
+    lane: Lane,
+    header: Int32Array,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+  ): boolean {
+    if (!lane.rail.send(header, bytes, offset, length, more)) return false;
+    lane.proven = true;
+    lane.traffic.bytesSent += length;
+    return true;
+  }
+
+  /** True when no accepted frame still needs this process. */
+  flush(): boolean {
+    const { lanes } = this;
+    let flushed = true;
+    for (let index = 0; index < lanes.length; index++) {
+      const lane = lanes[index];
+      // What is stuck on a failed rail is resent on another.
+      if (lane.proven && !lane.rail.flush() && !lane.down && !lane.suspect) flushed = false;
+    }
+    return flushed;
+  }
+
+  /** The RDMA rails, the one that would finish a chunk first at the front. */
+  rankedForRdma(length: number): readonly Lane[] {
+    const finishMs = (lane: Lane): number => (lane.rdmaBytes + length) / lane.bytesPerMs;
+    return this.rdma.length === 1 ? this.rdma : this.rdma.toSorted((a, b) => finishMs(a) - finishMs(b));
+  }
+
+  private stripe(
+    header: Int32Array,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+  ): Lane | undefined {
+    const bulk = length >= BULK_BYTES;
+    for (const lane of this.ranked(length, bulk)) {
+      if ((!bulk || lane.hasRoom) && this.offerOn(lane, header, bytes, offset, length, more)) return lane;
+      // A busy rail will make room sooner than a slower one would deliver. One that refuses while idle is connecting.
+      if (bulk && lane.inFlightBytes > 0) return undefined;
+    }
+    return undefined;
+  }
+
+  private ranked(length: number, bulk: boolean): readonly Lane[] {
+    if (!bulk && this.eager.every((lane) => lane.inFlightBytes < this.maxSendSize)) return this.eager;
+    const now = this.now();
+    const cost = (lane: Lane): number => (bulk && lane.dueForTrial(length, now) ? 0 : lane.arrivalMs(length));
+    return this.send.toSorted((a, b) => cost(a) - cost(b));
+  }
+}
+
+type Size = { [K in keyof BtlRecord]: BtlRecord[K] extends number ? K : never }[keyof BtlRecord];
+
+function least(lanes: readonly Lane[], key: Size): number {
+  return Math.min(...lanes.map((lane) => lane.rail.record[key]));
+}
+
+function most(lanes: readonly Lane[], key: Size): number {
+  return Math.max(...lanes.map((lane) => lane.rail.record[key]));
+}
+
+export function mostExclusive<T extends { rail: Rail }>(lanes: readonly T[]): T[] {
+  const highest = Math.max(...lanes.map((lane) => lane.rail.record.exclusivity));
+  return lanes.filter((lane) => lane.rail.record.exclusivity === highest);
+}

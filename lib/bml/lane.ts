@@ -1,0 +1,82 @@
+import type { Rail } from '../../btl/btl.js';
+
+/** Payload bytes over one device, to and from all peers. */
+export interface Traffic {
+  readonly btl: string;
+  readonly device: string;
+  bytesSent: number;
+  bytesReceived: number;
+}
+
+// How much work a rail may have queued when others could carry it instead.
+const QUEUE_MS = 30;
+const MAX_WINDOW_BYTES = 8 * 2 ** 20;
+const STALE_RATE_MS = 500;
+
+/** A rail, with what this rank has learnt about it. */
+export class Lane {
+  /** The kernel or the adapter has reported a failure. */
+  down: boolean = false;
+  /** Silent while the peer answers on another rail. */
+  suspect: boolean = false;
+  /** It has taken or delivered a frame, so it is connected. */
+  proven: boolean = false;
+  lastError: string = '';
+  /** Sent and not yet answered. */
+  inFlightBytes: number = 0;
+  rdmaBytes: number = 0;
+  /** The rail's weight: its record's bandwidth until acknowledgements measure it. */
+  bytesPerMs: number;
+  private measuredAt: number = -Infinity;
+  private fastestRoundTripMs: number = Infinity;
+
+  constructor(
+    readonly rail: Rail,
+    readonly index: number,
+    readonly traffic: Traffic,
+  ) {
+    this.bytesPerMs = rail.record.bandwidthMBps * 1000;
+  }
+
+  get name(): string {
+    return `${this.rail.btl}/${this.rail.device}`;
+  }
+
+  /** `bytes` were delivered during one fragment's round trip. */
+  measure(bytes: number, roundTripMs: number, now: number): void {
+    const rate = bytes / Math.max(roundTripMs, 1e-3);
+    const fresh = now - this.measuredAt < STALE_RATE_MS;
+    this.bytesPerMs = fresh ? this.bytesPerMs + (rate - this.bytesPerMs) / 4 : rate;
+    this.fastestRoundTripMs = Math.min(this.fastestRoundTripMs, roundTripMs);
+    this.measuredAt = now;
+  }
+
+  forgetMeasurements(): void {
+    this.bytesPerMs = this.rail.record.bandwidthMBps * 1000;
+    this.measuredAt = -Infinity;
+    this.fastestRoundTripMs = Infinity;
+  }
+
+  /** Whether another fragment keeps its queue short. A rail of unknown speed gets two. */
+  get hasRoom(): boolean {
+    if (this.inFlightBytes <= this.rail.record.maxSendSize) return true;
+    if (this.measuredAt === -Infinity) return false;
+    return (
+      this.inFlightBytes <
+      Math.min(this.bytesPerMs * (QUEUE_MS + 2 * this.fastestRoundTripMs), MAX_WINDOW_BYTES)
+    );
+  }
+
+  /** How long `length` more bytes would take to arrive. */
+  arrivalMs(length: number): number {
+    return this.rail.record.latencyUs / 1000 + (this.inFlightBytes + length) / this.bytesPerMs;
+  }
+
+  /** An idle rail that once measured slow is tried again now and then, for a twentieth of the time at most. */
+  dueForTrial(length: number, now: number): boolean {
+    return (
+      this.inFlightBytes === 0 &&
+      now - this.measuredAt > Math.max(STALE_RATE_MS, (20 * length) / this.bytesPerMs)
+    );
+  }
+}

@@ -1,0 +1,161 @@
+import type { Operation } from '../pml/operation.js';
+import type { Progress } from './progress.js';
+import type { SpinPolicy } from './spin-policy.js';
+
+/** Promises stop settling from microtasks after this long, until the event loop has had a turn. */
+const TURN_INTERVAL_MS = 1;
+/** A turn of the event loop costs over a microsecond, so a wait starts by polling from microtasks. */
+const MICROTASK_SPIN_MS = 0.03;
+const STEPS_PER_PUMP = 24;
+
+/** Makes progress, and settles promises, while the program is in the event loop. */
+export class LoopDriver {
+  private readonly resolved: Promise<void> = Promise.resolve();
+  /** Settles the promises whose operations are done, oldest first. */
+  private ready: (() => void)[] = [];
+  private settling: (() => void)[] = [];
+  private unsettled: number = 0;
+  private pumpQueued: boolean = false;
+  private turnQueued: boolean = false;
+  private turnOverdue: boolean = false;
+  private turnedAt: number = 0;
+  /** When the last event came. Negative until a wait has gone on long enough to be worth timing. */
+  private activeAt: number = -1;
+  private alarm: NodeJS.Timeout | undefined = undefined;
+  private alarmAt: number = Infinity;
+  private closed: boolean = false;
+
+  constructor(
+    private readonly progress: Progress,
+    private readonly spin: SpinPolicy,
+  ) {}
+
+  /** The program has called in, so wake-ups must be set afresh before the event loop sleeps. */
+  stir(): void {
+    if (!this.turnQueued) this.queueTurn();
+  }
+
+  noteTime(now: number): void {
+    if (now - this.turnedAt > TURN_INTERVAL_MS) this.turnOverdue = true;
+  }
+
+  pumpSoon(): void {
+    if (this.pumpQueued) return;
+    this.pumpQueued = true;
+    void this.resolved.then(this.pump);
+  }
+
+  promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
+    if (!operation.done || this.turnOverdue || this.ready.length > 0) return this.later(operation, finish);
+    if (this.progress.pml.busy) this.progress.pml.progress();
+    try {
+      const value = finish(operation);
+      return value === undefined ? (this.resolved as Promise<T>) : Promise.resolve(value);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Promises whose operations are done still settle. */
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.alarm);
+    this.stir();
+  }
+
+  private later<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const settle = (): void => {
+        try {
+          resolve(finish(operation));
+        } catch (error) {
+          reject(error);
+        }
+      };
+      this.unsettled++;
+      this.activeAt = -1;
+      if (operation.done) this.ready.push(settle);
+      else operation.onDone = () => this.completed(settle);
+      this.pumpSoon();
+    });
+  }
+
+  // An abort signal can end an operation while the event loop is otherwise asleep.
+  private completed(settle: () => void): void {
+    this.ready.push(settle);
+    this.stir();
+  }
+
+  private settleReady(): void {
+    const { ready } = this;
+    this.ready = this.settling;
+    this.settling = ready;
+    this.unsettled -= ready.length;
+    for (let index = 0; index < ready.length; index++) ready[index]();
+    while (ready.length > 0) ready.pop();
+  }
+
+  /** Polls in short slices, so that the program's own microtasks run in between. */
+  private readonly pump = (): void => {
+    const { progress } = this;
+    this.pumpQueued = false;
+    if (this.closed) return;
+    let events = progress.pml.progress();
+    const steps = this.unsettled > 0 && this.spin.cpuIsFree ? STEPS_PER_PUMP : 1;
+    for (let step = 0; step < steps && this.ready.length === 0; step++) events += progress.step();
+    if (this.turnOverdue) return;
+    if (this.ready.length > 0) {
+      this.settleReady();
+      if (this.unsettled > 0) this.pumpSoon();
+    } else if (steps > 1) {
+      const now = progress.timers.now();
+      this.noteTime(now);
+      if (events > 0 || this.activeAt < 0) this.activeAt = now;
+      if (now - this.activeAt < MICROTASK_SPIN_MS) this.pumpSoon();
+    }
+  };
+
+  private queueTurn(): void {
+    this.turnQueued = true;
+    if (!this.closed) this.progress.disarm();
+    setImmediate(this.turn);
+  }
+
+  /** A descriptor is ready, or a timer is due. */
+  wake(): void {
+    if (this.closed || this.turnQueued) return;
+    this.progress.disarm();
+    this.turn();
+  }
+
+  private readonly turn = (): void => {
+    const { progress } = this;
+    if (this.closed) return this.settleReady();
+    const now = (this.turnedAt = progress.timers.now());
+    this.turnOverdue = false;
+    this.turnQueued = true;
+    const events = progress.chores(now, true) + this.ready.length;
+    this.settleReady();
+    this.turnQueued = false;
+    if (events > 0 || this.activeAt < 0) this.activeAt = now;
+    if (this.closed) return this.stir();
+
+    const spinning = events > 0 || (this.unsettled > 0 && this.spin.keepSpinning(now - this.activeAt, now));
+    if (spinning || !progress.arm()) this.queueTurn();
+    else this.rest(now);
+  };
+
+  private rest(now: number): void {
+    const { poller, timers } = this.progress;
+    poller.keepAlive(this.unsettled > 0);
+    if (timers.nextDeadline >= this.alarmAt) return;
+    clearTimeout(this.alarm);
+    this.alarmAt = timers.nextDeadline;
+    this.alarm = setTimeout(this.ring, Math.ceil(this.alarmAt - now)).unref();
+  }
+
+  private readonly ring = (): void => {
+    this.alarmAt = Infinity;
+    this.wake();
+  };
+}

@@ -1,0 +1,72 @@
+import type { Btl } from '../../btl/btl.js';
+import type { Poller } from '../base/poller.js';
+import type { Timers } from '../base/timers.js';
+
+/** The PML, as the engine drives it. */
+export interface Progressed {
+  readonly busy: boolean;
+  progress(): number;
+}
+
+/** How often a busy rank makes the system call that finds new connections and the launcher's news. */
+const DESCRIPTOR_INTERVAL_MS = 0.25;
+
+/** The steps that every kind of waiting is made of. */
+export class Progress {
+  private descriptorsCheckedAt: number = 0;
+  private armed: boolean = false;
+
+  constructor(
+    private readonly btls: readonly Btl[],
+    readonly pml: Progressed,
+    readonly poller: Poller,
+    readonly timers: Timers,
+  ) {}
+
+  /** One pass over the transports and the PML. Counts what happened. */
+  step(): number {
+    const { btls } = this;
+    let events = 0;
+    for (let index = 0; index < btls.length; index++) events += btls[index].poll();
+    return events + this.pml.progress();
+  }
+
+  /** Checks descriptors if that is due or `eager` asks, then runs timers. Counts the descriptors' events. */
+  chores(now: number, eager: boolean): number {
+    const timersDue = now >= this.timers.nextDeadline;
+    if (!eager && !timersDue && now - this.descriptorsCheckedAt < DESCRIPTOR_INTERVAL_MS) return 0;
+    this.descriptorsCheckedAt = now;
+    // Answers that have arrived are read first, or a rank that has been computing would find them all overdue.
+    const events = this.poller.wait(0) + this.step();
+    if (timersDue) this.timers.run(now);
+    return events + this.pml.progress();
+  }
+
+  /** Reads everything that has arrived, including what lies behind connections not yet accepted. */
+  drain(): void {
+    for (let quiet = 0; quiet < 2; ) quiet = this.poller.wait(0) + this.step() > 0 ? 0 : quiet + 1;
+  }
+
+  /** Asks every transport for a wake-up. False if there is work already. */
+  arm(): boolean {
+    if (this.pml.busy) return false;
+    this.armed = true;
+    if (this.btls.every((btl) => btl.arm())) return true;
+    this.disarm();
+    return false;
+  }
+
+  disarm(): void {
+    if (!this.armed) return;
+    this.armed = false;
+    for (const btl of this.btls) btl.disarm();
+  }
+
+  /** Blocks until an event, a timer or `deadline`. Counts the events. */
+  sleep(now: number, deadline: number): number {
+    if (!this.arm()) return 0;
+    const events = this.poller.wait(Math.max(0, Math.min(deadline, this.timers.nextDeadline) - now));
+    this.disarm();
+    return events;
+  }
+}

@@ -1,0 +1,16 @@
+export type { FaultCounts } from '../btl/faults/index.js';
+export { alloc } from './base/alloc.js';
+export { type ErrorCode, HawserError } from './base/errors.js';
+export type { RailStats } from './bml/bml.js';
+export { NO_RANK, type SendOptions, type WaitOptions } from './comm/checks.js';
+export type { MessageRequest, PersistentRequest } from './comm/handles.js';
+export * from './comm/index.js';
+export type { PointToPoint, ProbeStatus } from './comm/point-to-point.js';
+export type { Status } from './comm/status.js';
+export * from './comm/wait.js';
+export type { Data } from './data/convertor.js';
+export { Strided, strided, type StridedShape } from './data/strided.js';
+export type { TypedArray } from './data/typed-array.js';
+export type { Counters } from './pml/counters.js';
+export { ANY_SOURCE, ANY_TAG } from './pml/pml.js';
+export { abort, finalize, finalizeSync, init, type Stats, stats } from './runtime/index.js';

@@ -1,0 +1,52 @@
+import { readFileSync, readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import type { Card } from '../../btl/btl.js';
+import { HawserError } from '../base/errors.js';
+import type { Bootstrap } from '../bootstrap/bootstrap.js';
+import { WIRE_VERSION } from '../pml/wire.js';
+import type { Settings } from '../settings/table.js';
+
+interface PublishedCard extends Card {
+  /** What two ranks must agree on to understand each other. */
+  readonly wire: string;
+}
+
+/** This rank's card, and the others' as they are needed. */
+export class Cards {
+  readonly host: string = hostname();
+  readonly hostId: string;
+  private readonly wire: string;
+  private readonly known: Map<number, Card> = new Map();
+
+  constructor(
+    private readonly bootstrap: Bootstrap,
+    { credit, faults, recover }: Settings,
+  ) {
+    const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').slice(0, 13);
+    this.hostId = `${boot}/${readlinkSync('/proc/self/ns/net').replace(/\D/g, '')}/${this.host}`;
+    this.wire = `v${WIRE_VERSION} credit=${credit}${faults === undefined ? '' : ' faults'}${recover ? ' recover' : ''}`;
+  }
+
+  publish(addresses: Card['addresses']): void {
+    const { host, hostId, wire, bootstrap } = this;
+    const card: PublishedCard = { host, hostId, incarnation: bootstrap.incarnation, addresses, wire };
+    this.known.set(bootstrap.rank, card);
+    bootstrap.publish(JSON.stringify(card));
+  }
+
+  of(rank: number): Card {
+    const known = this.known.get(rank);
+    if (known !== undefined) return known;
+    const card = JSON.parse(this.bootstrap.lookup(rank)) as PublishedCard;
+    if (card.wire !== this.wire) {
+      const problem = `rank ${rank} on ${card.host} runs with "${card.wire}" and this rank with "${this.wire}"`;
+      throw new HawserError('HAWSER_INVALID_SETTING', `rank ${this.bootstrap.rank}: ${problem}; these must be the same on every rank`);
+    }
+    this.known.set(rank, card);
+    return card;
+  }
+
+  forget(rank: number): void {
+    this.known.delete(rank);
+  }
+}

@@ -23,16 +23,16 @@ export const enum Word {
   Stamp = 10,
 
   // Frames about a range of a long message
-  Offset = 7,
-  Length = 9,
-  RangeChecksum = 9,
+  Offset = Context,
+  Length = Signature,
+  RangeChecksum = Length,
 
   // Probes and acks
-  Runs = 6,
-  ProbeLane = 7,
-  ProbeSerial = 8,
-  NackVfrag = 9,
-  NackIndex = 10,
+  Runs = Message,
+  ProbeLane = Context,
+  ProbeSerial = Tag,
+  NackVfrag = Signature,
+  NackIndex = Stamp,
 }
 
 export const enum Kind {

@@ -14,7 +14,7 @@ import { DrPml } from '../pml/dr-pml.js';
 import { Operation } from '../pml/operation.js';
 import { readSettings, type Settings } from '../settings/table.js';
 import { Cards } from './cards.js';
-import { cpuQuota } from './cpu-quota.js';
+import { cpuQuota } from '../base/cpu-quota.js';
 import { openTransports } from './transports.js';
 
 const DEFAULT_SPIN_US = 2000;
@@ -99,7 +99,9 @@ export class Rank {
   }
 
   warn(message: string): void {
-    process.stderr.write(`hawser: rank ${this.bootstrap.rank}: ${message}\n`);
+    const line = `hawser: rank ${this.bootstrap.rank}: ${message}`;
+    if (this.bootstrap.warn === undefined) console.error(line);
+    else this.bootstrap.warn(line);
   }
 
   close(): void {

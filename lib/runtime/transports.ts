@@ -2,9 +2,10 @@ import type { Btl, BtlContext, BtlModule } from '../../btl/btl.js';
 import { withFaults } from '../../btl/faults/index.js';
 import { selfModule } from '../../btl/self/index.js';
 import { smModule } from '../../btl/sm/index.js';
+import { tcpModule } from '../../btl/tcp/index.js';
 import { HawserError } from '../base/errors.js';
 
-export const transports: readonly BtlModule[] = [selfModule, smModule];
+export const transports: readonly BtlModule[] = [selfModule, smModule, tcpModule];
 
 /** Opens the transports asked for, which must all work, or else all that do. */
 export function openTransports(context: BtlContext): Btl[] {

@@ -15,7 +15,9 @@ export function cpuQuota(): number {
     if (!unified && !controllers.split(',').includes('cpu')) continue;
     for (let group = path, above = ''; group !== above; above = group, group = dirname(group)) {
       const folder = `${ROOT}/${controllers}${group}`;
-      const limit = unified ? read(`${folder}/cpu.max`) : `${read(`${folder}/cpu.cfs_quota_us`)} ${read(`${folder}/cpu.cfs_period_us`)}`;
+      const limit = unified
+        ? read(`${folder}/cpu.max`)
+        : `${read(`${folder}/cpu.cfs_quota_us`)} ${read(`${folder}/cpu.cfs_period_us`)}`;
       const [quota, period] = limit.split(/\s+/).map(Number);
       if (quota > 0 && period > 0) least = Math.min(least, quota / period);
     }

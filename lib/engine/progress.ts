@@ -44,7 +44,7 @@ export class Progress {
 
   /** Reads everything that has arrived, including what lies behind connections not yet accepted. */
   drain(): void {
-    for (let quiet = 0; quiet < 2; ) quiet = this.poller.wait(0) + this.step() > 0 ? 0 : quiet + 1;
+    for (let quiet = 0; quiet < 2;) quiet = this.poller.wait(0) + this.step() > 0 ? 0 : quiet + 1;
   }
 
   /** Asks every transport for a wake-up. False if there is work already. */

@@ -39,7 +39,10 @@ export class RealEngine implements Engine {
       if (progress.pml.busy) progress.pml.progress();
       return true;
     }
-    return (this.spin.cpuIsFree && timeoutMs === undefined && this.spinBriefly(operation)) || this.blockLong(operation, timeoutMs);
+    return (
+      (this.spin.cpuIsFree && timeoutMs === undefined && this.spinBriefly(operation)) ||
+      this.blockLong(operation, timeoutMs)
+    );
   }
 
   promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
@@ -70,7 +73,9 @@ export class RealEngine implements Engine {
   private checkClock(): void {
     const now = this.now();
     const slow = now - this.checkedAt > SLOW_CALLS_MS;
-    this.callsLeft = this.callsPerCheck = slow ? 0 : Math.min(2 * this.callsPerCheck + 1, MAX_CALLS_PER_CLOCK_CHECK);
+    this.callsLeft = this.callsPerCheck = slow
+      ? 0
+      : Math.min(2 * this.callsPerCheck + 1, MAX_CALLS_PER_CLOCK_CHECK);
     this.checkedAt = now;
     this.loop.noteTime(now);
     this.progress.chores(now, false);
@@ -98,7 +103,8 @@ export class RealEngine implements Engine {
       events += progress.chores(now, now - activeAt > LONG_WAIT_MS || now >= deadline);
       if (operation.done || now >= deadline) return operation.done;
       if (events > 0) activeAt = now;
-      else if (!spin.keepSpinning(now - activeAt, now) && progress.sleep(now, deadline) > 0) activeAt = this.now();
+      else if (!spin.keepSpinning(now - activeAt, now) && progress.sleep(now, deadline) > 0)
+        activeAt = this.now();
     }
   }
 }

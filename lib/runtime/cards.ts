@@ -40,7 +40,10 @@ export class Cards {
     const card = JSON.parse(this.bootstrap.lookup(rank)) as PublishedCard;
     if (card.wire !== this.wire) {
       const problem = `rank ${rank} on ${card.host} runs with "${card.wire}" and this rank with "${this.wire}"`;
-      throw new HawserError('HAWSER_INVALID_SETTING', `rank ${this.bootstrap.rank}: ${problem}; these must be the same on every rank`);
+      throw new HawserError(
+        'HAWSER_INVALID_SETTING',
+        `rank ${this.bootstrap.rank}: ${problem}; these must be the same on every rank`,
+      );
     }
     this.known.set(rank, card);
     return card;

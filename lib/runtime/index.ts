@@ -30,14 +30,16 @@ async function join(): Promise<Job> {
 }
 
 export function currentJob(call: string): Job {
-  if (job === undefined) throw new HawserError('HAWSER_INVALID_STATE', `${call}() needs "await init()" first`);
+  if (job === undefined)
+    throw new HawserError('HAWSER_INVALID_STATE', `${call}() needs "await init()" first`);
   return job;
 }
 
 /** Joins the job and returns the world. With no launcher at all, the job has one rank. Later calls give the same. */
 export async function init(): Promise<Communicator> {
   const { stack, world } = await (joining ??= join());
-  if (stack.finalized) throw new HawserError('HAWSER_FINALIZED', `rank ${stack.rank}: this rank has already finalized`);
+  if (stack.finalized)
+    throw new HawserError('HAWSER_FINALIZED', `rank ${stack.rank}: this rank has already finalized`);
   return world;
 }
 

@@ -32,7 +32,10 @@ export class Job {
     bootstrap.listen({
       peerLeft: (peer) => rank.peerLeft(peer),
       peerRestarted: (peer) => {
-        throw new HawserError('HAWSER_BOOTSTRAP', `rank ${peer} was restarted, but this rank runs without --recover`);
+        throw new HawserError(
+          'HAWSER_BOOTSTRAP',
+          `rank ${peer} was restarted, but this rank runs without --recover`,
+        );
       },
     });
     process.on('exit', this.atExit);

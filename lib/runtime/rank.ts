@@ -43,7 +43,19 @@ export class Rank {
     const warn = (message: string): void => this.warn(message);
     const secret = (): Uint8Array => bootstrap.secret();
     const { host, hostId } = cards;
-    this.btls = openTransports({ rank, size, incarnation, host, hostId, settings, poller, timers, secret, warn, cardOf: (peer) => cards.of(peer) });
+    this.btls = openTransports({
+      rank,
+      size,
+      incarnation,
+      host,
+      hostId,
+      settings,
+      poller,
+      timers,
+      secret,
+      warn,
+      cardOf: (peer) => cards.of(peer),
+    });
     this.pml = new DrPml({
       rank,
       size,
@@ -66,9 +78,9 @@ export class Rank {
     let wake = (): void => void poller.wait(0);
     poller.attach(() => wake());
     poller.keepAlive(true);
-    await new Promise<void>((resolve, reject) => bootstrap.fence((error) => (error ? reject(error) : resolve()))).finally(() =>
-      poller.keepAlive(false),
-    );
+    await new Promise<void>((resolve, reject) =>
+      bootstrap.fence((error) => (error ? reject(error) : resolve())),
+    ).finally(() => poller.keepAlive(false));
 
     for (const btl of btls) btl.start(this.pml.sink);
     const engine = new RealEngine(this.progress, new SpinPolicy(this.spinUs() / 1000, now));
@@ -92,7 +104,8 @@ export class Rank {
     const left = new Operation();
     this.pml.stopReceiving();
     const drained = this.pml.drained();
-    const go = (): void => (drained.error ? left.complete(drained.error) : this.bootstrap.leave(() => left.complete()));
+    const go = (): void =>
+      drained.error ? left.complete(drained.error) : this.bootstrap.leave(() => left.complete());
     if (drained.done) go();
     else drained.onDone = go;
     return left;

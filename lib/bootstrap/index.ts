@@ -4,7 +4,7 @@ import type { Poller } from '../base/poller.js';
 import type { Bootstrap } from './bootstrap.js';
 import { connectLink } from './link-bootstrap.js';
 import { LINK_VARIABLE } from './link-messages.js';
-import { connectProcessManager, markAsRank } from './pmi-select.js';
+import { connectProcessManager } from './pmi-select.js';
 import { singleton } from './singleton.js';
 
 const OWNER_VARIABLE = 'HAWSER_LINK_OWNER';
@@ -21,14 +21,12 @@ function takeLink(address: string): boolean {
   const owner = process.env[OWNER_VARIABLE];
   if (owner?.startsWith(address)) return owner === mine && isMainThread;
   process.env[OWNER_VARIABLE] = mine;
-  markAsRank();
   return true;
 }
 
 /** Finds out who started this process, and joins its job. */
 export function connectBootstrap(poller: Poller): Bootstrap {
   const bootstrap = ownsLink ? connectLink(poller, linkAddress!) : connectProcessManager(poller);
-  markAsRank();
   if (bootstrap === undefined) return singleton();
   createRequire(import.meta.url)('./link-stdio.cjs');
   return bootstrap;

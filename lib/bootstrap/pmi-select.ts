@@ -8,8 +8,6 @@ import { nativePmi } from './pmi-native.js';
 import { PmiClient } from './pmi.js';
 import { PmixClient } from './pmix.js';
 
-const { env } = process;
-
 /**
  * The variables that say "this process is one of N". SLURM_NTASKS is not among them: a batch script and
  * the shell of salloc have it too, and a program run there runs once.
@@ -24,24 +22,27 @@ const TASK_IDENTITY = [
   ...TASK_COUNTS,
 ];
 
-const identity = (): string => TASK_IDENTITY.map((name) => env[name] ?? '').join('/');
+const identityOf = (variables: NodeJS.ProcessEnv): string =>
+  TASK_IDENTITY.map((name) => variables[name] ?? '').join('/');
 
-/** Has this process's children ignore the launcher round it. One that they start themselves still counts. */
-export function markAsRank(): void {
-  delete env.PMI_FD;
-  env.HAWSER_TAKEN_TASK = identity();
+// The task belongs to the first process that loads Hawser. Its children and Workers are then on their own,
+// even before init(), unless they get a launcher of their own, which changes the identity.
+const env: NodeJS.ProcessEnv = { ...process.env };
+if (TASK_IDENTITY.some((name) => env[name])) {
+  delete process.env.PMI_FD;
+  process.env.HAWSER_TAKEN_TASK = identityOf(process.env);
 }
 
 /** Undefined when this process is on its own. Throws when it is one of several that cannot find each other. */
 export function connectProcessManager(poller: Poller): Bootstrap | undefined {
-  if (env.HAWSER_TAKEN_TASK === identity()) return undefined;
+  if (env.HAWSER_TAKEN_TASK === identityOf(env)) return undefined;
   const count = TASK_COUNTS.find((name) => Number(env[name]) > 1);
   if (count !== undefined || env.PMI_FD || env.PMIX_NAMESPACE) refuseRecovery();
 
   const failures: string[] = [];
   const manager = connect(poller, failures);
   if (manager !== undefined) {
-    if (manager.singleHost) env.HAWSER_SINGLE_HOST ??= '1';
+    if (manager.singleHost) process.env.HAWSER_SINGLE_HOST ??= '1';
     return new ManagedBootstrap(manager);
   }
   const knownAlone = count === undefined && TASK_COUNTS.some((name) => env[name] === '1');
@@ -83,7 +84,7 @@ function connectPmi(poller: Poller): PmiClient {
 }
 
 function refuseRecovery(): void {
-  if (!(readSettings(env) as { recover?: boolean }).recover) return;
+  if (!readSettings(process.env).recover) return;
   throw new HawserError(
     'HAWSER_INVALID_SETTING',
     '--recover (HAWSER_RECOVER) needs a launcher that can restart a rank, and srun and mpirun cannot: ' +

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { NO_DATA } from '../bootstrap/link-frames.js';
 import type { FromRank, ToRank } from '../bootstrap/link-messages.js';
-import { JobDiagnostics } from './no-diagnostics.js';
+import { JobDiagnostics } from '../diagnostics/job.js';
 import type { Settings } from '../settings/table.js';
 import { Agents } from './agents.js';
 import { Ending, statusOfSignal } from './ending.js';

@@ -8,7 +8,7 @@ const bareRank = `${root}test/bootstrap/programs/pmi-bare-rank.js`;
 for (const { name, protocol, skip, launch } of launchers) {
   t.test(name, { skip: skip() }, async (t) => {
     await t.test('carries long cards and the secret, and a child is no rank', async (t) => {
-      const { status, stdout, stderr } = await launch(3, [node, bareRank]);
+      const { status, stdout, stderr } = await launch(3, [node, bareRank, 'parent']);
       t.equal(status, 0, stderr);
       const ranks = stdout.match(/{.*?}/g).map((line) => JSON.parse(line));
       const { secret } = ranks[0];

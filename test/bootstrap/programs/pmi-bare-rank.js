@@ -2,11 +2,13 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { createPoller } from '../../../dist/lib/base/epoll.js';
-import { connectProcessManager, markAsRank } from '../../../dist/lib/bootstrap/pmi-select.js';
+import { connectProcessManager } from '../../../dist/lib/bootstrap/pmi-select.js';
+
+// Before joining, while the launcher's offer is still open.
+const child = process.argv[2] === 'parent' && `${execFileSync(process.execPath, [process.argv[1]])}`.trim();
 
 const poller = createPoller();
 const bootstrap = connectProcessManager(poller);
-markAsRank();
 if (bootstrap === undefined) {
   console.log('alone');
   process.exit(0);
@@ -35,7 +37,7 @@ const learnt = {
   secret: Buffer.from(bootstrap.secret()).toString('hex'),
   hostMap: bootstrap.hostMap(),
   singleHost: process.env.HAWSER_SINGLE_HOST,
-  child: execFileSync(process.execPath, [process.argv[1]], { encoding: 'utf8' }).trim(),
+  child,
 };
 until((done) => {
   bootstrap.leave(done);

@@ -14,7 +14,7 @@ interface Wait {
 export function findCauses(views: readonly RankView[]): string[] {
   const stalled = views.filter(({ state }) => state === 'waiting');
   const waits = stalled.flatMap(({ rank, pending }) =>
-    pending.filter(({ matched }) => !matched).map((entry) => ({ rank, entry })),
+    pending.map((entry) => ({ rank, entry })).filter((wait) => !underWay(wait, views)),
   );
   // A rank that is busy may yet send what is wanted, so what it sent before is no evidence of a mistake.
   const busy = ({ state }: RankView): boolean => state === 'moving' || state === 'computing';
@@ -23,6 +23,11 @@ export function findCauses(views: readonly RankView[]): string[] {
     peer === ANY_SOURCE ? !anyBusy : !busy(views[peer]),
   );
   const causes = [
+    ...views.flatMap(({ rank, cutOff }) =>
+      cutOff.map(
+        ({ peer, reason }) => `Network: every rail from rank ${rank} to rank ${peer} is down (${reason}).`,
+      ),
+    ),
     ...hopeless.flatMap((wait) => nearMiss(wait, views[wait.rank]) ?? []),
     ...missedCollectives(waits, views),
     ...cycles(waits).map(describeCycle),
@@ -32,6 +37,24 @@ export function findCauses(views: readonly RankView[]): string[] {
     causes.push(`No rank is sending what ${nameRanks(waits.map(({ rank }) => rank))} asked for.`);
   }
   return [...new Set(causes)];
+}
+
+/** Whether the other half of an operation has been posted, so that only the rails can be holding it up. */
+function underWay({ rank, entry }: Wait, views: readonly RankView[]): boolean {
+  const pairs = (sender: number, send: Entry, receiver: number, receive: Entry): boolean =>
+    send.kind === 'send' &&
+    receive.kind !== 'send' &&
+    send.peer === receiver &&
+    send.context === receive.context &&
+    (receive.peer === ANY_SOURCE || receive.peer === sender) &&
+    (receive.tag === ANY_TAG || receive.tag === send.tag);
+  if (entry.matched) return true;
+  if (entry.peer === ANY_SOURCE) return false;
+  const other = views[entry.peer];
+  if (other.cutOff.some(({ peer }) => peer === rank)) return true;
+  return other.pending.some(
+    (half) => pairs(rank, entry, other.rank, half) || pairs(other.rank, half, rank, entry),
+  );
 }
 
 /** A receive that would take a message that is already here, but for one part of its envelope. */

@@ -44,11 +44,11 @@ export class JobDiagnostics {
     const message = received as DiagnosticMessage;
     if (message.type === 'report') this.onReport(rank, message.report);
     else if (message.type === 'stats') this.stats.set(rank, message.stats);
-    else this.trace?.add(rank, message.sentAt, message.events);
+    else this.trace?.add(rank, message);
   }
 
   restarted(rank: number): void {
-    this.trace?.mark(rank, 'restart');
+    this.trace?.restarted(rank);
   }
 
   /** Text with no final newline. */
@@ -78,6 +78,7 @@ export class JobDiagnostics {
         pending: report?.pending ?? [],
         unexpected: report?.unexpected ?? [],
         omitted: report?.omitted ?? 0,
+        cutOff: report?.cutOff ?? [],
       };
     });
   }
@@ -101,6 +102,6 @@ export class JobDiagnostics {
 
 function stateOf(before: RankReport | undefined, after: RankReport | undefined): RankView['state'] {
   if (before === undefined || after === undefined) return 'computing';
-  if (before.activity !== after.activity) return 'moving';
+  if (JSON.stringify(before) !== JSON.stringify(after)) return 'moving';
   return after.pending.length > 0 ? 'waiting' : 'idle';
 }

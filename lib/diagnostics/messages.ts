@@ -6,14 +6,14 @@ export interface Entry {
   readonly peer: number;
   readonly context: number;
   readonly tag: number;
-  /** A receive's is the room in its buffer. */
-  readonly length: number | undefined;
+  /** An unmatched receive's is the room in its buffer, or 0 if it has none. */
+  readonly length: number;
   /** The communicator's name. */
   readonly label: string;
   /** The collective that it is part of, if any. Then `tag` numbers the call, from 0. */
   readonly collective: string | undefined;
   readonly signature: number;
-  /** It has met its other half, and waits only for bytes to move. */
+  /** A receive that has met its message, and waits only for the bytes. */
   readonly matched: boolean;
   readonly count: number;
 }
@@ -40,26 +40,28 @@ export interface RankReport {
   readonly unexpected: readonly Entry[];
   /** How many operations and messages the lists leave out. */
   readonly omitted: number;
-  /** Changes whenever a message moves. */
-  readonly activity: number;
+  /** Peers to which every rail is down. */
+  readonly cutOff: readonly { readonly peer: number; readonly reason: string }[];
+  /** How many messages the rank has sent so far. */
+  readonly sends: number;
 }
 
 /** Times are nanoseconds on the host's monotonic clock. */
 export interface Slice {
   readonly kind: 'send' | 'recv' | 'probe';
-  readonly start: number;
-  readonly end: number;
+  start: number;
+  end: number;
   /** Operations that overlap have different lanes. */
   readonly lane: number;
-  readonly peer: number;
-  readonly tag: number;
-  readonly length: number;
+  peer: number;
+  tag: number;
+  length: number;
   readonly label: string;
   readonly collective: string | undefined;
   /** Equal for a send and its receive. Absent if no message was sent or taken. */
-  readonly message: string | undefined;
+  message: string | undefined;
   /** An error's code, or "unfinished". */
-  readonly outcome: string | undefined;
+  outcome: string | undefined;
 }
 
 export interface Mark {
@@ -74,10 +76,18 @@ export type TraceEvent = Slice | Mark;
 /** Operations past this many at once share one more lane, on which they have no length. */
 export const LANES = 32;
 
+export interface TraceBatch {
+  readonly type: 'trace';
+  readonly sentAt: number;
+  readonly events: readonly TraceEvent[];
+  /** Operations under way. They go into the trace if no later batch comes. */
+  readonly unfinished: readonly Slice[];
+}
+
 export type DiagnosticMessage =
   | { readonly type: 'report'; readonly report: RankReport }
   | { readonly type: 'stats'; readonly stats: RankStats }
-  | { readonly type: 'trace'; readonly sentAt: number; readonly events: readonly TraceEvent[] };
+  | TraceBatch;
 
 export function nanoseconds(): number {
   const [seconds, rest] = process.hrtime();

@@ -1,5 +1,5 @@
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
-import type { Entry } from './messages.js';
+import type { Entry, RankReport } from './messages.js';
 
 export const STATES = {
   starting: 'has not called init(), or is in it waiting for a rank that has not',
@@ -11,13 +11,10 @@ export const STATES = {
 };
 
 /** A rank, as a hang report sees it. */
-export interface RankView {
+export interface RankView extends Omit<RankReport, 'sends'> {
   readonly rank: number;
   readonly place: string;
   readonly state: keyof typeof STATES;
-  readonly pending: readonly Entry[];
-  readonly unexpected: readonly Entry[];
-  readonly omitted: number;
 }
 
 export const namePeer = (peer: number): string => (peer === ANY_SOURCE ? 'any rank' : `rank ${peer}`);
@@ -34,7 +31,8 @@ export function nameCollective({
 export function describeEntry(entry: Entry): string {
   const { kind, peer, tag, length, label, count } = entry;
   const what = `${kind} ${kind === 'send' ? 'to' : 'from'} ${namePeer(peer)}`;
-  const size = length === undefined ? [] : [`${kind === 'recv' ? 'up to ' : ''}${length} bytes`];
+  const open = (kind === 'recv' || kind === 'probe') && !entry.matched;
+  const size = open && length === 0 ? [] : [`${open ? 'up to ' : ''}${length} bytes`];
   const parts =
     entry.collective === undefined
       ? [what, nameTag(tag), ...size, `on ${label}`]

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { HawserError, messageOf } from '../base/errors.js';
 import { Clocks } from './clocks.js';
-import { nanoseconds, type Slice, type TraceEvent } from './messages.js';
+import { nanoseconds, type Slice, type TraceBatch, type TraceEvent } from './messages.js';
 import { drawMark, drawSlice, LEAST_NS, MARKS, nameLane, nameRank } from './trace-format.js';
 
 /** Events of one rank. With no host, they are on the launcher's clock. */
@@ -26,6 +26,7 @@ export class TraceFile {
   private readonly clocks: Clocks = new Clocks();
   /** The send or receive of each message whose other half has not come. */
   private readonly halves: Map<string, { kind: Slice['kind']; host: string; time: number }> = new Map();
+  private readonly unfinished: Map<number, Batch> = new Map();
   private failure: string | undefined = undefined;
 
   constructor(
@@ -44,19 +45,23 @@ export class TraceFile {
     }
   }
 
-  add(rank: number, sentAt: number, events: readonly TraceEvent[]): void {
+  add(rank: number, { sentAt, events, unfinished }: TraceBatch): void {
     const host = this.hostOf(rank);
     this.clocks.heard(host, sentAt, nanoseconds());
     for (const event of events) if (event.kind !== 'mark') this.pair(host, event);
     this.store({ rank, host, events });
+    this.unfinished.set(rank, { rank, host, events: unfinished });
   }
 
-  mark(rank: number, name: string): void {
-    this.store({ rank, events: [{ kind: 'mark', start: nanoseconds(), name, details: {} }] });
+  restarted(rank: number): void {
+    if (this.unfinished.has(rank)) this.store(this.unfinished.get(rank)!);
+    this.unfinished.delete(rank);
+    this.store({ rank, events: [{ kind: 'mark', start: nanoseconds(), name: 'restart', details: {} }] });
   }
 
   /** Writes the file. Says what went wrong, if anything did. */
   async finish(): Promise<string | undefined> {
+    for (const batch of this.unfinished.values()) this.store(batch);
     try {
       await this.merge();
       closeSync(this.output);

@@ -3,6 +3,7 @@
 import { Command } from 'commander';
 import { HawserError } from '../base/errors.js';
 import { version } from '../launcher/version.js';
+import { addBenchCommand } from './bench.js';
 import { addBuildCommand } from './build.js';
 import { addRunCommand } from './run.js';
 
@@ -11,6 +12,7 @@ const program = new Command('hawser')
   .version(version)
   .enablePositionalOptions();
 addRunCommand(program);
+addBenchCommand(program);
 addBuildCommand(program);
 program
   .command('agent', { hidden: true })

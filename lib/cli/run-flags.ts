@@ -116,7 +116,7 @@ function repeatable<T>(parse: (text: string) => T[]): (text: string, earlier?: T
   return (text, earlier = []) => [...earlier, ...checked(parse)(text)];
 }
 
-function checked<T>(parse: (text: string) => T): (text: string) => T {
+export function checked<T>(parse: (text: string) => T): (text: string) => T {
   return (text) => {
     try {
       return parse(text);

@@ -1,0 +1,85 @@
+import { performance } from 'node:perf_hooks';
+import { type Communicator, finalize, init, stats } from '../index.js';
+import type { BenchOptions, Benchmark } from './benchmark.js';
+import { benchmarks, STARTUP, whyNotOn } from './catalogue.js';
+import { formatHeadings, formatRow } from './format.js';
+import { Measurement, type Row } from './measure.js';
+
+/** The first size also compiles what all sizes share. */
+const FIRST_SIZE_JIT_FACTOR = 4;
+
+/** The transports that have carried this rank's messages, busiest first. */
+function transportsUsed(): string[] {
+  const used = stats().rails.filter((rail) => rail.bytesSent > 0 && rail.btl !== 'self');
+  const names = used.sort((a, b) => b.bytesSent - a.bytesSent).map((rail) => rail.btl);
+  return names.length > 0 ? [...new Set(names)] : ['self'];
+}
+
+function printHeader(comm: Communicator, benchmark: Benchmark, options: BenchOptions, row: Row): void {
+  console.log(`# Hawser ${benchmark.title} Test`);
+  console.log(`# Transport: ${transportsUsed().join(', ')}; ranks: ${comm.size}; form: ${options.form}`);
+  if (benchmark.kind === 'rate')
+    console.log(`# [ pairs: ${comm.size / 2} ] [ window size: ${options.window} ]`);
+  console.log(formatHeadings(benchmark, options, row));
+}
+
+async function measureSizes(comm: Communicator, options: BenchOptions): Promise<number> {
+  const benchmark = benchmarks[options.name];
+  const rows: Row[] = [];
+  for (const size of options.sizes) {
+    const jitMs = options.jitMs * (rows.length === 0 ? FIRST_SIZE_JIT_FACTOR : 1);
+    const row = await new Measurement(comm, benchmark, options, size).run(jitMs);
+    rows.push(row);
+    if (comm.rank !== 0 || options.json) continue;
+    if (rows.length === 1) printHeader(comm, benchmark, options, row);
+    console.log(formatRow(benchmark, options, row));
+  }
+  if (comm.rank !== 0) return 0;
+  if (options.json) {
+    const { name, form, window } = options;
+    const windowed = benchmark.kind === 'bandwidth' || benchmark.kind === 'rate';
+    const transports = transportsUsed();
+    console.log(
+      JSON.stringify({
+        benchmark: name,
+        transports,
+        ranks: comm.size,
+        form,
+        ...(windowed && { window }),
+        rows,
+      }),
+    );
+  }
+  if (rows.every((row) => row.valid !== false)) return 0;
+  console.error('hawser bench: data arrived wrong');
+  return 1;
+}
+
+/** From the start of each rank's process until `init` has returned. */
+function reportStartup(comm: Communicator, json: boolean): number {
+  const all = new Float64Array(comm.size);
+  comm.gatherSync(Float64Array.of(performance.now()), all);
+  if (comm.rank !== 0) return 0;
+  const [minMs, maxMs] = [all.sort()[0], all[comm.size - 1]];
+  const avgMs = all.reduce((sum, ms) => sum + ms) / comm.size;
+  const [min, max, avg] = [minMs, maxMs, avgMs].map(Math.round);
+  if (json) console.log(JSON.stringify({ benchmark: STARTUP, ranks: comm.size, minMs, maxMs, avgMs }));
+  else
+    console.log(`# Hawser Init Test\nnprocs: ${comm.size}, min: ${min} ms, max: ${max} ms, avg: ${avg} ms`);
+  return 0;
+}
+
+/** Joins the job as one of its ranks, and returns this rank's exit status. */
+export async function runBenchmark(options: BenchOptions): Promise<number> {
+  const comm = await init();
+  const refusal = whyNotOn(options.name, comm.size);
+  let status;
+  if (refusal !== undefined) {
+    if (comm.rank === 0) console.error(`hawser bench: ${refusal}`);
+    status = comm.rank === 0 ? 2 : 0;
+  } else {
+    status = options.name === STARTUP ? reportStartup(comm, options.json) : await measureSizes(comm, options);
+  }
+  await finalize();
+  return status;
+}

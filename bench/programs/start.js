@@ -1,0 +1,3 @@
+import { init } from 'hawser';
+
+await (await init()).barrier();

@@ -151,7 +151,9 @@ export class RandomProgram {
   }
 
   compute() {
-    return this.self.compute(this.random.fraction() * this.random.pick(this.plan.computeMs));
+    const ms = this.random.fraction() * this.random.pick(this.plan.computeMs);
+    this.self.sim.limitMs += ms;
+    return this.self.compute(ms);
   }
 
   /** Takes everything that was sent here, and sees its own sends off. */

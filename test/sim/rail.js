@@ -180,6 +180,7 @@ export class SimRail {
   #transmit({ header, payload, bytes }) {
     const { network, clock, epoch, far, owner } = this;
     network.counts.frames++;
+    owner.peers?.add(this.peer);
     const verdict = network.onFrame?.({ rail: this, from: owner.rank, to: this.peer, header, payload });
     const arrival = this.occupy(bytes)[1] + (typeof verdict === 'number' ? verdict : 0);
     const free = () => {

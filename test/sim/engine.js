@@ -1,0 +1,57 @@
+/** The `Engine` of a simulated rank. */
+export class SimEngine {
+  /** While set, an awaited request is held, as by a Sync call. */
+  holding = false;
+  #self;
+  #ready = [];
+
+  constructor(self) {
+    this.#self = self;
+  }
+
+  poll() {
+    this.#self.progress();
+  }
+
+  /** Other ranks make progress meanwhile, but their programs cannot run. */
+  block(operation, timeoutMs = Infinity) {
+    const { sim, clock } = this.#self;
+    const deadline = clock.now + timeoutMs;
+    this.poll();
+    clock.at(deadline, () => {});
+    while (!operation.done && clock.now < deadline) sim.step();
+    return operation.done;
+  }
+
+  promise(operation, finish) {
+    if (this.holding && 'held' in operation) operation.held = true;
+    this.#self.wake();
+    return new Promise((resolve, reject) => {
+      const settle = () => {
+        try {
+          resolve(finish(operation));
+        } catch (error) {
+          reject(error);
+        }
+      };
+      if (operation.done && this.#ready.length === 0) return settle();
+      const completed = () => {
+        this.#ready.push(settle);
+        this.#self.wake();
+      };
+      if (operation.done) completed();
+      else operation.onDone = completed;
+    });
+  }
+
+  started() {
+    this.#self.wake();
+  }
+
+  /** Settles the promises whose operations are done, and counts them. */
+  settle() {
+    const { length } = this.#ready;
+    if (length > 0) for (const settle of this.#ready.splice(0)) settle();
+    return length;
+  }
+}

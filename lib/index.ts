@@ -14,3 +14,4 @@ export type { TypedArray } from './data/typed-array.js';
 export type { Counters } from './pml/counters.js';
 export { ANY_SOURCE, ANY_TAG } from './pml/pml.js';
 export { abort, finalize, finalizeSync, init, type Stats, stats } from './runtime/index.js';
+export { checkpoint, checkpointSync, logged, restore, restoreSync } from './runtime/recovery-calls.js';

@@ -26,7 +26,14 @@ let job: Job | undefined;
 
 async function join(): Promise<Job> {
   const rank = new Rank();
-  return (job = new Job(rank, await rank.join()));
+  const logging = rank.settings.recover ? await import('./recovery.js') : undefined;
+  logging?.checkRecoverable(rank);
+  const engine = await rank.join();
+  return (job = new Job(rank, engine, logging && new logging.Recovery(rank, engine)));
+}
+
+export function jobIfJoined(): Job | undefined {
+  return job;
 }
 
 export function currentJob(call: string): Job {
@@ -60,13 +67,12 @@ export function abort(code: number = 1): never {
 
 /** This rank's counters. */
 export function stats(): Stats {
-  const { pml, btls, bootstrap } = currentJob('stats').rank;
+  const { rank, recovery } = currentJob('stats');
+  const { pml, btls } = rank;
   const faults = injectedFaults(btls);
   return {
     ...pml.counters,
-    restarts: bootstrap.incarnation,
-    loggedEvents: 0,
-    logBytes: 0,
+    ...(recovery?.protocol.stats() ?? { restarts: 0, loggedEvents: 0, logBytes: 0 }),
     rails: pml.railStats(),
     ...(faults && { faults }),
   };

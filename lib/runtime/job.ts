@@ -3,7 +3,8 @@ import { type Communicator, createWorld } from '../comm/communicator.js';
 import type { Stack } from '../comm/stack.js';
 import type { RealEngine } from '../engine/real-engine.js';
 import type { Operation } from '../pml/operation.js';
-import { Rank } from './rank.js';
+import type { Rank } from './rank.js';
+import type { Recovery } from './recovery.js';
 
 /** A rank that has joined its job: the stack that its program sees, and how it ends. */
 export class Job {
@@ -16,19 +17,23 @@ export class Job {
   constructor(
     readonly rank: Rank,
     private readonly engine: RealEngine,
+    readonly recovery: Recovery | undefined,
   ) {
     const { bootstrap, pml, timers, settings } = rank;
     this.stack = {
       rank: bootstrap.rank,
       size: bootstrap.size,
-      pml,
-      engine,
+      pml: recovery?.protocol.pml ?? pml,
+      engine: recovery?.protocol.engine ?? engine,
+      turns: recovery?.protocol.turns,
       timers,
       synchronousSends: settings.synchronousSends,
       hostMap: () => bootstrap.hostMap(),
       finalized: false,
     };
     this.world = createWorld(this.stack);
+    process.on('exit', this.atExit);
+    if (recovery !== undefined) return;
     bootstrap.listen({
       peerLeft: (peer) => rank.peerLeft(peer),
       peerRestarted: (peer) => {
@@ -38,12 +43,11 @@ export class Job {
         );
       },
     });
-    process.on('exit', this.atExit);
   }
 
   finalize(): Promise<void> {
     if (this.closed) return this.finalized ?? Promise.resolve();
-    return (this.finalized ??= this.engine.promise(this.leave(), (left) => this.close(left)));
+    return (this.finalized ??= this.stack.engine.promise(this.leave(), (left) => this.close(left)));
   }
 
   finalizeSync(): void {
@@ -55,13 +59,15 @@ export class Job {
 
   private leave(): Operation {
     this.stack.finalized = true;
-    return (this.leaving ??= this.rank.leave());
+    return (this.leaving ??= this.recovery?.protocol.finish() ?? this.rank.leave());
   }
 
   private close({ error }: Operation): void {
     if (error !== undefined) throw error;
     if (this.closed) return;
     this.closed = true;
+    // Under recovery the rank stays until the process ends, so that it can be killed and restarted up to then.
+    if (this.recovery !== undefined) return;
     process.off('exit', this.atExit);
     this.engine.close();
     this.rank.close();
@@ -72,6 +78,10 @@ export class Job {
     if (code !== 0) return this.rank.bootstrap.abort(code);
     try {
       this.finalizeSync();
+      if (this.recovery === undefined) return;
+      this.recovery.serve();
+      this.engine.close();
+      this.rank.close();
     } catch (error) {
       console.error(error);
       process.exitCode = 1;

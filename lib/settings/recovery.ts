@@ -8,7 +8,7 @@ export const recoverySettings = {
   },
   checkpointDir: {
     argument: 'DIR',
-    help: 'where checkpoints and logs go; share it between hosts to survive the loss of one',
+    help: 'where checkpoints go; share it between hosts to survive the loss of one',
     parse: String,
   },
   logMemory: {

@@ -1,0 +1,22 @@
+// Logging the operations that end without a message.
+import { deserialize, serialize } from 'node:v8';
+import { HawserError } from '../base/errors.js';
+import { EventKind, type LoggedEvent } from './events.js';
+import { type Journal, NO_VALUES } from './journal.js';
+
+/** Hawser's own errors are kept whole, so that a replay need not sit through a time-out. The program's reason is not. */
+export function recordGivingUp(journal: Journal, call: number, reason: unknown): void {
+  if (
+    reason instanceof HawserError &&
+    (reason.code === 'HAWSER_TIMEOUT' || reason.code === 'HAWSER_PEER_LEFT')
+  ) {
+    journal.record(EventKind.Failed, call, NO_VALUES, serialize([reason.code, reason.message]));
+  } else {
+    journal.record(EventKind.Withdrawn, call);
+  }
+}
+
+export function errorOf({ bytes }: LoggedEvent): HawserError {
+  const [code, message] = deserialize(bytes);
+  return new HawserError(code, message);
+}

@@ -1,0 +1,212 @@
+import type { Timer } from '../base/timers.js';
+import { Parts, type Payload } from '../data/convertor.js';
+import { type Pml, SendMode } from '../pml/pml.js';
+import { laneOf } from './digest.js';
+import type { LoggedRequest } from './logged-request.js';
+import { sendPing, sendSkip, whenOver } from './notes.js';
+import type { Lane, PayloadLog } from './payload-log.js';
+import type { Entry } from './segment.js';
+import type { Surroundings } from './surroundings.js';
+
+/** Programs expect a standard send of up to this much to complete without its receive. */
+export const BUFFERED_BYTES = 64 * 1024;
+/** What a message in flight costs, beside its bytes. */
+const MESSAGE_BYTES = 256;
+const WINDOW_BYTES = 16 * 2 ** 20;
+const STALL_MS = 1000;
+
+/** A send whose message goes from the log. */
+interface Waiter {
+  readonly lane: Lane;
+  readonly number: number;
+  /** Undefined if the program was told at once that the send was done. */
+  readonly request: LoggedRequest | undefined;
+  readonly lent: number;
+}
+
+/**
+ * Sends to one peer. A message is logged, and then goes straight from the program's buffer. After either rank
+ * restarts, the whole log goes again, a window at a time, and new messages queue in it until it has.
+ */
+export class Outbox {
+  /** Whether either rank has been restarted. */
+  private upset: boolean;
+  private readonly waiters: Map<string, Waiter> = new Map();
+  /** The weight of the program's sends that are not complete, and the most that it has been. */
+  private pending: number = 0;
+  peakPending: number = 0;
+  /** The weight of messages from the log that are with the PML. */
+  private inFlight: number = 0;
+  private lent: number = 0;
+  private extraWindow: number = 0;
+  /** Counts the peer's restarts, so that what was sent to an earlier incarnation is ignored. */
+  private epoch: number = 0;
+  private pumping: boolean = false;
+  private readonly stall: Timer;
+
+  /** @param caughtUp Called whenever the last message of the log has been handed to the PML. */
+  constructor(
+    private readonly peer: number,
+    readonly log: PayloadLog,
+    private readonly pml: Pml,
+    private readonly around: Surroundings,
+    private readonly caughtUp: () => void,
+  ) {
+    this.upset = around.incarnation > 0;
+    this.stall = around.timers.create(() => this.widenIfStuck());
+  }
+
+  /** @param repeating An earlier incarnation made this send, so the log may say that it was done by now. */
+  send(request: LoggedRequest, data: Payload, mode: SendMode, repeating: boolean): void {
+    const { log } = this;
+    const { context, tag, signature } = request;
+    const sync = mode === SendMode.Synchronous;
+    const early = !sync && (repeating || (this.upset && this.mayLend(lengthOf(data))));
+    if (early && !log.reading) log.readFromHere();
+    const lane = log.lane(laneOf(context));
+    request.stamp = 2 * lane.next + (sync ? 1 : 0);
+    const stamp = log.append(lane, data, context, tag, signature, sync);
+    request.length = log.length;
+    this.pending += weightOf(request.length);
+
+    if (log.reading) {
+      if (!early) this.await(request, request);
+      else if (repeating) this.conclude(request, undefined);
+      else this.lend(request);
+      this.pump();
+    } else {
+      lane.announced++;
+      request.follow(this.pml.send(data, this.peer, context, tag, mode, signature, stamp));
+    }
+    if (this.pending > this.peakPending) this.peakPending = this.pending;
+  }
+
+  conclude(request: LoggedRequest, error: Error | undefined): void {
+    this.pending -= weightOf(request.length);
+    request.complete(error);
+  }
+
+  /** Ends a send without waiting for its message. */
+  cutShort(request: LoggedRequest, error: Error | undefined): void {
+    request.letGo();
+    this.waiters.delete(keyOf(laneOf(request.context), request.number));
+    this.conclude(request, error);
+  }
+
+  /** Call before the PML fails what was in flight to the peer's old process. */
+  disconnect(sends: readonly LoggedRequest[]): void {
+    this.epoch++;
+    this.upset = true;
+    this.inFlight = this.extraWindow = 0;
+    // From here on, a send made by a callback queues behind the log.
+    this.log.rewind();
+    this.pumping = true;
+    for (const lane of this.log.lanes.values()) lane.announced = 0;
+    for (const request of sends) {
+      request.letGo();
+      this.await(request, request);
+    }
+  }
+
+  /** Sends the log from its start, after `disconnect`. */
+  resend(): void {
+    for (const waiter of [...this.waiters.values()]) {
+      const { lane, number, request } = waiter;
+      if (lane.covered.has(number)) this.release(waiter, undefined);
+      else if (request !== undefined && !request.synchronous && this.mayLend(request.length))
+        this.lend(request);
+    }
+    this.pumping = false;
+    this.pump();
+  }
+
+  /**
+   * Messages sent again use up the peer's credit, so a short send could wait for its receive, and a program that
+   * ran before could deadlock. The log stands in for that credit.
+   */
+  private mayLend(length: number): boolean {
+    return length <= BUFFERED_BYTES && this.lent + length <= this.around.credit;
+  }
+
+  private lend(request: LoggedRequest): void {
+    this.await(request, undefined);
+    this.conclude(request, undefined);
+  }
+
+  private await({ context, number, length }: LoggedRequest, request: LoggedRequest | undefined): void {
+    const lane = this.log.lane(laneOf(context));
+    const lent = request === undefined ? weightOf(length) : 0;
+    this.lent += lent;
+    this.waiters.set(keyOf(lane.id, number), { lane, number, request, lent });
+  }
+
+  private release({ lane, number, request, lent }: Waiter, error: Error | undefined): void {
+    this.waiters.delete(keyOf(lane.id, number));
+    this.lent -= lent;
+    if (request !== undefined) this.conclude(request, error);
+  }
+
+  /**
+   * The peer took its messages before with no more than `peakPending` and its credit outstanding, so it can again.
+   */
+  private window(): number {
+    return WINDOW_BYTES + this.peakPending + 4 * this.around.credit + this.extraWindow;
+  }
+
+  private pump(): void {
+    if (this.pumping || !this.log.reading) return;
+    this.pumping = true;
+    for (let entry; this.inFlight < this.window() && (entry = this.log.read());) this.sendEntry(entry);
+    this.pumping = false;
+    if (this.log.reading) return this.stall.start(STALL_MS);
+    this.stall.stop();
+    this.extraWindow = 0;
+    for (const lane of this.log.lanes.values()) this.skipTo(lane, lane.next);
+    this.caughtUp();
+  }
+
+  private sendEntry({ data, context, tag, signature, stamp, number, length }: Entry): void {
+    const { epoch, pml } = this;
+    const lane = this.log.lane(laneOf(context));
+    const key = keyOf(lane.id, number);
+    this.skipTo(lane, number);
+    lane.announced++;
+    this.inFlight += weightOf(length);
+    const mode = this.waiters.get(key)?.request?.synchronous ? SendMode.Synchronous : SendMode.Standard;
+    whenOver(pml, pml.send(data, this.peer, context, tag, mode, signature, stamp), ({ error }) => {
+      if (epoch !== this.epoch) return;
+      this.inFlight -= weightOf(length);
+      const waiter = this.waiters.get(key);
+      // Nobody waits for this message, so nobody else could report its loss.
+      if (error !== undefined && waiter?.request === undefined) this.around.fail(error);
+      if (waiter !== undefined) this.release(waiter, error);
+      this.pump();
+    });
+  }
+
+  private skipTo(lane: Lane, number: number): void {
+    sendSkip(this.pml, this.peer, lane.id, number - lane.announced);
+    lane.announced = number;
+  }
+
+  /** A rank that replayed its sends has lost their true peak. A peer that answers, yet takes nothing, may need more. */
+  private widenIfStuck(): void {
+    sendPing(this.pml, this.peer, () => {
+      if (this.stall.pending || !this.log.reading) return;
+      this.extraWindow += WINDOW_BYTES;
+      this.pump();
+    });
+  }
+}
+
+function weightOf(length: number): number {
+  return length + MESSAGE_BYTES;
+}
+
+function keyOf(lane: number, number: number): string {
+  return `${lane}:${number}`;
+}
+
+function lengthOf(data: Payload): number {
+  return data instanceof Parts ? data.arrays.reduce((sum, part) => sum + part.length, 0) : data.byteLength;
+}

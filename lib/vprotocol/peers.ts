@@ -1,0 +1,197 @@
+import { HawserError } from '../base/errors.js';
+import type { Engine } from '../engine/engine.js';
+import { BUFFER_SIGNATURE, type Pml } from '../pml/pml.js';
+import { Blocks } from './blocks.js';
+import { laneOf } from './digest.js';
+import { Inbox, type InLane } from './inbox.js';
+import { divergence } from './journal.js';
+import type { LoggedRequest } from './logged-request.js';
+import { type Note, NOTE_CONTEXT, NoteKind, parseNote, sendNote, SKIP_CONTEXT, whenOver } from './notes.js';
+import { NumberSet } from './number-set.js';
+import { Outbox } from './outbox.js';
+import { PayloadLog } from './payload-log.js';
+import type { Surroundings } from './surroundings.js';
+
+/** What `admit` gives for an envelope that nothing waits for. */
+const DISCARD = -Number.MAX_SAFE_INTEGER;
+
+export class Peer {
+  readonly inbox: Inbox = new Inbox();
+  /** What it had from this rank's earlier incarnations. */
+  seen: Note = new Map();
+  /** Set once its program has finished: the messages of this rank's that it took. */
+  finished: Note | undefined = undefined;
+  /** Whether this rank waits to hear that, and whether the peer does. */
+  asked: boolean = false;
+  asking: boolean = false;
+
+  constructor(
+    readonly rank: number,
+    readonly outbox: Outbox,
+  ) {}
+}
+
+/** The ranks that this one has talked to: it numbers what they send, and trades notes with them. */
+export class Peers {
+  readonly known: Map<number, Peer> = new Map();
+  readonly blocks: Blocks;
+  programFinished: boolean = false;
+  private last: Peer | undefined = undefined;
+  private notesAdmitted: number = 0;
+
+  /** @param peerFinished Called when a peer that was asked says that it has. */
+  constructor(
+    private readonly pml: Pml,
+    private readonly engine: Engine,
+    private readonly around: Surroundings,
+    private readonly peerFinished: () => void,
+  ) {
+    this.blocks = new Blocks(around.logMemory, around.spill);
+  }
+
+  of(rank: number): Peer {
+    if (this.last?.rank === rank) return this.last;
+    let peer = this.known.get(rank);
+    if (peer === undefined) {
+      const log = new PayloadLog(this.blocks, this.around);
+      peer = new Peer(rank, new Outbox(rank, log, this.pml, this.around, () => this.answer(peer!)));
+      this.known.set(rank, peer);
+    }
+    return (this.last = peer);
+  }
+
+  /** The PML's hook for each envelope, in order. Gives the stamp that its request will show, or -1 - that for a repeat. */
+  admit(rank: number, context: number, tag: number, stamp: number): number {
+    const peer = this.of(rank);
+    if (context < 0) return this.admitOwn(peer, context, tag, stamp);
+    const lane = peer.inbox.lane(laneOf(context));
+    const number = lane.next;
+    const repeat = lane.has(number);
+    if (!lane.admit(stamp)) this.refuseRepeat(rank, lane, number, tag);
+    const shown = 2 * number + (stamp & 1);
+    return repeat ? -1 - shown : shown;
+  }
+
+  /** Notes that a receive has matched. */
+  take(rank: number, context: number, number: number): void {
+    const { inbox } = this.of(rank);
+    inbox.lane(laneOf(context)).taken.add(number, number + 1);
+    inbox.hasNews = true;
+  }
+
+  /** @param sends The program's sends to it that are with the PML. */
+  restarted(peer: Peer, sends: readonly LoggedRequest[], resetTransport: () => void): void {
+    peer.finished = undefined;
+    peer.asked = peer.asking = false;
+    for (const lane of peer.inbox.lanes.values()) lane.next = 0;
+    peer.outbox.disconnect(sends);
+    resetTransport();
+    this.tell(peer, NoteKind.Covered, (lane) => lane.covered);
+    this.tell(peer, NoteKind.Seen, (lane) => new NumberSet([0, lane.seen]));
+    peer.outbox.resend();
+    this.engine.started();
+  }
+
+  /** Call once a checkpoint is committed. */
+  announceCheckpoint(): void {
+    for (const peer of this.known.values()) {
+      if (!peer.inbox.hasNews) continue;
+      peer.inbox.hasNews = false;
+      for (const lane of peer.inbox.lanes.values()) lane.covered = new NumberSet(lane.taken.bounds);
+      this.tell(peer, NoteKind.Covered, (lane) => lane.covered);
+    }
+    this.engine.started();
+  }
+
+  ask(peer: Peer): void {
+    if (peer.asked) return;
+    peer.asked = true;
+    sendNote(this.pml, peer.rank, NoteKind.Ask, new Map());
+    this.engine.started();
+  }
+
+  finish(): void {
+    this.programFinished = true;
+    for (const peer of this.known.values()) {
+      this.checkAllSent(peer);
+      this.answer(peer);
+    }
+  }
+
+  private admitOwn(peer: Peer, context: number, tag: number, stamp: number): number {
+    if (context === NOTE_CONTEXT) {
+      whenOver(this.pml, this.pml.recv(undefined, peer.rank, context, tag, BUFFER_SIGNATURE), ({ parts }) => {
+        const note = parts?.length === 1 ? parseNote(parts[0]) : undefined;
+        if (note !== undefined) this.hear(peer, tag, note);
+      });
+      return this.notesAdmitted++;
+    }
+    if (context === SKIP_CONTEXT && stamp > 0 && !peer.inbox.lane(tag).skip(stamp)) {
+      const message = `rank ${this.around.rank} cannot be recovered: rank ${peer.rank} has freed messages that it needs`;
+      this.around.fail(new HawserError('HAWSER_UNRECOVERABLE', message));
+    }
+    return DISCARD;
+  }
+
+  private hear(peer: Peer, kind: NoteKind, note: Note): void {
+    switch (kind) {
+      case NoteKind.Covered:
+        for (const [lane, { bounds }] of note) peer.outbox.log.lane(lane).covered.addAll(bounds);
+        return peer.outbox.log.collect();
+      case NoteKind.Seen:
+        peer.seen = note;
+        return this.checkAllSent(peer);
+      case NoteKind.Ask:
+        peer.asking = true;
+        return this.answer(peer);
+      case NoteKind.Finished:
+        peer.finished = note;
+        return this.peerFinished();
+    }
+  }
+
+  private answer(peer: Peer): void {
+    if (!peer.asking || !this.programFinished || peer.outbox.log.reading) return;
+    peer.asking = false;
+    const taken = this.noteOn(peer, (lane) => {
+      const all = new NumberSet(lane.takenInSetup.bounds);
+      all.addAll(lane.taken.bounds);
+      return all;
+    });
+    sendNote(this.pml, peer.rank, NoteKind.Finished, taken);
+  }
+
+  private tell(peer: Peer, kind: NoteKind, numbersOf: (lane: InLane) => NumberSet): void {
+    const note = this.noteOn(peer, numbersOf);
+    if (note.size > 0) sendNote(this.pml, peer.rank, kind, note);
+  }
+
+  private noteOn({ inbox }: Peer, numbersOf: (lane: InLane) => NumberSet): Note {
+    const note: Note = new Map();
+    for (const lane of inbox.lanes.values()) {
+      const numbers = numbersOf(lane);
+      if (numbers.bounds.length > 0) note.set(lane.id, numbers);
+    }
+    return note;
+  }
+
+  private checkAllSent({ rank, seen, outbox }: Peer): void {
+    if (!this.programFinished) return;
+    for (const [id, numbers] of seen) {
+      const { next } = outbox.log.lane(id);
+      if (!numbers.has(next)) continue;
+      const detail = `it finished without sending its ${nameOf(id, next)} to rank ${rank}, as it had before`;
+      this.around.fail(divergence(this.around.rank, detail));
+    }
+  }
+
+  private refuseRepeat(sender: number, lane: InLane, number: number, tag: number): never {
+    const orEarlier = number > 0 && number === lane.oldestStamped() ? ', or an earlier one,' : '';
+    const which = `${nameOf(lane.id, number)} to rank ${this.around.rank}${lane.id === 0 ? ` (tag ${tag})` : ''}`;
+    return this.around.fail(divergence(sender, `its ${which}${orEarlier} is not what it sent before`));
+  }
+}
+
+function nameOf(lane: number, number: number): string {
+  return `${lane === 0 ? '' : 'collective '}message ${number + 1}`;
+}

@@ -1,0 +1,158 @@
+import { HawserError } from '../base/errors.js';
+import type { Engine } from '../engine/engine.js';
+import { Operation } from '../pml/operation.js';
+import type { Pml } from '../pml/pml.js';
+import { Checkpoints } from './checkpoints.js';
+import { Journal } from './journal.js';
+import { type LoggedRequest, Role } from './logged-request.js';
+import { LoggedValues } from './logged-values.js';
+import { PessimistPml } from './pessimist-pml.js';
+import { Settler } from './settler.js';
+import type { Surroundings } from './surroundings.js';
+import { Turns } from './turns.js';
+
+/**
+ * Pessimistic message logging for one incarnation of a rank. Before anything that depends on a timing choice leaves
+ * the rank, the choice is stored. Senders keep what they send. So a rank that restarts alone can do it all again.
+ */
+export class Pessimist {
+  readonly pml: PessimistPml;
+  readonly engine: Engine;
+  readonly turns: Turns;
+
+  private readonly journal: Journal;
+  private readonly settler: Settler;
+  private readonly checkpoints: Checkpoints;
+  private readonly values: LoggedValues;
+
+  constructor(
+    inner: Pml,
+    engine: Engine,
+    private readonly around: Surroundings,
+  ) {
+    const journal = (this.journal = new Journal(around));
+    const settler = (this.settler = new Settler(journal, engine, around));
+    const pml = (this.pml = new PessimistPml(inner, engine, journal, settler, around, () => this.describe()));
+    this.turns = new Turns(journal);
+    this.checkpoints = new Checkpoints(pml, journal, around);
+    this.values = new LoggedValues(around, journal, settler);
+    this.engine = {
+      poll: () => engine.poll(),
+      started: () => engine.started(),
+      block: (operation, timeoutMs) => {
+        if (timeoutMs !== undefined) pml.mayGiveUp(operation);
+        return engine.block(operation, timeoutMs);
+      },
+      promise: (operation, finish, mayGiveUp) => {
+        if (mayGiveUp) pml.mayGiveUp(operation);
+        return settler.promise(operation, finish);
+      },
+    };
+  }
+
+  /** Call once the PML can send and has this protocol's hooks, before it makes any progress. */
+  start(): void {
+    this.checkpoints.load();
+  }
+
+  /** @param resetTransport Has the PML turn to the peer's new process. */
+  peerRestarted(rank: number, resetTransport: () => void): void {
+    const { departures, peers } = this.pml;
+    departures.leaving.delete(rank);
+    const peer = peers.known.get(rank);
+    if (peer === undefined) return resetTransport();
+    const sends = this.unfinishedSends().filter((send) => send.peer === rank && send.inner !== undefined);
+    peers.restarted(peer, sends, resetTransport);
+    departures.checkAll();
+  }
+
+  /** The launcher says that a rank's program has finished. */
+  peerLeaving(rank: number): void {
+    this.pml.departures.leaving.add(rank);
+    this.pml.departures.checkAll();
+  }
+
+  /** Call before the program's output leaves the process. */
+  beforeOutput(): void {
+    this.journal.publish();
+  }
+
+  /** Gives the arrays of the last checkpoint, if there is one. */
+  restore(): Uint8Array[] | undefined {
+    this.checkIdle('restore()');
+    return this.checkpoints.restore();
+  }
+
+  checkpoint(state: readonly Uint8Array[]): void {
+    this.checkIdle('checkpoint()');
+    this.checkpoints.save(state);
+  }
+
+  logged<T>(source: () => T): T {
+    return this.values.logged(source) as T;
+  }
+
+  /** Ends the program's part. The result is done when its sends are. The rank must then serve its log until all leave. */
+  finish(): Operation {
+    const { journal, pml } = this;
+    if (this.checkpoints.unclaimed) journal.diverged('it finished without calling restore()');
+    const message = `rank ${this.around.rank}: this rank finalized while the receive was waiting`;
+    for (const request of pml.requests) {
+      if (request.role !== Role.Free && !request.done)
+        pml.cancel(request, new HawserError('HAWSER_FINALIZED', message));
+    }
+    journal.flush();
+    pml.peers.finish();
+    pml.departures.checkAll();
+    const drained = new Operation();
+    const sends = this.unfinishedSends();
+    let left = sends.length;
+    for (const send of sends) send.watch(() => --left === 0 && drained.complete());
+    if (left === 0) drained.complete();
+    return drained;
+  }
+
+  /** Call when the program has nothing more to run. */
+  ended(): void {
+    const { journal } = this;
+    if (journal.replaying)
+      journal.diverged(`it ended after ${journal.clock} calls, and had gone further before`);
+    journal.flush();
+  }
+
+  stats(): { restarts: number; loggedEvents: number; logBytes: number } {
+    const { blocks } = this.pml.peers;
+    return {
+      restarts: this.around.incarnation,
+      loggedEvents: this.journal.loggedEvents,
+      logBytes: blocks.memoryBytes + blocks.spilledBytes,
+    };
+  }
+
+  private unfinishedSends(): LoggedRequest[] {
+    return this.pml.requests.filter((request) => request.role === Role.Send && !request.done);
+  }
+
+  private checkIdle(call: string): void {
+    // A buffered send is the only one that has a callback but no promise. The program has no request for it.
+    const active = this.pml.requests.some(
+      ({ role, onDone }) => role !== Role.Free && !(role === Role.Send && onDone),
+    );
+    if (!active && this.settler.outstanding === 0 && !this.turns.busy) return;
+    const message = `rank ${this.around.rank}: ${call} is refused while a request is active: wait for it, or cancel it`;
+    throw new HawserError('HAWSER_INVALID_STATE', message);
+  }
+
+  private describe(): string {
+    const { journal, around } = this;
+    const { blocks, known } = this.pml.peers;
+    const behind = [...known.values()].filter(({ outbox }) => outbox.log.reading).map(({ rank }) => rank);
+    return [
+      `recovery: ${around.incarnation} restarts, ${journal.replaying ? 'replaying' : 'live'} at call ${journal.clock}`,
+      `  ${journal.loggedEvents} events logged and ${this.checkpoints.saved} checkpoints saved by this process`,
+      `  message log: ${blocks.memoryBytes} bytes in memory, ${blocks.spilledBytes} on disk`,
+      ...behind.map((rank) => `  sending the log again to rank ${rank}`),
+      '',
+    ].join('\n');
+  }
+}

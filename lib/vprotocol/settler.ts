@@ -1,0 +1,144 @@
+import type { Engine } from '../engine/engine.js';
+import type { Operation } from '../pml/operation.js';
+import { EventKind } from './events.js';
+import type { Journal } from './journal.js';
+import type { Surroundings } from './surroundings.js';
+
+interface Pledge {
+  readonly call: number;
+  readonly operation: Operation;
+  readonly finish: (operation: never) => unknown;
+  readonly resolve: (value: never) => void;
+  readonly reject: (reason: unknown) => void;
+}
+
+/**
+ * The order in which promises settle is a hidden waitAny. They settle here one at a time, each after the microtasks
+ * have drained, so the program's tasks run in an order that the log can give again. A promise that is the only one,
+ * with no call made while it waits, leaves nothing to choose and logs nothing.
+ */
+export class Settler {
+  /** Operations that the replay holds until the program gives them up, as it may do from a timer. */
+  doomed: number = 0;
+
+  private readonly pledges: Map<number, Pledge> = new Map();
+  private sole: Pledge | undefined = undefined;
+  /** A queue, of which the first `passed` are gone. */
+  private readonly ready: Pledge[] = [];
+  private passed: number = 0;
+  /** Made in the replay, which may settle them without the engine's help. */
+  private readonly unwatched: Set<Pledge> = new Set();
+  /** No promise can have settled since the last call, or since the last settlement that the log knows of. */
+  private sameTask: boolean = false;
+  private scheduled: boolean = false;
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly engine: Engine,
+    private readonly around: Surroundings,
+  ) {}
+
+  get outstanding(): number {
+    return this.pledges.size;
+  }
+
+  promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
+    const { journal } = this;
+    const overtaken = journal.count('an awaited call', EventKind.Overtaken) !== undefined;
+    return new Promise<T>((resolve, reject) => {
+      const pledge: Pledge = { call: journal.clock, operation, finish, resolve, reject };
+      if (this.pledges.size === 0 && !overtaken) this.sole = pledge;
+      this.pledges.set(pledge.call, pledge);
+      journal.onCall = this.onCall;
+      if (journal.replaying) this.unwatched.add(pledge);
+      else this.watch(pledge);
+      this.beginTask();
+    });
+  }
+
+  private readonly onCall = (): void => {
+    const { journal, sole } = this;
+    if (this.sameTask) {
+      this.sole = undefined;
+      return;
+    }
+    // The event loop got here first, and the replay must let it do so again.
+    journal.miss();
+    if (sole !== undefined && !journal.repeating) {
+      this.sole = undefined;
+      journal.record(EventKind.Overtaken, sole.call);
+    }
+    this.beginTask();
+  };
+
+  private beginTask(): void {
+    this.sameTask = true;
+    this.schedule();
+  }
+
+  private watch(pledge: Pledge): void {
+    void this.engine.promise(pledge.operation, () => {
+      if (!this.pledges.has(pledge.call)) return;
+      this.ready.push(pledge);
+      this.schedule();
+    });
+  }
+
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    this.around.afterMicrotasks(this.step);
+  }
+
+  private readonly step = (): void => {
+    this.scheduled = this.sameTask = false;
+    if (this.journal.replaying ? this.replay() : this.settleNext()) return;
+    for (const pledge of this.unwatched) this.watch(pledge);
+    this.unwatched.clear();
+  };
+
+  private settleNext(): boolean {
+    const { journal, ready } = this;
+    while (ready.length > 0) {
+      const pledge = ready[this.passed++];
+      if (2 * this.passed >= ready.length) {
+        ready.copyWithin(0, this.passed).length -= this.passed;
+        this.passed = 0;
+      }
+      if (!this.pledges.has(pledge.call)) continue;
+      if (pledge !== this.sole) journal.record(EventKind.Settled, pledge.call, [journal.clock]);
+      this.settle(pledge);
+      return true;
+    }
+    return false;
+  }
+
+  private replay(): boolean {
+    const { journal } = this;
+    const due = journal.dueSettlement();
+    const pledge = due === undefined ? this.sole : this.pledges.get(due.call);
+    if (pledge === undefined) {
+      if (due !== undefined) journal.diverged(`its call ${due.call} is not awaited, as it was before`);
+      return false;
+    }
+    // It had settled by this point. Blocking keeps a timer from getting in ahead of it this time.
+    if (pledge.operation.done || this.doomed === 0) this.engine.block(pledge.operation);
+    if (!pledge.operation.done) return false;
+    if (due !== undefined) journal.passSettlement();
+    this.settle(pledge);
+    return true;
+  }
+
+  private settle(pledge: Pledge): void {
+    this.pledges.delete(pledge.call);
+    this.unwatched.delete(pledge);
+    if (pledge === this.sole) this.sole = undefined;
+    if (this.pledges.size === 0) this.journal.onCall = undefined;
+    try {
+      pledge.resolve(pledge.finish(pledge.operation as never) as never);
+    } catch (error) {
+      pledge.reject(error);
+    }
+    if (this.pledges.size > 0) this.beginTask();
+  }
+}

@@ -1,5 +1,6 @@
 import type { Span } from '../../btl/btl.js';
 import { copyBytes, NO_BYTES } from './bytes.js';
+import type { RecentViews } from './recent-views.js';
 import { Strided } from './strided.js';
 import type { TypedArray } from './typed-array.js';
 
@@ -29,35 +30,20 @@ export interface Convertor {
 
 // Node 20's limit on a Uint8Array. Wider elements can fill a larger buffer.
 const MAX_VIEW_BYTES = 2 ** 32;
-// A pooled convertor keeps a buffer up to this size alive, since programs send the same one again and again.
-const REMEMBERED_BYTES = 4096;
 
 /** One run of memory. It lives in a pooled request, and is bound anew for each message. */
 export class Contiguous implements Convertor {
   bytes: Uint8Array = NO_BYTES;
   length: number = 0;
-  private remembered: Payload | undefined = undefined;
 
   /** The convertor for `data`: this one if it is a single run. */
-  bind(data: Payload): Convertor {
-    if (data === this.remembered && this.bytes.length === this.length) return this;
-    this.remembered = undefined;
-    if (data instanceof Uint8Array) return this.view(data);
-    if (data instanceof Strided) return new Blocks(data);
-    if (data instanceof Parts)
-      return data.arrays.length === 1 ? this.view(data.arrays[0]) : new Runs(data.arrays);
-
-    const isView = ArrayBuffer.isView(data);
-    const buffer = isView ? data.buffer : data;
-    const start = isView ? data.byteOffset : 0;
-    const length = data.byteLength;
-    if (length > MAX_VIEW_BYTES) return new Runs(viewsOf(buffer, start, length));
-    if (buffer.byteLength <= REMEMBERED_BYTES && isFixed(buffer)) this.remembered = data;
-    return this.view(new Uint8Array(buffer, start, length));
+  bind(data: Payload, views?: RecentViews): Convertor {
+    const bytes = data instanceof Uint8Array ? data : views?.find(data);
+    return bytes === undefined ? this.bindAnew(data, views) : this.view(bytes);
   }
 
   unbind(): void {
-    if (this.remembered === undefined) this.bytes = NO_BYTES;
+    this.bytes = NO_BYTES;
   }
 
   intact(): boolean {
@@ -74,6 +60,20 @@ export class Contiguous implements Convertor {
 
   spanAt(offset: number, maxLength: number): Span {
     return { bytes: this.bytes, offset, length: Math.min(maxLength, this.length - offset) };
+  }
+
+  private bindAnew(data: Payload, views: RecentViews | undefined): Convertor {
+    if (data instanceof Strided) return new Blocks(data);
+    if (data instanceof Parts) return data.arrays.length === 1 ? this.view(data.arrays[0]) : new Runs(data.arrays);
+
+    const isView = ArrayBuffer.isView(data);
+    const buffer = isView ? data.buffer : data;
+    const start = isView ? data.byteOffset : 0;
+    const length = data.byteLength;
+    if (length > MAX_VIEW_BYTES) return new Runs(viewsOf(buffer, start, length));
+    this.view(new Uint8Array(buffer, start, length));
+    views?.offer(data, buffer, this.bytes);
+    return this;
   }
 
   private view(bytes: Uint8Array): this {
@@ -176,11 +176,6 @@ export class Blocks implements Convertor {
       done += count;
     }
   }
-}
-
-function isFixed(buffer: ArrayBufferLike): boolean {
-  const { resizable, growable } = buffer as { resizable?: boolean; growable?: boolean };
-  return !resizable && !growable;
 }
 
 function viewsOf(buffer: ArrayBufferLike, start: number, length: number): Uint8Array[] {

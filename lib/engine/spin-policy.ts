@@ -9,7 +9,7 @@ const SWITCH_MS = 0.004;
 const CONTENDED_SPIN_MS = 0.1;
 /** A yield that takes longer than this ran a task that does not yield back. */
 const HOG_MS = 0.5;
-const HOG_MEMORY_MS = 50;
+const HOG_MEMORY_MS = 20;
 
 /**
  * Decides whether a waiting rank polls on or sleeps. Affinity cannot tell ranks that are each bound to a core
@@ -18,6 +18,7 @@ const HOG_MEMORY_MS = 50;
 export class SpinPolicy {
   private contended: boolean = false;
   private hoggedUntil: number = 0;
+  private hoggedSpinMs: number = 0;
 
   constructor(
     private readonly spinMs: number,
@@ -31,8 +32,7 @@ export class SpinPolicy {
 
   keepSpinning(idleMs: number, now: number): boolean {
     if (idleMs >= this.spinMs) return false;
-    // Sleepers are woken ahead of a hog, while a yield hands it a whole time slice.
-    if (now < this.hoggedUntil) return idleMs < PURE_SPIN_MS;
+    if (now < this.hoggedUntil) return this.keepSpinningBesideHog(idleMs);
     if (!this.contended && idleMs < PURE_SPIN_MS) return true;
     if (this.contended && idleMs >= CONTENDED_SPIN_MS) return false;
 
@@ -40,7 +40,16 @@ export class SpinPolicy {
     const after = this.now();
     const hogged = after - now > HOG_MS;
     if (hogged) this.hoggedUntil = after + HOG_MEMORY_MS;
+    this.hoggedSpinMs = PURE_SPIN_MS;
     this.contended = !hogged && after - now > SWITCH_MS;
     return true;
+  }
+
+  /** Sleepers are woken ahead of a hog, while a yield hands it a whole time slice. Each vain spin shortens the next. */
+  private keepSpinningBesideHog(idleMs: number): boolean {
+    if (idleMs < this.hoggedSpinMs) return true;
+    this.hoggedSpinMs *= 0.75;
+    this.contended = this.hoggedSpinMs < SWITCH_MS;
+    return false;
   }
 }

@@ -1,6 +1,7 @@
 import type { RailSink } from '../../btl/btl.js';
 import { Bml, type RailStats } from '../bml/bml.js';
 import type { Payload } from '../data/convertor.js';
+import { RecentViews } from '../data/recent-views.js';
 import { Core, type PmlHooks, type PmlObserver, type PmlOptions } from './core.js';
 import type { Counters } from './counters.js';
 import { adopt } from './inbox.js';
@@ -20,6 +21,7 @@ export class DrPml implements Pml {
   private readonly peers: Peers;
   private readonly matchers: Matchers = new Matchers();
   private readonly pool: RequestPool = new RequestPool();
+  private readonly views: RecentViews = new RecentViews();
   private draining: Operation[] = [];
 
   constructor(options: PmlOptions) {
@@ -67,7 +69,7 @@ export class DrPml implements Pml {
     stamp: number,
   ): Request {
     const request = this.pool.take(Role.Send, dest, context, tag, signature);
-    request.convertor = request.contiguous.bind(data);
+    request.convertor = request.contiguous.bind(data, this.views);
     request.length = request.convertor.length;
     request.stamp = stamp;
     request.synchronous = mode === SendMode.Synchronous;
@@ -79,7 +81,7 @@ export class DrPml implements Pml {
 
   recv(into: Payload | undefined, source: number, context: number, tag: number, signature: number): Request {
     const request = this.pool.take(Role.Receive, source, context, tag, signature);
-    request.convertor = into === undefined ? undefined : request.contiguous.bind(into);
+    request.convertor = into === undefined ? undefined : request.contiguous.bind(into, this.views);
     request.length = request.convertor === undefined ? 0 : request.convertor.length;
     const matcher = this.matchers.of(context);
     const message = matcher.unexpected.find(source, tag);

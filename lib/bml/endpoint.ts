@@ -23,6 +23,8 @@ export class Endpoint {
   minRdmaSize: number = Infinity;
   /** The largest RDMA chunk, a multiple of the alignment. */
   rdmaSize: number = 0;
+  /** A peer's exit also takes its rails down, so a failover counts only once the peer is heard again. */
+  unconfirmedFailovers: number = 0;
 
   constructor(
     readonly lanes: readonly Lane[],

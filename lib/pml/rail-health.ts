@@ -71,7 +71,7 @@ export class RailHealth {
   private countFailover(lane: Lane): void {
     const { send, lanes } = this.endpoint;
     if (send.includes(lane) && lanes.some((other) => other !== lane && !other.down))
-      this.core.counters.failovers++;
+      this.endpoint.unconfirmedFailovers++;
   }
 
   private changed(lane: Lane, state: 'up' | 'down' | 'silent'): void {

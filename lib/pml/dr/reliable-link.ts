@@ -92,6 +92,10 @@ export class ReliableLink implements Link, SenderHost, WatchdogHost {
     if (words[at + Word.Incarnations] !== this.host.expectedIncarnations) return false;
 
     const kind = kindWord & KIND_MASK;
+    if (this.endpoint.unconfirmedFailovers > 0 && !lane.down && kind !== Kind.Goodbye) {
+      counters.failovers += this.endpoint.unconfirmedFailovers;
+      this.endpoint.unconfirmedFailovers = 0;
+    }
     if (kind === Kind.Ack) {
       this.readAck(lane, words, at, new DataView(bytes.buffer, bytes.byteOffset + offset, length));
       return false;

@@ -5,6 +5,7 @@ import { HawserError } from '../base/errors.js';
 import { version } from '../launcher/version.js';
 import { addBenchCommand } from './bench.js';
 import { addBuildCommand } from './build.js';
+import { addInfoCommand } from './info.js';
 import { addRunCommand } from './run.js';
 
 const program = new Command('hawser')
@@ -13,6 +14,7 @@ const program = new Command('hawser')
   .enablePositionalOptions();
 addRunCommand(program);
 addBenchCommand(program);
+addInfoCommand(program);
 addBuildCommand(program);
 program
   .command('agent', { hidden: true })

@@ -22,6 +22,10 @@ export function findCauses(views: readonly RankView[]): string[] {
   const hopeless = waits.filter(({ entry: { peer } }) =>
     peer === ANY_SOURCE ? !anyBusy : !busy(views[peer]),
   );
+  const unborn = views.filter(({ state }) => state === 'starting').map(({ rank }) => rank);
+  if (views.some(({ state }) => state === 'joining')) {
+    return [`Missing init(): every rank must call it, and ${nameRanks(unborn)} did not.`];
+  }
   const causes = [
     ...views.flatMap(({ rank, cutOff }) =>
       cutOff.map(

@@ -8,7 +8,7 @@ import { TraceFile } from './trace-file.js';
 export interface Place {
   readonly host: string;
   readonly pid?: number;
-  /** A rank is starting until it has passed the fence in `init`. */
+  /** A rank is starting until it has reached the fence in `init`. */
   readonly state: 'starting' | 'running' | 'finished';
 }
 
@@ -31,6 +31,7 @@ export class JobDiagnostics {
   private readonly trace: TraceFile | undefined;
   private readonly stats: Map<number, RankStats> = new Map();
   private onReport: (rank: number, report: RankReport) => void = () => {};
+  private anyRestarted: boolean = false;
   private reporting: Promise<string> | undefined = undefined;
 
   /** Throws if the trace cannot be written. */
@@ -48,6 +49,7 @@ export class JobDiagnostics {
   }
 
   restarted(rank: number): void {
+    this.anyRestarted = true;
     this.trace?.restarted(rank);
   }
 
@@ -65,16 +67,19 @@ export class JobDiagnostics {
   }
 
   private async survey(): Promise<RankView[]> {
-    const first = await this.ask(this.ranks.filter((rank) => this.job.placeOf(rank).state === 'running'));
-    await sleep(SECOND_LOOK_MS);
+    const places = this.ranks.map((rank) => this.job.placeOf(rank));
+    const joining = !this.anyRestarted && places.some(({ state }) => state === 'starting');
+    const first = await this.ask(this.ranks.filter((rank) => !joining && places[rank].state === 'running'));
+    if (first.size > 0) await sleep(SECOND_LOOK_MS);
     const second = await this.ask([...first.keys()]);
-    return this.ranks.map((rank) => {
-      const { host, pid, state } = this.job.placeOf(rank);
-      const report = state === 'running' ? second.get(rank) : undefined;
+    return places.map(({ host, pid, state }, rank) => {
+      const report = second.get(rank);
+      const finished = this.job.placeOf(rank).state === 'finished';
+      const running = joining ? 'joining' : finished ? 'finished' : stateOf(first.get(rank), report);
       return {
         rank,
         place: pid === undefined ? host : `${host}, pid ${pid}`,
-        state: state === 'running' ? stateOf(first.get(rank), report) : state,
+        state: state === 'running' ? running : state,
         pending: report?.pending ?? [],
         unexpected: report?.unexpected ?? [],
         omitted: report?.omitted ?? 0,

@@ -2,7 +2,8 @@ import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import type { Entry, RankReport } from './messages.js';
 
 export const STATES = {
-  starting: 'has not called init(), or is in it waiting for a rank that has not',
+  starting: 'has not called init()',
+  joining: 'waits in init() for the other ranks',
   computing: 'is computing (or stopped, or blocked outside Hawser), so it does not answer',
   moving: 'is exchanging messages',
   waiting: 'is waiting',

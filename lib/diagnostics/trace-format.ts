@@ -1,5 +1,6 @@
 // The Trace Event Format, as Perfetto reads it. A rank is a process, and its lanes are threads.
 import { createHash } from 'node:crypto';
+import { ANY_TAG } from '../pml/pml.js';
 import { LANES, type Mark, type Slice } from './messages.js';
 import { nameCollective, namePeer } from './rank-view.js';
 
@@ -50,7 +51,10 @@ export function drawSlice(rank: number, slice: Slice, offset: number): Event[] {
     dur: micros(to - from),
   });
   const call = `${kind} ${kind === 'send' ? 'to' : 'from'} ${namePeer(peer)}`;
-  const envelope = collective === undefined ? { tag, communicator: label } : { in: nameCollective(slice) };
+  const envelope =
+    collective === undefined
+      ? { tag: tag === ANY_TAG ? 'any' : tag, communicator: label }
+      : { in: nameCollective(slice) };
   const events: Event[] = [
     {
       ...span(start, end),

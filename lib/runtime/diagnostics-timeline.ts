@@ -11,6 +11,7 @@ import {
 const MAX_EVENTS = 500;
 /** A rank that is killed, or goes off to compute, takes little more than this much of its trace with it. */
 const MAX_AGE_MS = 10;
+const MAX_AGE_NS = MAX_AGE_MS * 1e6;
 
 /** A rank's trace. It holds a few hundred events at most, and hands them on to the launcher. */
 export class Timeline {
@@ -40,18 +41,20 @@ export class Timeline {
   /** Takes what `begin` gave, with what has been learnt since. */
   end(slice: Slice): void {
     const now = nanoseconds();
+    // The launcher must not be left thinking that it never ended.
+    const calledUnfinished = this.flushedAt - slice.start > MAX_AGE_NS;
     if (slice.lane < LANES) {
       this.lanes[slice.lane] = undefined;
       slice.end = now;
     } else if (slice.kind !== 'send') {
       slice.start = slice.end = now;
     }
-    this.add(slice, now);
+    this.add(slice, now, calledUnfinished && slice.lane < LANES);
   }
 
   mark(name: string, details: Mark['details']): void {
     const start = nanoseconds();
-    this.add({ kind: 'mark', start, name, details }, start);
+    this.add({ kind: 'mark', start, name, details }, start, false);
   }
 
   flush(): void {
@@ -60,7 +63,10 @@ export class Timeline {
     this.events = [];
     this.timer.stop();
     this.flushedAt = nanoseconds();
-    const unfinished = this.lanes.flatMap((slice) => (slice ? [{ ...slice, end: this.flushedAt }] : []));
+    const open = this.lanes.filter((slice) => slice !== undefined);
+    const unfinished = open.filter(({ start }) => this.flushedAt - start > MAX_AGE_NS);
+    for (const slice of unfinished) slice.end = this.flushedAt;
+    if (unfinished.length < open.length) this.timer.start(MAX_AGE_MS);
     this.send({ type: 'trace', sentAt: this.flushedAt, events, unfinished });
   }
 
@@ -69,8 +75,8 @@ export class Timeline {
     this.closed = true;
   }
 
-  private add(event: TraceEvent, now: number): void {
-    if (this.events.push(event) >= MAX_EVENTS || now - this.flushedAt > MAX_AGE_MS * 1e6) this.flush();
+  private add(event: TraceEvent, now: number, urgent: boolean): void {
+    if (this.events.push(event) >= MAX_EVENTS || now - this.flushedAt > MAX_AGE_NS || urgent) this.flush();
     else if (!this.timer.pending) this.timer.start(MAX_AGE_MS);
   }
 }

@@ -1,0 +1,111 @@
+// Examines this machine. It has to work where a job would not, so what needs the addon is imported late.
+import { HawserError, messageOf } from '../base/errors.js';
+import { nativePmix } from '../bootstrap/pmi-native.js';
+import { version } from '../launcher/version.js';
+import type { Setting } from '../settings/setting.js';
+import { flagOf, readSettings, type Settings, settingsTable, variableOf } from '../settings/table.js';
+import { describeMachine, findLaunchers } from './machine.js';
+import type { HostReport, Problem, SettingReport } from './report.js';
+
+/** Variables that are not settings: what launchers tell ranks, and the test suite's own. */
+const OTHER_VARIABLES = /^HAWSER_(RANK|SIZE|LOCAL_RANK|LINK.*|TAKEN_TASK|TEST_.*)$/;
+/** A rank takes a few descriptors for each peer that it talks to. */
+const AMPLE_OPEN_FILES = 4096;
+
+class Findings {
+  ok: boolean = true;
+  readonly problems: Problem[] = [];
+
+  note(problem: string, cure: string): void {
+    this.problems.push({ problem, cure });
+  }
+
+  fatal(problem: string, cure: string): void {
+    this.ok = false;
+    this.note(problem, cure);
+  }
+
+  /** For messages that end in their cure, after a colon. */
+  add(message: string, fatal: boolean): void {
+    const [, problem = message, cure = ''] = /^(.*): (.*)$/s.exec(message) ?? [];
+    this.ok &&= !fatal;
+    this.note(problem, cure);
+  }
+}
+
+export async function examineHost(): Promise<HostReport> {
+  const findings = new Findings();
+  const machine = describeMachine();
+  const launchers = findLaunchers();
+  const { settings, values } = examineSettings(findings);
+  let native: Pick<HostReport, 'crc' | 'pmix' | 'transports'> = { crc: null, pmix: null, transports: [] };
+  try {
+    native = await examineAddon(values, Object.keys(launchers), findings);
+  } catch (error) {
+    if (!(error instanceof HawserError && error.code === 'HAWSER_ADDON')) throw error;
+    findings.add(error.message, true);
+  }
+  if (machine.openFiles !== null && machine.openFiles < AMPLE_OPEN_FILES) {
+    findings.note(
+      `the hard limit of ${machine.openFiles} open files bounds how many peers a rank can talk to`,
+      'raise nofile in /etc/security/limits.conf',
+    );
+  }
+  const { ok, problems } = findings;
+  return { ok, hawser: version, machine, ...native, launchers, settings, problems };
+}
+
+/** A bad setting is a problem, and the rest of the examination goes on with its default. */
+function examineSettings(findings: Findings): { settings: SettingReport[]; values: Settings } {
+  const good: Record<string, string | undefined> = {};
+  const settings = Object.entries<Setting<unknown>>(settingsTable).map(([key, setting]) => {
+    const variable = variableOf(key);
+    const text = process.env[variable]?.trim() || undefined;
+    try {
+      readSettings({ [variable]: text });
+      good[variable] = text;
+    } catch (error) {
+      findings.fatal(messageOf(error), `correct ${variable}, or unset it`);
+    }
+    return { flag: flagOf(key), variable, value: text ?? setting.default ?? null, set: text !== undefined };
+  });
+  for (const name of Object.keys(process.env)) {
+    if (!name.startsWith('HAWSER_') || OTHER_VARIABLES.test(name)) continue;
+    if (settings.some(({ variable }) => variable === name)) continue;
+    findings.note(
+      `${name} is not a setting, so Hawser ignores it`,
+      'check its spelling against the settings',
+    );
+  }
+  return { settings, values: readSettings(good) };
+}
+
+async function examineAddon(
+  settings: Settings,
+  launchers: readonly string[],
+  findings: Findings,
+): Promise<Pick<HostReport, 'crc' | 'pmix' | 'transports'>> {
+  const noPmix = nativePmix().whyUnavailable();
+  const crc = (await import('../base/crc.js')).crcImplementation();
+  const { transports: modules } = await import('../runtime/transports.js');
+  const transports = modules.map((module) => ({ name: module.name, ...module.describe(settings) }));
+
+  for (const { name, unusable, problems } of transports) {
+    findings.problems.push(
+      ...problems.map(({ problem, cure }) => ({ problem: `${name}: ${problem}`, cure })),
+    );
+    if (unusable !== undefined && settings.btl?.includes(name)) {
+      findings.fatal(
+        `--btl demands ${name}, which is unusable`,
+        `see why under Transports, or leave ${name} out`,
+      );
+    }
+  }
+  if (crc !== 'ISA-L') {
+    findings.note(`ISA-L is absent, so network checksums use the slower ${crc}`, 'install libisal2');
+  }
+  if (noPmix !== undefined && launchers.some((name) => name !== 'ssh')) {
+    findings.add(`Open MPI's mpirun and srun --mpi=pmix cannot start a job, because ${noPmix}`, false);
+  }
+  return { crc, pmix: noPmix === undefined, transports };
+}

@@ -1,0 +1,119 @@
+// Tests rails one by one, beneath the PML, which would steer round a bad one and repair its damage.
+import { randomBytes } from 'node:crypto';
+import { HEADER_WORDS, type Rail, type RailSink } from '../../btl/btl.js';
+import type { RankResult } from './report.js';
+
+const enum Word {
+  Kind,
+  Trial,
+  Round,
+}
+
+const enum Kind {
+  Ping = 1,
+  Echo,
+}
+
+/** The first rounds carry full frames, which a path with too small an MTU drops. The rest are timed. */
+const LONG_ROUNDS = 4;
+const ROUNDS = 24;
+const LONG_BYTES = 64 * 1024;
+const PATIENCE_MS = 10_000;
+const RESEND_MS = 1000;
+
+interface Trial {
+  readonly rail: Rail;
+  round: number;
+  /** Undefined until the rail has taken this round's ping. */
+  sentAt: number | undefined;
+  /** When the last round ended, or the first began. */
+  heardAt: number;
+  quickestMs: number;
+  lastError: string | undefined;
+  failure: string | undefined;
+}
+
+export class RailTester implements RailSink {
+  private readonly pattern: Buffer = randomBytes(LONG_BYTES);
+  private readonly trials: Trial[] = [];
+  private echoes: { rail: Rail; header: Int32Array; payload: Uint8Array }[] = [];
+
+  constructor(private readonly now: () => number) {}
+
+  add(rail: Rail): void {
+    const blank = { sentAt: undefined, lastError: undefined, failure: undefined };
+    this.trials.push({ rail, round: 0, heardAt: this.now(), quickestMs: Infinity, ...blank });
+  }
+
+  /** Sends what is due. True once every trial has ended. */
+  advance(): boolean {
+    this.echoes = this.echoes.filter(({ rail, header, payload }) => !send(rail, header, payload));
+    return this.trials.map((trial, index) => this.advanceTrial(trial, index)).every(Boolean);
+  }
+
+  results(): RankResult['rails'] {
+    return this.trials.map(({ rail: { peer, btl, device }, failure, quickestMs }) => ({
+      peer,
+      btl,
+      device,
+      ...(failure === undefined ? { roundTripUs: Math.round(quickestMs * 1e4) / 10 } : { failure }),
+    }));
+  }
+
+  receive(
+    rail: Rail,
+    words: Int32Array,
+    at: number,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+  ): void {
+    const header = words.slice(at, at + HEADER_WORDS);
+    const payload = Buffer.from(bytes.subarray(offset, offset + length));
+    if (header[Word.Kind] === Kind.Ping) {
+      header[Word.Kind] = Kind.Echo;
+      this.echoes.push({ rail, header, payload });
+      return;
+    }
+    const trial: Trial | undefined = this.trials[header[Word.Trial]];
+    if (trial?.round !== header[Word.Round] || trial.sentAt === undefined) return;
+    if (!payload.equals(this.payloadOf(trial))) trial.failure ??= 'bytes came back damaged';
+    trial.heardAt = this.now();
+    trial.quickestMs = Math.min(trial.quickestMs, trial.heardAt - trial.sentAt);
+    trial.sentAt = undefined;
+    trial.round++;
+  }
+
+  railDown(rail: Rail, reason: string): void {
+    const trial = this.trials.find((trial) => trial.rail === rail);
+    if (trial !== undefined) trial.lastError = reason;
+  }
+
+  railReady(): void {}
+
+  railUp(): void {}
+
+  private advanceTrial(trial: Trial, index: number): boolean {
+    if (trial.round === ROUNDS || trial.failure !== undefined) return true;
+    const now = this.now();
+    if (now - trial.heardAt > PATIENCE_MS) {
+      const silence =
+        trial.sentAt === undefined ? 'it did not connect' : 'it connected, but a frame got no answer';
+      trial.failure = trial.lastError ?? `${silence} in ${PATIENCE_MS / 1000} s`;
+      return true;
+    }
+    if (trial.sentAt !== undefined && now - trial.sentAt < RESEND_MS) return false;
+    const header = new Int32Array(HEADER_WORDS);
+    header.set([Kind.Ping, index, trial.round]);
+    if (send(trial.rail, header, this.payloadOf(trial))) trial.sentAt = now;
+    return false;
+  }
+
+  private payloadOf({ rail, round }: Trial): Buffer {
+    return this.pattern.subarray(0, round < LONG_ROUNDS ? rail.record.maxSendSize : 8);
+  }
+}
+
+function send(rail: Rail, header: Int32Array, payload: Uint8Array): boolean {
+  return rail.send(header, payload, 0, payload.length, false);
+}

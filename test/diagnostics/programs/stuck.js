@@ -1,0 +1,53 @@
+// Programs that hang, chosen by name. A rank prints "posted" when it is about to.
+import { init } from 'hawser';
+
+const world = await init();
+const { rank, size } = world;
+const small = new Int32Array(2);
+const [next, previous] = [(rank + 1) % size, (rank + size - 1) % size];
+
+const programs = {
+  sendFirst(bytes) {
+    const data = new Uint8Array(Number(bytes));
+    world.sendSync(data, next, 7);
+    world.recvSync(data, previous, 7);
+  },
+
+  async receiveFirst() {
+    await world.recv(small, previous, 0);
+    await world.send(small, next, 0);
+  },
+
+  async wrongTag() {
+    if (rank === 0) await world.send(small, 1, 5);
+    else await world.recv(small, 0, 6);
+    await world.barrier();
+  },
+
+  missingCollective() {
+    world.barrierSync();
+    if (rank === 2) world.recvSync(small, 0, 1);
+    else world.allreduceSync(small, small, 'sum');
+  },
+
+  computing() {
+    if (rank === 0) world.recvSync(small, 1);
+    else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+  },
+
+  healthy() {
+    for (;;) world.sendrecvSync(small, next, small, previous);
+  },
+
+  async manyRequests() {
+    for (let tag = 0; tag < 50_000; tag++) world.irecv(small, previous, tag);
+    console.log('posted');
+    await world.recv(small, previous, 50_000);
+  },
+};
+
+const [name, argument] = process.argv.slice(2);
+// Connects the ring, so that what follows takes no time.
+world.sendrecvSync(small, next, small, previous, 99);
+if (name !== 'manyRequests') console.log('posted');
+await programs[name](argument);

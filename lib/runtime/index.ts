@@ -1,5 +1,5 @@
 // The calls that concern the process as a whole. This is the only state outside a rank's own objects.
-import { type FaultCounts, injectedFaults } from '../../btl/faults/index.js';
+import type { FaultCounts } from '../../btl/faults/index.js';
 import { HawserError } from '../base/errors.js';
 import type { RailStats } from '../bml/bml.js';
 import type { Communicator } from '../comm/communicator.js';
@@ -67,13 +67,5 @@ export function abort(code: number = 1): never {
 
 /** This rank's counters. */
 export function stats(): Stats {
-  const { rank, recovery } = currentJob('stats');
-  const { pml, btls } = rank;
-  const faults = injectedFaults(btls);
-  return {
-    ...pml.counters,
-    ...(recovery?.protocol.stats() ?? { restarts: 0, loggedEvents: 0, logBytes: 0 }),
-    rails: pml.railStats(),
-    ...(faults && { faults }),
-  };
+  return currentJob('stats').stats();
 }

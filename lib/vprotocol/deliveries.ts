@@ -68,15 +68,14 @@ export class Deliveries {
       selection.end(reason);
       return true;
     }
-    if ((selection as ReplayedSelection).fate.kind !== EventKind.Withdrawn) return false;
-    this.settler.doomed--;
+    if (!this.settler.withdrawals.delete((selection as ReplayedSelection).fate)) return false;
     selection.complete(reason);
     return true;
   }
 
   private replay(requests: Requests, fate: LoggedEvent): Selection {
     const selection = new ReplayedSelection(fate);
-    if (fate.kind === EventKind.Withdrawn) this.settler.doomed++;
+    if (fate.kind === EventKind.Withdrawn) this.settler.withdrawals.add(fate);
     else if (fate.kind === EventKind.Failed) selection.complete(errorOf(fate));
     else {
       const awaited = this.named(requests, fate).filter((request) => !request.done);

@@ -12,7 +12,7 @@ export const enum EventKind {
   Tested,
   /** A wait for any or some requests ended: the indexes that it gave. */
   Selected,
-  /** The program cancelled or aborted the operation. */
+  /** The program cancelled or aborted the operation: how many calls it had made by then. */
   Withdrawn,
   /** The operation timed out, or its peer had finished. The bytes are the error's code and message. */
   Failed,

@@ -12,7 +12,7 @@ export function recordGivingUp(journal: Journal, call: number, reason: unknown):
   ) {
     journal.record(EventKind.Failed, call, NO_VALUES, serialize([reason.code, reason.message]));
   } else {
-    journal.record(EventKind.Withdrawn, call);
+    journal.record(EventKind.Withdrawn, call, [journal.clock]);
   }
 }
 

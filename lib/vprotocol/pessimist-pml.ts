@@ -136,8 +136,7 @@ export class PessimistPml implements Pml, PmlHooks {
     // One that nothing could match any more is as good as withdrawn.
     if (request.done) return request.role === Role.Receive;
     if (request.fate === undefined) return this.fail(request, reason);
-    if (request.fate.kind !== EventKind.Withdrawn) return false;
-    this.settler.doomed--;
+    if (!this.settler.withdrawals.delete(request.fate)) return false;
     request.complete(reason);
     return true;
   }
@@ -256,7 +255,7 @@ export class PessimistPml implements Pml, PmlHooks {
   /** The request is never posted, so that it takes no message this time either. */
   private giveUpAsBefore(request: LoggedRequest, fate: LoggedEvent): LoggedRequest {
     if (fate.kind === EventKind.Failed) request.complete(errorOf(fate));
-    else this.settler.doomed++;
+    else this.settler.withdrawals.add(fate);
     return request;
   }
 

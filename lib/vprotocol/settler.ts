@@ -1,6 +1,6 @@
 import type { Engine } from '../engine/engine.js';
 import type { Operation } from '../pml/operation.js';
-import { EventKind } from './events.js';
+import { EventKind, type LoggedEvent } from './events.js';
 import type { Journal } from './journal.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -18,8 +18,8 @@ interface Pledge {
  * with no call made while it waits, leaves nothing to choose and logs nothing.
  */
 export class Settler {
-  /** Operations that the replay holds until the program gives them up, as it may do from a timer. */
-  doomed: number = 0;
+  /** The withdrawals that the replay waits for the program to make again, as it may do from a timer. */
+  readonly withdrawals: Set<LoggedEvent> = new Set();
 
   private readonly pledges: Map<number, Pledge> = new Map();
   private sole: Pledge | undefined = undefined;
@@ -122,11 +122,17 @@ export class Settler {
       return false;
     }
     // It had settled by this point. Blocking keeps a timer from getting in ahead of it this time.
-    if (pledge.operation.done || this.doomed === 0) this.engine.block(pledge.operation);
+    if (pledge.operation.done || !this.withdrawalDue()) this.engine.block(pledge.operation);
     if (!pledge.operation.done) return false;
     if (due !== undefined) journal.passSettlement();
     this.settle(pledge);
     return true;
+  }
+
+  /** A promise may be waiting for it, and then only the event loop can help. */
+  private withdrawalDue(): boolean {
+    for (const { values } of this.withdrawals) if (values[0] <= this.journal.clock) return true;
+    return false;
   }
 
   private settle(pledge: Pledge): void {

@@ -1,4 +1,5 @@
 // The traffic on one connection: credits, batches, and what each posted request holds until it completes.
+import { describeErrno } from '../../lib/base/sockets.js';
 import { frameBytes } from './frames.js';
 import { native, type PairHandle, Send, SEND_BATCH, SEND_QUEUE_DEPTH, SendFlag, Status } from './native.js';
 import type { Port } from './port.js';
@@ -24,6 +25,8 @@ export class QueuePair {
   /** Whether both ends can take packets, which is when the probe goes. */
   private probed: boolean = false;
   private probing: boolean = false;
+  /** Whether anything has crossed the path, either way. */
+  private proven: boolean = false;
   private readonly inlineBytes: number;
   /** Credits that the peer has spent, and that go back with the next send. */
   private owed: number = 0;
@@ -125,6 +128,7 @@ export class QueuePair {
   received(start: number, length: number, credits: number): void {
     const { rail, port } = this;
     this.credits += credits & ID_MASK;
+    this.proven = true;
     if (!this.probed) rail.connector.peerHeard();
     if (length > 0) this.owed++;
     const end = start + length;
@@ -138,6 +142,7 @@ export class QueuePair {
     }
     if (this.probing && !this.closed) {
       this.probing = false;
+      this.proven = true;
       this.rail.probePassed();
     }
     this.moveOn();
@@ -147,8 +152,10 @@ export class QueuePair {
     // The request that caused the flush reports it, at one end or the other.
     if (receiving && status === Status.Flushed) return;
     // A put or get that outlives its key ends the connection, though the link is sound.
-    const staleKey = status === Status.RemoteAccess || status === Status.Flushed;
-    this.rail.broke(`completion status ${status} (${native.statusText(status)})`, staleKey);
+    const { connector } = this.rail;
+    if (this.proven && (status === Status.RemoteAccess || status === Status.Flushed)) return connector.restart();
+    const request = this.probing ? 'the probe' : 'a request';
+    connector.fail(`${request} ended with completion status ${status} (${native.statusText(status)})`);
   }
 
   /** Gives the transfers that it cut short. */
@@ -217,6 +224,6 @@ export class QueuePair {
   }
 
   private check(result: number): void {
-    if (result < 0) this.rail.postFailed(result);
+    if (result < 0) this.rail.connector.fail(`the adapter refused a request (${describeErrno(result)})`);
   }
 }

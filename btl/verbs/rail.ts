@@ -1,5 +1,4 @@
 // The path from one port to one port of a peer.
-import { describeErrno } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { Exchanges } from '../net/exchange.js';
@@ -124,17 +123,6 @@ export class VerbsRail implements Rail, Owner {
     this.reportedDown = false;
     this.refused = true;
     this.sink.railUp(this);
-  }
-
-  /** @param harmless The link is not at fault, if it had passed its probe. */
-  broke(status: string, harmless: boolean): void {
-    if (this.pair === undefined) this.connector.fail(`the probe failed with ${status}`);
-    else if (harmless) this.connector.restart();
-    else this.connector.fail(status);
-  }
-
-  postFailed(errno: number): void {
-    this.connector.fail(`the adapter refused a request (${describeErrno(errno)})`);
   }
 
   /** Uses whatever room there is now. */

@@ -78,6 +78,8 @@ struct hw_window {
   TAILQ_ENTRY(hw_window) link;
   hw_port *port;
   struct ibv_mw *mw;
+  // What it is bound to, while it is open.
+  struct ibv_mr *mr;
   int binds;
 };
 

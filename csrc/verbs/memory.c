@@ -122,6 +122,7 @@ hw_window *hw_window_open(hw_memory *memory, size_t offset, size_t length, int a
   hw_window *window = take_window(port);
   if (window == NULL) return NULL;
   TAILQ_INSERT_TAIL(&port->open_windows, window, link);
+  window->mr = memory->mr;
   struct ibv_mw_bind_info range = {.mr = memory->mr,
                                    .addr = (uintptr_t)memory->mr->addr + offset,
                                    .length = length,
@@ -137,7 +138,9 @@ hw_window *hw_window_open(hw_memory *memory, size_t offset, size_t length, int a
 
 int hw_window_close(hw_window *window) {
   hw_port *port = window->port;
-  if (window->binds >= MOST_BINDS || !bind_window(window, (struct ibv_mw_bind_info){0})) {
+  // A length of 0 unbinds. Soft-RoCE's provider reads the registration even so.
+  struct ibv_mw_bind_info nothing = {.mr = window->mr};
+  if (window->binds >= MOST_BINDS || !bind_window(window, nothing)) {
     return free_window(window, &port->open_windows);
   }
   TAILQ_REMOVE(&port->open_windows, window, link);

@@ -3,9 +3,10 @@ import { withFaults } from '../../btl/faults/index.js';
 import { selfModule } from '../../btl/self/index.js';
 import { smModule } from '../../btl/sm/index.js';
 import { tcpModule } from '../../btl/tcp/index.js';
+import { verbsModule } from '../../btl/verbs/index.js';
 import { HawserError } from '../base/errors.js';
 
-export const transports: readonly BtlModule[] = [selfModule, smModule, tcpModule];
+export const transports: readonly BtlModule[] = [selfModule, smModule, tcpModule, verbsModule];
 
 /** Opens the transports asked for, which must all work, or else all that do. */
 export function openTransports(context: BtlContext): Btl[] {

@@ -16,7 +16,7 @@ import { Handle, type MessageRequest, PersistentHandle, type PersistentRequest }
 import { blockWithin, limitWait } from './patience.js';
 import type { Stack } from './stack.js';
 import { elementSize, emptyStatus, type Status } from './status.js';
-import { whenAllDone } from './when-done.js';
+import { alreadyDone, whenAllDone } from './when-done.js';
 
 /** What a probe found. */
 export type ProbeStatus = Omit<Status, 'count'>;
@@ -51,7 +51,7 @@ export class PointToPoint {
   send(data: Data, dest: number, tag: number = 0, options?: SendOptions): Promise<void> {
     try {
       const request = this.startSend(data, dest, tag, options, SendMode.Standard);
-      if (request === undefined) return this.stack.engine.promise(whenAllDone([]), () => undefined);
+      if (request === undefined) return this.stack.engine.promise(alreadyDone(), nothing);
       return this.stack.engine.promise(request, this.conclude);
     } catch (error) {
       return Promise.reject(error);
@@ -61,7 +61,7 @@ export class PointToPoint {
   /** As {@link PointToPoint.send}, but blocks the thread. */
   sendSync(data: Data, dest: number, tag: number = 0, options?: SendOptions): void {
     const request = this.startSend(data, dest, tag, options, SendMode.Standard);
-    if (request === undefined) return;
+    if (request === undefined) return this.stack.engine.started();
     request.held = true;
     this.stack.engine.block(request);
     this.conclude(request);
@@ -77,7 +77,7 @@ export class PointToPoint {
     try {
       if (options !== undefined) checkWaitOptions(this.stack, options, false);
       const request = this.startRecv(into, source, tag);
-      if (request === undefined) return this.stack.engine.promise(whenAllDone([]), emptyStatus);
+      if (request === undefined) return this.stack.engine.promise(alreadyDone(), emptyStatus);
       const elementBytes = elementSize(into);
       return this.promiseOf(request, options, 'recv', () => this.finishRecv(request, elementBytes));
     } catch (error) {
@@ -138,7 +138,7 @@ export class PointToPoint {
   ): Promise<ProbeStatus> {
     if (options !== undefined) checkWaitOptions(this.stack, options, false);
     this.checkSource(source, tag);
-    if (source === NO_RANK) return await this.stack.engine.promise(whenAllDone([]), nothingProbed);
+    if (source === NO_RANK) return await this.stack.engine.promise(alreadyDone(), nothingProbed);
     const request = this.stack.pml.probe(this.worldRank(source), this.context, tag);
     return await this.promiseOf(request, options, 'probe', () => this.finishProbe(request));
   }
@@ -314,6 +314,15 @@ export class PointToPoint {
   ): Request | undefined {
     this.checkSend(data, dest, tag, options);
     if (dest === NO_RANK) return undefined;
+    const { pml, synchronousSends } = this.stack;
+    if (
+      options === undefined &&
+      standard === SendMode.Standard &&
+      !synchronousSends &&
+      pml.sendAtOnce !== undefined
+    ) {
+      return pml.sendAtOnce(data, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE);
+    }
     if (options?.mode === 'buffered') return this.sendCopy(data, dest, tag);
     return this.post(
       data,
@@ -392,6 +401,8 @@ function overlap(data: Data, into: Data): boolean {
     data.byteOffset < into.byteOffset + into.byteLength && into.byteOffset < data.byteOffset + data.byteLength
   );
 }
+
+function nothing(): void {}
 
 function nothingProbed(): ProbeStatus {
   return { source: NO_RANK, tag: ANY_TAG, bytes: 0 };

@@ -5,7 +5,7 @@ import { show } from './checks.js';
 import { Handle, type MessageRequest, PersistentHandle, type PersistentRequest } from './handles.js';
 import type { Stack } from './stack.js';
 import type { Status } from './status.js';
-import { whenAllDone } from './when-done.js';
+import { alreadyDone, whenAllDone } from './when-done.js';
 
 /** One request's outcome, among several. */
 export interface Completion {
@@ -82,7 +82,7 @@ function waitFor(requests: Requests, want: 'any' | 'some'): Promise<Completion[]
   if (handles.length === 0) return [];
   const { engine } = stackOf(handles);
   const selected = select(handles, want);
-  if (Array.isArray(selected)) return engine.promise(whenAllDone([]), () => reportSome(handles, selected));
+  if (Array.isArray(selected)) return engine.promise(alreadyDone(), () => reportSome(handles, selected));
   return engine.promise(selected, ({ indexes }) => reportSome(handles, indexes));
 }
 

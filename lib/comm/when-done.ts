@@ -15,3 +15,9 @@ export function whenAllDone(operations: readonly (Operation | undefined)[]): Ope
   if (pending === 0) all.complete();
   return all;
 }
+
+export function alreadyDone(): Operation {
+  const operation = new Operation();
+  operation.done = true;
+  return operation;
+}

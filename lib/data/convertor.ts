@@ -38,7 +38,7 @@ export class Contiguous implements Convertor {
 
   /** The convertor for `data`: this one if it is a single run. */
   bind(data: Payload, views?: RecentViews): Convertor {
-    const bytes = data instanceof Uint8Array ? data : views?.find(data);
+    const bytes = views?.find(data);
     return bytes === undefined ? this.bindAnew(data, views) : this.view(bytes);
   }
 
@@ -63,8 +63,10 @@ export class Contiguous implements Convertor {
   }
 
   private bindAnew(data: Payload, views: RecentViews | undefined): Convertor {
+    if (data instanceof Uint8Array) return this.view(data);
     if (data instanceof Strided) return new Blocks(data);
-    if (data instanceof Parts) return data.arrays.length === 1 ? this.view(data.arrays[0]) : new Runs(data.arrays);
+    if (data instanceof Parts)
+      return data.arrays.length === 1 ? this.view(data.arrays[0]) : new Runs(data.arrays);
 
     const isView = ArrayBuffer.isView(data);
     const buffer = isView ? data.buffer : data;

@@ -13,7 +13,7 @@ export class RecentViews {
   find(array: object): Uint8Array | undefined {
     const { arrays } = this;
     for (let slot = 0; slot < SLOTS; slot++) if (arrays[slot] === array) return this.views[slot];
-    return undefined;
+    return array instanceof Uint8Array ? array : undefined;
   }
 
   offer(array: object, buffer: ArrayBufferLike, view: Uint8Array): void {

@@ -51,7 +51,7 @@ export class RealEngine implements Engine {
   }
 
   started(): void {
-    this.loop.stir();
+    this.enter();
     if (this.progress.pml.busy) this.loop.pumpSoon();
   }
 

@@ -79,6 +79,25 @@ export class DrPml implements Pml {
     return request;
   }
 
+  sendAtOnce(
+    data: Payload,
+    dest: number,
+    context: number,
+    tag: number,
+    signature: number,
+  ): Request | undefined {
+    const bytes = this.views.find(data);
+    const outbox = this.peers.reach(dest)?.outbox;
+    if (bytes === undefined || outbox === undefined || !outbox.trySend(bytes, context, tag, signature)) {
+      return this.send(data, dest, context, tag, SendMode.Standard, signature, 0);
+    }
+    if (outbox.flushNow()) return undefined;
+    const request = this.pool.take(Role.Send, dest, context, tag, signature);
+    request.length = bytes.length;
+    outbox.left(request, false);
+    return request;
+  }
+
   recv(into: Payload | undefined, source: number, context: number, tag: number, signature: number): Request {
     const request = this.pool.take(Role.Receive, source, context, tag, signature);
     request.convertor = into === undefined ? undefined : request.contiguous.bind(into, this.views);

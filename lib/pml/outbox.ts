@@ -41,8 +41,19 @@ export class Outbox {
     if (batched) this.core.schedule(this.peer);
     const more = batched && ++this.burst > UNBATCHED_SENDS;
     if (this.backlog.first !== undefined || !this.transmit(request, more)) this.backlog.push(request);
-    else if (request.stage === Stage.Queued)
-      this.left(request, !more && this.unflushed.first === undefined && this.peer.endpoint.flush());
+    else if (request.stage === Stage.Queued) this.left(request, !more && this.flushNow());
+  }
+
+  /** Sends a standard message that has no request, if it can leave now. Then call `flushNow`. */
+  trySend(bytes: Uint8Array, context: number, tag: number, signature: number): boolean {
+    if (this.backlog.first !== undefined || !this.mayBeEager(bytes.length)) return false;
+    this.writeEnvelope(Kind.Eager, context, tag, signature, 0);
+    return this.transmitEager(bytes, 0, bytes.length, false);
+  }
+
+  /** Whether the send that has just left is complete. */
+  flushNow(): boolean {
+    return this.unflushedCount === 0 && this.peer.endpoint.flush();
   }
 
   service(): void {
@@ -117,7 +128,8 @@ export class Outbox {
     return this.core.error('HAWSER_BUFFER_DETACHED', problem);
   }
 
-  private left(request: PooledRequest, flushed: boolean): void {
+  /** Completes an eager send that a rail has taken, now or at the next flush. */
+  left(request: PooledRequest, flushed: boolean): void {
     request.stage = Stage.Committed;
     if (flushed) return request.complete();
     this.unflushed.push(request);
@@ -127,26 +139,34 @@ export class Outbox {
 
   /** Sends the envelope. A send that must then wait for its receiver is left Committed. */
   private transmit(request: PooledRequest, more: boolean): boolean {
-    const { length, contiguous } = request;
+    const { length, contiguous, synchronous } = request;
     const convertor = request.convertor!;
-    const spent = (this.creditSpent + length + ENVELOPE_COST) | 0;
-    const eager =
-      length <= this.peer.endpoint.eagerLimit &&
-      ((spent - this.creditReturned) | 0) <= this.core.options.credit &&
-      this.prepared === undefined &&
-      (convertor === contiguous || !(convertor instanceof Runs));
-    if (!eager) return this.transmitOffer(request);
+    const whole = convertor === contiguous || !(convertor instanceof Runs);
+    if (!whole || this.prepared !== undefined || !this.mayBeEager(length)) return this.transmitOffer(request);
 
-    this.writeEnvelope(request, request.synchronous ? Kind.Eager | Flag.Synchronous : Kind.Eager);
+    const id = this.nextId;
+    this.writeEnvelopeOf(request, synchronous ? Kind.Eager | Flag.Synchronous : Kind.Eager);
     if (convertor === contiguous) {
-      if (!this.peer.send(contiguous.bytes, 0, length, more)) return false;
+      if (!this.transmitEager(contiguous.bytes, 0, length, more)) return false;
     } else {
       const span = this.core.gather(convertor, 0, length);
-      if (!this.peer.send(span.bytes, span.offset, length, more)) return false;
+      if (!this.transmitEager(span.bytes, span.offset, length, more)) return false;
     }
-    this.creditSpent = spent;
+    if (synchronous) this.await(new Outgoing(this.peer, request), id);
+    return true;
+  }
+
+  private mayBeEager(length: number): boolean {
+    const owed = (this.creditSpent - this.creditReturned) | 0;
+    return (
+      length <= this.peer.endpoint.eagerLimit && owed + length + ENVELOPE_COST <= this.core.options.credit
+    );
+  }
+
+  private transmitEager(bytes: Uint8Array, offset: number, length: number, more: boolean): boolean {
+    if (!this.peer.send(bytes, offset, length, more)) return false;
+    this.creditSpent = (this.creditSpent + length + ENVELOPE_COST) | 0;
     this.core.counters.eagerSends++;
-    if (request.synchronous) this.await(new Outgoing(this.peer, request));
     this.nextId++;
     return true;
   }
@@ -161,18 +181,17 @@ export class Outbox {
     let sent = false;
     if (region !== undefined && peer.endpoint.rdma.includes(lane!)) {
       const pinned = core.options.isPinned?.(request.contiguous.bytes.buffer);
-      this.writeEnvelope(request, Kind.Rendezvous | Flag.Key | (pinned ? Flag.Pinned : 0));
+      this.writeEnvelopeOf(request, Kind.Rendezvous | Flag.Key | (pinned ? Flag.Pinned : 0));
       sent = peer.sendOn(lane!, peer.offers.encode(lengths, region.key));
     }
     if (!sent) {
       const payload = peer.offers.encode(lengths, undefined);
-      this.writeEnvelope(request, Kind.Rendezvous | (convertor instanceof Blocks ? Flag.Scattered : 0));
+      this.writeEnvelopeOf(request, Kind.Rendezvous | (convertor instanceof Blocks ? Flag.Scattered : 0));
       if (!peer.send(payload, 0, payload.length, false)) return false;
     }
     this.prepared = undefined;
     core.counters.rendezvousSends++;
-    this.await(outgoing);
-    this.nextId++;
+    this.await(outgoing, this.nextId++);
     return true;
   }
 
@@ -191,19 +210,23 @@ export class Outbox {
     return outgoing;
   }
 
-  private await(outgoing: Outgoing): void {
-    outgoing.id = this.nextId;
+  private await(outgoing: Outgoing, id: number): void {
+    outgoing.id = id;
     outgoing.request.stage = Stage.Committed;
     this.awaiting.set(outgoing.id, outgoing);
   }
 
-  private writeEnvelope(request: PooledRequest, kind: number): void {
+  private writeEnvelopeOf({ context, tag, signature, stamp }: PooledRequest, kind: number): void {
+    this.writeEnvelope(kind, context, tag, signature, stamp);
+  }
+
+  private writeEnvelope(kind: number, context: number, tag: number, signature: number, stamp: number): void {
     const { header } = this.core;
     header[Word.Kind] = kind;
     header[Word.Message] = this.nextId;
-    header[Word.Context] = request.context;
-    header[Word.Tag] = request.tag;
-    header[Word.Signature] = request.signature;
-    header[Word.Stamp] = request.stamp;
+    header[Word.Context] = context;
+    header[Word.Tag] = tag;
+    header[Word.Signature] = signature;
+    header[Word.Stamp] = stamp;
   }
 }

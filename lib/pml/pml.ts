@@ -59,6 +59,14 @@ export interface Pml {
     signature: number,
     stamp: number,
   ): Request;
+  /** As a standard `send`, but gives undefined in place of a request that is done at once. A wrapper leaves it out. */
+  sendAtOnce?(
+    data: Payload,
+    dest: number,
+    context: number,
+    tag: number,
+    signature: number,
+  ): Request | undefined;
   /**
    * Without `into`, claims the message and allocates for it. A message that is too long (HAWSER_TRUNCATED)
    * or has another signature (HAWSER_TYPE_MISMATCH) is consumed, and the request shows its envelope.

@@ -21,13 +21,18 @@ function takeLink(address: string): boolean {
   const owner = process.env[OWNER_VARIABLE];
   if (owner?.startsWith(address)) return owner === mine && isMainThread;
   process.env[OWNER_VARIABLE] = mine;
+  makeOutputBlocking();
   return true;
+}
+
+function makeOutputBlocking(): void {
+  createRequire(import.meta.url)('./link-stdio.cjs');
 }
 
 /** Finds out who started this process, and joins its job. */
 export function connectBootstrap(poller: Poller): Bootstrap {
   const bootstrap = ownsLink ? connectLink(poller, linkAddress!) : connectProcessManager(poller);
   if (bootstrap === undefined) return singleton();
-  createRequire(import.meta.url)('./link-stdio.cjs');
+  makeOutputBlocking();
   return bootstrap;
 }

@@ -1,0 +1,81 @@
+import { existsSync, readFileSync } from 'node:fs';
+import t from 'tap';
+import { allGone, file, folder, program, rsh, runJob, sortedLines, startJob } from './support.js';
+
+t.jobs = 2;
+
+const shell = (t, source) => file(t, 'my rsh', `#!/bin/sh\n${source}\n`, 0o755);
+
+t.test(
+  'arguments, variables and the folder reach another host unchanged, and on no command line',
+  async (t) => {
+    const directory = folder(t);
+    const words = ['a b', `"'`, `$(touch ${directory}/ran)`, '`id`', '', '\n\\', '-n', '*', 'é'];
+    const script = program(
+      t,
+      `const { PASSED, GIVEN, UNPASSED, HAWSER_MINE, HAWSER_GIVE_UP, HAWSER_CREDIT } = process.env;
+    console.log(JSON.stringify([process.argv.slice(2), PASSED, GIVEN, UNPASSED, HAWSER_MINE, HAWSER_GIVE_UP,
+      HAWSER_CREDIT, process.cwd()]));`,
+    );
+    const logging = shell(t, `echo "$#" "$@" > ${directory}/call; exec ${rsh} "$@"`);
+    const text = words.join('=');
+    const env = { PASSED: text, UNPASSED: '1', HAWSER_MINE: text, HAWSER_GIVE_UP: '7', HAWSER_CREDIT: '1K' };
+    const flags = ['-H', 'a', '--rsh', logging, '-x', 'PASSED', '-x', `GIVEN=${text}`, '--credit', '2K'];
+    const { stdout } = await runJob(t, [...flags, '--wdir', directory, script, ...words], { env });
+    t.same(JSON.parse(stdout), [words, text, text, null, text, '7', '2K', directory]);
+    t.notOk(existsSync(`${directory}/ran`));
+    t.match(readFileSync(`${directory}/call`, 'utf8'), /^2 a .*main\.js'? agent\n$/);
+  },
+);
+
+t.test('--rsh may have arguments, and this host needs none', async (t) => {
+  const flags = ['-H', 'localhost,a', '--rsh', `env -u UNUSED '${rsh}'`];
+  const { stdout } = await runJob(t, [...flags, 'sh', '-c', 'echo $HAWSER_RANK ${TEST_HOST-here}']);
+  t.same(sortedLines(stdout), ['0 here', '1 a']);
+});
+
+for (const [what, source, words, flags = []] of [
+  ['is unreachable', 'echo "no route to host" >&2; exit 255', 'ended with status 255\n  no route to host'],
+  ['is unreachable, under --recover', 'exit 255', 'ended with status 255', ['--recover']],
+  ['has another version', 'echo hawser-agent 0.0.1; sleep 600', 'it has Hawser 0.0.1, and this host has'],
+  ['has no Hawser', `exec ${rsh} "$@"`, '/no/hawser: not found', ['--remote-hawser', '/no/hawser']],
+  ['never answers', 'sleep 600', 'no answer for 0.5 s', ['--host-timeout', '0.5']],
+]) {
+  t.test(`a host that ${what} is named`, async (t) => {
+    const result = await runJob(t, [
+      '-H',
+      'localhost,far',
+      '--rsh',
+      shell(t, source),
+      ...flags,
+      'sleep',
+      '600',
+    ]);
+    t.match(result, { status: 1, stderr: /^hawser: cannot start ranks on far: / });
+    t.match(result.stderr, words);
+  });
+}
+
+t.test('a lost host ends the job', async (t) => {
+  const job = startJob(t, [
+    '-H',
+    'a,b',
+    '--rsh',
+    rsh,
+    'sh',
+    '-c',
+    'echo $TEST_HOST $PPID $$; exec sleep 600',
+  ]);
+  const pids = await job.printed('(\\d+)\n', 2);
+  process.kill((await job.printed('b (\\d+)'))[0], 'SIGKILL');
+  t.match(await job.finished, { status: 1, stderr: 'hawser: lost the host b: ' });
+  await allGone(pids);
+});
+
+t.test('Ctrl-C does not wait for a host that has not answered', async (t) => {
+  const flags = ['-H', 'localhost,far', '--rsh', shell(t, 'sleep 600'), '--host-timeout', '600'];
+  const job = startJob(t, [...flags, 'sh', '-c', 'echo ready; exec sleep 600']);
+  await job.printed('ready');
+  job.child.kill('SIGINT');
+  t.match(await job.finished, { status: 130 });
+});

@@ -3,7 +3,9 @@ import type { Agents } from './agents.js';
 
 /** How long ranks get between SIGTERM and SIGKILL once the job has failed. */
 const FAILURE_GRACE_MS = 1000;
-/** How long they get after a signal from the user. */
+/** How long a rank that has said that it is failing gets to print why. */
+const LAST_WORDS_MS = 750;
+/** How long ranks get after a signal from the user. */
 const SIGNAL_GRACE_MS = 5000;
 /** npm passes on a Ctrl-C that the terminal has delivered already, and that is not a second one. */
 const ECHO_MS = 100;
@@ -20,6 +22,7 @@ export class Ending {
   status: number | undefined = undefined;
   private timer: NodeJS.Timeout | undefined = undefined;
   private signalledAt: number | undefined = undefined;
+  private expected: (() => void) | undefined = undefined;
   private killed: boolean = false;
 
   constructor(
@@ -39,6 +42,21 @@ export class Ending {
     if (this.declare(status, cause)) this.terminate();
   }
 
+  /** Takes a failure as the first cause, but acts only at `confirm`: Node prints an exception after its exit handlers. */
+  expect(status: number, cause: string): boolean {
+    if (!this.declare(status)) return false;
+    this.expected = () => this.say(`hawser: ${cause}`);
+    this.timer = setTimeout(() => this.confirm(), LAST_WORDS_MS);
+    return true;
+  }
+
+  confirm(): void {
+    if (this.expected === undefined) return;
+    this.expected();
+    this.expected = undefined;
+    this.terminate();
+  }
+
   terminate(): void {
     this.stop('SIGTERM', FAILURE_GRACE_MS);
   }
@@ -52,12 +70,14 @@ export class Ending {
   }
 
   close(): void {
+    this.confirm();
     this.killed = true;
     clearTimeout(this.timer);
   }
 
   private stop(signal: NodeJS.Signals, graceMs: number): void {
     if (this.killed) return;
+    clearTimeout(this.timer);
     this.timer = setTimeout(() => this.kill(), graceMs);
     this.agents.signal(signal);
     // A stopped rank acts on no other signal until then.

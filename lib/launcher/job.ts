@@ -165,8 +165,6 @@ export class Job {
       this.store?.hear(rank.rank, message, data);
     } catch (error) {
       this.ending.fail(1, `cannot keep the events of ${rank}: ${messageOf(error)}`);
-      // What it prints from here on depends on choices that are not stored, but nothing will be replayed now.
-      return;
     }
     switch (message.type) {
       case 'fence':
@@ -175,8 +173,10 @@ export class Job {
         return this.rendezvous.leave(rank.rank);
       case 'exiting':
         return void (rank.exiting = true);
-      case 'abort':
-        return this.ending.fail(message.code & 255 || 1, `${rank} aborted the job with code ${message.code}`);
+      case 'abort': {
+        const status = message.code & 255 || 1;
+        return void (rank.aborted ||= this.ending.expect(status, `${rank} exited with status ${status}`));
+      }
       case 'warn':
         return this.output.say(message.line);
       case 'diagnostics':
@@ -241,6 +241,7 @@ export class Job {
   private retire(rank: Rank): void {
     rank.running = false;
     this.output.each(rank.rank, 'end');
+    if (rank.aborted) this.ending.confirm();
     if (this.ranks.all.every(({ running }) => !running)) this.allEnded();
   }
 

@@ -10,6 +10,8 @@ export class Rank {
   running: boolean = true;
   /** Its program has run to its end. */
   exiting: boolean = false;
+  /** It is the cause of the job's failure, by its own word. */
+  aborted: boolean = false;
 
   constructor(
     readonly rank: number,

@@ -21,8 +21,8 @@ const failures = [
   ['rejects', `await Promise.reject(new Error('boom'))`, 1, /boom[^]*rank 1 on \S+ exited with status 1\n$/],
   ['exits with 3', 'process.exit(3)', 3, /^hawser: rank 1 on \S+ exited with status 3\n$/],
   ['is killed', 'die()', 137, /^hawser: rank 1 on \S+ was killed by SIGKILL\n$/],
-  ['aborts with 7', 'job.bootstrap.abort(7)', 7, /^hawser: rank 1 on \S+ aborted the job with code 7\n$/],
-  ['aborts with 256', 'job.bootstrap.abort(256)', 1, /aborted the job with code 256/],
+  ['aborts with 7', 'job.bootstrap.abort(7)', 7, /^hawser: rank 1 on \S+ exited with status 7\n$/],
+  ['aborts with 256', 'job.bootstrap.abort(256)', 1, /exited with status 1/],
 ];
 
 for (const [place, flags] of Object.entries(places)) {
@@ -100,6 +100,18 @@ for (const [place, flags] of Object.entries(places)) {
     t.match(await job.finished, { status: 143 });
   });
 }
+
+t.test('a rank that aborts from its exit handler still prints its exception', async (t) => {
+  const script = program(
+    t,
+    `const { bootstrap } = join();
+    if (rank === 0) blockForever();
+    process.on('exit', (code) => bootstrap.abort(code));
+    throw new Error('boom');`,
+  );
+  const stderr = /Error: boom[^]*hawser: rank 1 on \S+ exited with status 1\n$/;
+  t.match(await runJob(t, ['-n', '2', script]), { status: 1, stderr });
+});
 
 t.test('a second Ctrl-C kills', async (t) => {
   const script = `trap 'echo interrupted; sleep 4; echo spared' INT; echo ready; sleep 600`;

@@ -1,4 +1,5 @@
 import { availableParallelism, hostname, networkInterfaces } from 'node:os';
+import { cpuQuota } from '../../base/cpu-quota.js';
 import { HawserError } from '../../base/errors.js';
 import type { JobOptions, Program } from '../options.js';
 import { MAX_RANKS, readHostfile, type HostEntry } from './hosts.js';
@@ -28,7 +29,7 @@ export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env
   const ownHosts = job.programs.map(
     ({ hosts }) => hosts && (listed ? pool.select(hosts, source) : pool.extend(hosts)),
   );
-  if (pool.hosts.length === 0) pool.add({ name: hostname(), slots: availableParallelism() });
+  if (pool.hosts.length === 0) pool.add({ name: hostname(), slots: usableCpus() });
 
   const ranks: { program: Program; host: Host }[] = [];
   const load = new Map<Host, number>();
@@ -150,6 +151,10 @@ class HostPool {
     ]);
     return this.localNames.has(name.toLowerCase());
   }
+}
+
+function usableCpus(): number {
+  return Math.min(availableParallelism(), Math.ceil(cpuQuota()));
 }
 
 function refuse(message: string): never {

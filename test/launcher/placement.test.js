@@ -1,0 +1,111 @@
+import fc from 'fast-check';
+import t from 'tap';
+import { parseHostList, readHostfile } from '../../dist/lib/launcher/plan/hosts.js';
+import { placeRanks } from '../../dist/lib/launcher/plan/placement.js';
+import { file } from './support.js';
+
+/** Each rank's host. A program is `{ count, perHost, hosts }`. */
+function place(programs, { env = {}, ...options } = {}) {
+  const withHosts = [programs].flat().map(({ hosts, ...rest }) => {
+    return { command: ['x'], hosts: hosts && parseHostList(hosts), ...rest };
+  });
+  return placeRanks({ programs: withHosts, mapBy: 'slot', ...options }, env).ranks.map(({ host }) => host);
+}
+const map = (...args) =>
+  place(...args)
+    .map(({ name }) => name)
+    .join(' ');
+
+t.test('ranks are placed as mpirun places them', async (t) => {
+  t.equal(map({ hosts: 'a:2,b,a' }), 'a a a b');
+  t.equal(map({ hosts: 'a:2,b:2', count: 3 }), 'a a b');
+  t.equal(map({ hosts: 'a:3,b' }, { mapBy: 'node' }), 'a b a a');
+  t.equal(map({ hosts: 'a,b', count: 5 }), 'a a a b b', 'extra ranks are spread evenly');
+  t.equal(map({ hosts: 'a,b', count: 5 }, { mapBy: 'node' }), 'a b a b a');
+  t.equal(map({ hosts: 'a:4,b', perHost: 2 }), 'a a b b');
+  t.equal(map([{ hosts: 'b' }, { hosts: 'a:2,b' }]), 'b a a b');
+  t.throws(() => map({ hosts: 'a,b', perHost: 2, count: 5 }), /5 ranks do not fit on 2 host/);
+});
+
+t.test('programs share the slots of a hostfile, and --host picks from it', async (t) => {
+  const hostfile = file(t, 'hosts', 'a slots=2 max_slots=2\nb slots=2 max-slots=3\n');
+  t.equal(map([{ count: 1 }, {}], { hostfile }), 'a a b b');
+  t.equal(map({ count: 5 }, { hostfile }), 'a a b b b');
+  t.equal(map({ hosts: 'b' }, { hostfile }), 'b b');
+  t.throws(() => map({ count: 6 }, { hostfile }), /max_slots allows 5/);
+  t.throws(() => map({ hosts: 'c' }, { hostfile }), /the host c is not in .*hosts/);
+  t.throws(() => map([{}, {}], { hostfile }), /no slot is left/);
+});
+
+t.test('every name for this host is one host', async (t) => {
+  const hosts = place({ hosts: 'localhost,127.0.0.1,[::1]:2' });
+  t.same([hosts.length, new Set(hosts).size, hosts[0].route], [4, 1, 'local']);
+});
+
+t.test('hosts and counts come from a Slurm allocation', async (t) => {
+  const env = {
+    SLURM_JOB_ID: '1',
+    SLURM_JOB_NODELIST: 'n[08-10,7],r[1-2]x[3],z',
+    SLURM_TASKS_PER_NODE: '2,1(x6)',
+  };
+  const routes = (options) =>
+    place({ count: 3 }, options)
+      .map(({ route }) => route)
+      .join();
+  t.equal(map({}, { env }), 'n08 n08 n09 n10 n7 r1x3 r2x3 z');
+  t.equal(routes({ env }), 'srun,srun,srun');
+  t.equal(routes({ env: { ...env, SLURMD_NODENAME: 'n08' } }), 'local,local,srun');
+  t.equal(routes({ env, rsh: 'ssh' }), 'rsh,rsh,rsh');
+  t.throws(() => map({}, { env: { ...env, SLURM_JOB_NODELIST: 'n[1-' } }), /cannot read Slurm's node list/);
+  t.throws(() => map({}, { env: { ...env, SLURM_TASKS_PER_NODE: '2' } }), /does not fit the nodes/);
+});
+
+t.test('a hostfile reads the same however it was typed and saved', async (t) => {
+  for (const text of [
+    'a slots=3\nb\nfd00::7 slots=2\n',
+    'a:3\nb:1\n[fd00::7]:2',
+    '\ufeff# cluster\r\n\r\n\ta\tslots = 2  # two\r\nb \r\n[fd00::7] Slots=2\r\nA\r\n',
+    'a : 3\rb\u00a0cpu=1\r[fd00::7]:2\r',
+  ]) {
+    t.equal(map({}, { hostfile: file(t, 'hosts', text) }), 'a a a b fd00::7 fd00::7');
+  }
+});
+
+t.test('a bad hostfile is refused with its name and line', async (t) => {
+  for (const [line, words] of [
+    ['b slots=0', 'the slots of b must be a whole number from 1'],
+    ['b:two', 'not "two"'],
+    ['b:', 'not ""'],
+    ['-oProxyCommand=x', 'starts with a dash'],
+    ['me@-b', 'is not a host name'],
+    ['b;ls', 'is not a host name'],
+    ['b 4', 'cannot read "4"'],
+    ['b port=22', 'cannot read "port=22"'],
+    ['b:2 slots=3', 'slots is given twice'],
+    ['b slots=3 max_slots=2', 'above max_slots'],
+  ]) {
+    const hostfile = file(t, 'hosts', `a\n\n${line}\n`);
+    t.throws(() => readHostfile(hostfile), new RegExp(`hosts:3: .*${words}`));
+  }
+  t.throws(() => readHostfile(file(t, 'hosts', '# none\n')), /names no host/);
+  t.throws(() => readHostfile('/no/such'), /cannot read the hostfile \/no\/such/);
+});
+
+t.test('no host is oversubscribed while another has a free slot', async (t) => {
+  const lists = fc.array(fc.integer({ min: 1, max: 6 }), { minLength: 1, maxLength: 6 });
+  const property = fc.property(
+    lists,
+    fc.integer({ min: 1, max: 50 }),
+    fc.boolean(),
+    (slots, count, byNode) => {
+      const hosts = slots.map((each, index) => `h${index}:${each}`).join();
+      const placed = place({ hosts, count }, { mapBy: byNode ? 'node' : 'slot' });
+      const extra = slots.map(
+        (each, index) => placed.filter(({ name }) => name === `h${index}`).length - each,
+      );
+      const [least, most] = [Math.min(...extra), Math.max(...extra)];
+      return placed.length === count && (most <= 0 || (least >= 0 && most - least <= 1));
+    },
+  );
+  t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
+});

@@ -1,0 +1,286 @@
+// A random program in which every timing choice changes all that the rank sends and prints afterwards.
+import assert from 'node:assert/strict';
+import { Random } from '../../../dist/btl/faults/random.js';
+import { NO_RANK } from '../../../dist/lib/comm/checks.js';
+import { testAll, testAny, testSome, waitAll, waitAny, waitSome } from '../../../dist/lib/comm/wait.js';
+import { ANY_SOURCE } from '../../../dist/lib/pml/pml.js';
+import { mix } from '../../../dist/lib/vprotocol/digest.js';
+
+const SETUP_TAG = 100;
+/** Sent in set-up and probed there, but received only at the end, after every checkpoint. */
+const LATE_TAG = 101;
+const WORD = 4;
+
+export const WAYS = [
+  ...['recv', 'named', 'probe', 'iprobe', 'test', 'cancel', 'timeout', 'abort'],
+  ...['patient', 'persistent', 'waitAny', 'testAny', 'waitSome', 'testSome', 'race'],
+];
+
+export class Program {
+  /** All that a checkpoint saves. `seen` is the hash after each thing observed. */
+  state = { phase: 0, hash: 0, seen: [], sent: [], received: [] };
+
+  constructor(world, self, plan) {
+    Object.assign(this, { world, self, plan });
+  }
+
+  async run() {
+    const { world, self, plan } = this;
+    this.comms = [world, await world.dup(), await world.split(0, 0)];
+    await this.setUp();
+    if (plan.checkpointChance > 0) this.state = self.restore() ?? this.state;
+    while (this.state.phase < plan.phases) {
+      const tasks = Array.from({ length: plan.tasks }, (_, index) =>
+        new Task(this, index, plan.rounds).run(),
+      );
+      await Promise.all([...tasks, plan.collectives && this.collectives()]);
+      this.state.phase++;
+      // By the clock, as it were: a replay chooses other times.
+      if (self.sim.random.chance(plan.checkpointChance)) self.checkpoint(this.state);
+    }
+    const late = new Int32Array(plan.longest);
+    this.take(late, await world.recv(late, ANY_SOURCE, LATE_TAG));
+    return this.state;
+  }
+
+  async setUp() {
+    const { world } = this;
+    const dest = (world.rank + 1) % world.size;
+    await world.send(this.compose(dest, LATE_TAG), dest, LATE_TAG, { mode: 'buffered' });
+    this.observe((await world.probe(ANY_SOURCE, LATE_TAG)).bytes);
+    await new Task(this, 0, 1, SETUP_TAG).run();
+    this.observe((await world.bcastValue({ hash: this.state.hash })).hash);
+  }
+
+  /** Several at once, on one communicator and on others. Every rank makes the calls in the same order. */
+  async collectives() {
+    const [world, copy] = this.comms;
+    const sums = [world, world, copy].map(async (comm) => {
+      const sum = new Int32Array(this.plan.collectiveLength).fill(this.state.hash);
+      await comm.allreduce(sum, sum, 'bxor');
+      this.observe(sum[0]);
+    });
+    const brief = await copy.dup();
+    const hashes = await brief.allgatherValue({ hash: this.state.hash });
+    brief.free();
+    await Promise.all(sums);
+    this.state.gathered = mix(
+      this.state.gathered ?? 0,
+      hashes.reduce((sum, { hash }) => mix(sum, hash), 0),
+    );
+  }
+
+  observe(number) {
+    const { state, self } = this;
+    state.hash = mix(state.hash + 1, number);
+    state.seen.push(state.hash);
+    if ((state.hash & 7) === 0) self.print([state.seen.length - 1, state.hash]);
+  }
+
+  compose(dest, tag) {
+    const { state, plan, world } = this;
+    this.observe(dest);
+    const length = plan.lengths[(state.hash >>> 8) % plan.lengths.length];
+    const message = new Int32Array(length);
+    for (let index = 0; index < length; index++) message[index] = state.hash + index;
+    state.sent.push({ source: world.rank, dest, tag, first: message[0], length });
+    return message;
+  }
+
+  take(buffer, { source, tag, count }) {
+    const first = buffer[0];
+    for (let index = 1; index < count; index++)
+      if (buffer[index] !== ((first + index) | 0)) assert.fail('wrong bytes');
+    this.state.received.push({ source, dest: this.world.rank, tag, first, length: count });
+    this.observe(first ^ source);
+  }
+}
+
+/** In each round, a task starts its sends and then takes as many messages as it is sent, so it cannot deadlock. */
+class Task {
+  sends = [];
+
+  constructor(program, index, rounds, tag = program.state.phase * program.plan.tasks + index) {
+    const { plan, world, self } = program;
+    Object.assign(this, { program, plan, self, index, tag, rounds });
+    this.comm = program.comms[((tag * 7) % 5) % program.comms.length];
+    this.random = new Random(plan.seed, world.rank, tag);
+    /** How many messages of the rounds so far each rank has yet to deliver. Negative when it is ahead. */
+    this.due = new Array(world.size).fill(0);
+  }
+
+  async run() {
+    const { comm, program, random, tag } = this;
+    // From here on no two tasks are ever ready to run at once, so one that blocks holds up the whole rank.
+    await comm.send(new Uint8Array(0), NO_RANK);
+    for (let round = 0; round < this.rounds; round++) {
+      const traffic = new Random(this.plan.seed, 'traffic', tag, round);
+      for (let left = this.plan.messages; left > 0; left--) {
+        const [source, dest] = [traffic.below(comm.size), traffic.below(traffic.pick([1, comm.size]))];
+        if (dest === comm.rank) this.due[source]++;
+        if (source !== comm.rank) continue;
+        const mode = random.pick(['standard', 'standard', 'synchronous', 'buffered']);
+        this.sends.push(comm.isend(program.compose(dest, tag), dest, tag, { mode }));
+      }
+      while (this.owed > 0) await this[random.pick(this.plan.ways)]();
+      for (const { index } of await this.self.blocking(() => testSome(this.sends))) program.observe(index);
+    }
+    if (random.chance(0.3)) await this.until(() => testAll(this.sends));
+    else await waitAll(this.sends);
+  }
+
+  get owed() {
+    return this.due.reduce((sum, count) => sum + count);
+  }
+
+  buffer() {
+    return new Int32Array(this.plan.longest);
+  }
+
+  /** A rank that is sure to send another message, or any. */
+  source(named = this.random.chance(0.4)) {
+    return named ? this.random.pick([...this.due.keys()].filter((rank) => this.due[rank] > 0)) : ANY_SOURCE;
+  }
+
+  take(buffer, status) {
+    this.due[status.source]--;
+    this.program.take(buffer, status);
+  }
+
+  async pause() {
+    const { self } = this;
+    this.pauseMs = Math.min(2 * (this.pauseMs ?? this.random.pick([0.001, 0.1])), 500);
+    const sleep = () => self.sleep(this.pauseMs * (0.5 + self.sim.random.fraction()));
+    // One chain of timers may go unlogged, provided that each leads straight to a call.
+    if (this.index === 0 && this.plan.bareTimers) await sleep();
+    else this.program.observe(await self.logged(() => sleep().then(() => self.sim.random.below(100))));
+  }
+
+  async until(test) {
+    this.pauseMs = undefined;
+    for (;;) {
+      const result = await this.self.blocking(test);
+      this.program.observe(Number(result === undefined));
+      if (result !== undefined) return result;
+      await this.pause();
+    }
+  }
+
+  async recv(source = this.source(false), options = undefined) {
+    const buffer = this.buffer();
+    this.take(buffer, await this.comm.recv(buffer, source, this.tag, options));
+  }
+
+  named() {
+    return this.recv(this.source(true));
+  }
+
+  async probe() {
+    await this.probed(await this.comm.probe(this.source(), this.tag));
+  }
+
+  async iprobe() {
+    const source = this.source();
+    await this.probed(await this.until(() => this.comm.iprobe(source, this.tag)));
+  }
+
+  async probed({ source, bytes }) {
+    assert(
+      await this.self.blocking(() => this.comm.iprobe(source, this.tag)),
+      'a probed message has vanished',
+    );
+    await this.recv(source);
+    assert.equal(this.program.state.received.at(-1).length * WORD, bytes);
+  }
+
+  post(source = this.source()) {
+    const buffer = this.buffer();
+    return [buffer, this.comm.irecv(buffer, source, this.tag)];
+  }
+
+  async test() {
+    const [buffer, request] = this.post();
+    this.take(buffer, await this.until(() => request.test()));
+  }
+
+  async cancel() {
+    const [buffer, request] = this.post();
+    await this.self.logged(() => this.self.sleep(this.self.sim.random.pick([0.01, 1, 30])));
+    if (request.cancel()) this.program.observe(-1);
+    else this.take(buffer, await this.self.blocking(() => request.waitSync()));
+  }
+
+  async orGiveUp(work) {
+    try {
+      await work;
+      return true;
+    } catch (error) {
+      if (error !== 'aborted' && error.code !== 'HAWSER_TIMEOUT') throw error;
+      this.program.observe(-2);
+      return false;
+    }
+  }
+
+  timeout() {
+    return this.orGiveUp(
+      this.recv(this.source(), { timeoutMs: this.self.sim.random.pick([0, 0.01, 1, 30]) }),
+    );
+  }
+
+  abort() {
+    const controller = new AbortController();
+    void this.self.sleep(this.self.sim.random.pick([0.01, 1, 30])).then(() => controller.abort('aborted'));
+    return this.orGiveUp(this.recv(this.source(), { signal: controller.signal }));
+  }
+
+  async patient() {
+    const [buffer, request] = this.post();
+    for (let timeoutMs = 0.01; !(await this.orGiveUp(request.wait({ timeoutMs }))); timeoutMs *= 8);
+    this.take(buffer, await request);
+  }
+
+  async persistent() {
+    this.standing ??= this.comm.recvInit((this.standingBuffer = this.buffer()), ANY_SOURCE, this.tag);
+    this.standing.start();
+    this.take(this.standingBuffer, await this.standing);
+  }
+
+  /** Posts several receives, and takes them in the order in which `next` reports them. */
+  async several(next) {
+    const posted = Array.from({ length: Math.min(this.owed, 3) }, () => this.post(ANY_SOURCE));
+    const requests = posted.map(([, request]) => request);
+    const statuses = [];
+    for (let left = posted.length; left > 0;) {
+      for (const { index, status } of [await next(requests, statuses)].flat()) {
+        this.program.observe(index);
+        statuses[index] = status;
+        left--;
+      }
+    }
+    for (const [index, [buffer]] of posted.entries()) this.take(buffer, statuses[index]);
+  }
+
+  waitAny() {
+    return this.several(waitAny);
+  }
+
+  waitSome() {
+    return this.several(waitSome);
+  }
+
+  testAny() {
+    return this.several((requests) => this.until(() => testAny(requests)));
+  }
+
+  testSome() {
+    const some = (requests) => [testSome(requests)].find(({ length }) => length > 0);
+    return this.several((requests) => this.until(() => some(requests)));
+  }
+
+  race() {
+    return this.several((requests, statuses) => {
+      const racing = [...requests.keys()].filter((index) => statuses[index] === undefined);
+      return Promise.race(racing.map(async (index) => ({ index, status: await requests[index].wait() })));
+    });
+  }
+}

@@ -1,3 +1,4 @@
+import type { Poller } from '../../lib/base/poller.js';
 import type { Timer, Timers } from '../../lib/base/timers.js';
 import type { Connection } from './connection.js';
 
@@ -15,8 +16,13 @@ export class Activity {
   private readonly all: Set<Connection> = new Set();
   private hot: Connection[] = [];
   private readonly timer: Timer;
+  /** Polls left in which the poller is asked instead, because more connections are busy than can be hot. */
+  private crowded: number = 0;
 
-  constructor(timers: Timers) {
+  constructor(
+    private readonly poller: Poller,
+    timers: Timers,
+  ) {
     this.timer = timers.create(() => this.check());
   }
 
@@ -34,15 +40,20 @@ export class Activity {
   warm(connection: Connection): void {
     connection.misses = 0;
     if (this.hot.includes(connection)) return;
-    this.hot = [connection, ...this.hot].sort((a, b) => a.misses - b.misses).slice(0, MOST_HOT);
+    if (this.hot.length < MOST_HOT) this.hot = [...this.hot, connection];
+    else this.crowded = MISSES_TO_COOL;
   }
 
   poll(): number {
+    if (this.crowded > 0) {
+      this.crowded--;
+      return this.poller.wait(0);
+    }
     const { hot } = this;
     let events = 0;
     for (let i = 0; i < hot.length; i++) {
       const connection = hot[i];
-      const found = connection.open ? connection.read() : 0;
+      const found = connection.poll();
       events += found;
       if (found > 0) connection.misses = 0;
       else if (++connection.misses > MISSES_TO_COOL) this.cool(connection);

@@ -53,8 +53,13 @@ export class Connection {
     return !this.awaitRoom();
   }
 
+  /** As `read`, for a spin loop. A read locks the socket, and so would hold up the packet that it waits for. */
+  poll(): number {
+    return this.open && sockets.waitFor(this.fd, READABLE, 0) !== 0 ? this.read() : 0;
+  }
+
   /** Delivers what has come. Above 0 if anything happened. */
-  read(): number {
+  private read(): number {
     // A sink that blocks, as to look up a card, may run the poller again.
     if (this.delivering) return 0;
     let events = 0;

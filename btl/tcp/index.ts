@@ -20,7 +20,7 @@ class TcpBtl implements Btl {
   constructor(private readonly context: BtlContext) {
     this.network = new Network(context, 'tcp');
     this.address = this.network.address;
-    this.activity = new Activity(context.timers);
+    this.activity = new Activity(context.poller, context.timers);
   }
 
   start(sink: RailSink): void {

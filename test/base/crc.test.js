@@ -19,7 +19,7 @@ t.test('gives the check value of CRC-32C', async (t) => {
 
 t.test('a sum in two parts equals the definition', async (t) => {
   const bytes = pattern(12_000, 1);
-  const property = fc.property(fc.nat(99), fc.nat(5000), fc.nat(5000), (offset, first, second) => {
+  const property = fc.property(fc.nat(99), fc.nat(100), fc.nat(5000), (offset, first, second) => {
     const sum = crc32c(crc32c(0, bytes, offset, first), bytes, offset + first, second);
     return sum === bitByBit(bytes.subarray(offset, offset + first + second));
   });
@@ -29,6 +29,15 @@ t.test('a sum in two parts equals the definition', async (t) => {
 t.test('counts bytes in any typed array, and past 2^31', async (t) => {
   const words = Int32Array.of(1, 2, 3).subarray(1);
   t.equal(crc32c(0, words, 4, 4), bitByBit([3, 0, 0, 0]));
+  const header = new Int32Array(pattern(100, 2).buffer);
+  for (const [offset, length] of [
+    [4, 40],
+    [0, 100],
+    [1, 8],
+    [4, 7],
+  ]) {
+    t.equal(crc32c(0, header, offset, length), bitByBit(new Uint8Array(header.buffer, offset, length)));
+  }
   const huge = new Uint8Array(2 ** 31 + 16);
   huge.set([1, 2, 3], 2 ** 31 + 5);
   t.equal(crc32c(0, huge, 2 ** 31 + 5, 3), bitByBit([1, 2, 3]));

@@ -1,5 +1,7 @@
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
+import { packageRoot } from '../base/addon.js';
 import type { Poller } from '../base/poller.js';
 import type { Bootstrap } from './bootstrap.js';
 import { connectLink } from './link-bootstrap.js';
@@ -26,7 +28,7 @@ function takeLink(address: string): boolean {
 }
 
 function makeOutputBlocking(): void {
-  createRequire(import.meta.url)('./link-stdio.cjs');
+  createRequire(import.meta.url)(join(packageRoot, 'dist/lib/bootstrap/link-stdio.cjs'));
 }
 
 /** Finds out who started this process, and joins its job. */

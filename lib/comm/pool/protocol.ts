@@ -14,9 +14,22 @@ export interface Order {
 
 export type Reply = { readonly result: Encoded } | { readonly thrown: Thrown };
 
-/** Serialisation keeps an error's built-in class, message, stack and cause, but not `name`, `code` and the like. */
+const ERROR_CLASSES = [
+  AggregateError,
+  EvalError,
+  RangeError,
+  ReferenceError,
+  SyntaxError,
+  TypeError,
+  URIError,
+  HawserError,
+];
+
+/** Serialisation keeps an error's message, stack and cause, but not `name`, `code` and the like, nor always its class. */
 interface Thrown {
   readonly value: Encoded;
+  /** An index of ERROR_CLASSES, or -1. */
+  readonly kind: number;
   readonly fields: readonly (readonly [name: string, value: Encoded])[];
 }
 
@@ -47,11 +60,13 @@ function encodeOr(value: unknown, substitute: () => unknown): Encoded {
 
 function packThrown(thrown: unknown): Thrown {
   const orText = (value: unknown): Encoded => encodeOr(value, () => inspect(value));
-  if (!(thrown instanceof Error || types.isNativeError(thrown))) return { value: orText(thrown), fields: [] };
+  if (!(thrown instanceof Error || types.isNativeError(thrown)))
+    return { value: orText(thrown), kind: -1, fields: [] };
   const bare = (): Error => Object.assign(new Error(thrown.message), { stack: thrown.stack });
   const names = new Set(['name', 'code', 'errors', ...Object.keys(thrown)].filter((name) => name in thrown));
   return {
     value: types.isNativeError(thrown) ? encodeOr(thrown, bare) : encode(bare()),
+    kind: ERROR_CLASSES.findIndex((errorClass) => thrown instanceof errorClass),
     fields: [...names].map((name) => [name, orText(Reflect.get(thrown, name))]),
   };
 }
@@ -60,6 +75,7 @@ function packThrown(thrown: unknown): Thrown {
 export function outcomeOf(reply: Reply): unknown {
   if ('result' in reply) return decode(reply.result);
   const thrown = decode(reply.thrown.value);
+  if (reply.thrown.kind >= 0) Object.setPrototypeOf(thrown, ERROR_CLASSES[reply.thrown.kind].prototype);
   for (const [name, encoded] of reply.thrown.fields) {
     const value = decode(encoded);
     if (Reflect.get(thrown as Error, name) !== value) Reflect.set(thrown as Error, name, value);

@@ -1,6 +1,8 @@
 // A value becomes a list of byte arrays: its serialised head, then its large typed arrays, uncopied.
+import { constants } from 'node:buffer';
 import { Deserializer, Serializer } from 'node:v8';
 import { HawserError, messageOf } from '../../base/errors.js';
+import { Parts, snapshot } from '../../data/convertor.js';
 import { bytesOf } from '../coll/element.js';
 
 export type Encoded = readonly Uint8Array[];
@@ -36,13 +38,18 @@ class ValueSerializer extends Serializer {
   /** V8 calls this once for each view, and keeps later references to it as references. */
   _writeHostObject(view: object): void {
     if (!ArrayBuffer.isView(view)) throw new Error(`a ${view.constructor.name} cannot leave its process`);
-    const bytes = bytesOf(view);
+    const { buffer, byteOffset, byteLength } = view;
     this.writeUint32(
       VIEWS.indexOf(Buffer.isBuffer(view) ? 'Buffer' : (view as DataView)[Symbol.toStringTag]),
     );
-    this.writeUint32(Math.min(bytes.length, MIN_APART_BYTES));
-    if (bytes.length < MIN_APART_BYTES) this.writeRawBytes(bytes);
-    else this.apart.push(bytes);
+    this.writeDouble(byteLength);
+    if (byteLength < MIN_APART_BYTES) return this.writeRawBytes(bytesOf(view));
+    // On Node 20, wide elements can fill more bytes than one Uint8Array holds.
+    for (let start = 0; start < byteLength; start += constants.MAX_LENGTH) {
+      this.apart.push(
+        new Uint8Array(buffer, byteOffset + start, Math.min(constants.MAX_LENGTH, byteLength - start)),
+      );
+    }
   }
 }
 
@@ -55,11 +62,15 @@ class ValueDeserializer extends Deserializer {
 
   _readHostObject(): ArrayBufferView {
     const name = VIEWS[this.readUint32()];
-    const length = this.readUint32();
-    const { buffer } =
-      length < MIN_APART_BYTES ? new Uint8Array(this.readRawBytes(length)) : this.encoded[this.taken++];
-    if (name === 'Buffer') return Buffer.from(buffer);
-    return new globalThis[name as 'DataView'](buffer);
+    const buffer = this.readBuffer(this.readDouble());
+    return name === 'Buffer' ? Buffer.from(buffer) : new globalThis[name as 'DataView'](buffer);
+  }
+
+  private readBuffer(length: number): ArrayBufferLike {
+    if (length < MIN_APART_BYTES) return new Uint8Array(this.readRawBytes(length)).buffer;
+    const pieces: Uint8Array[] = [];
+    while (byteLengthOf(pieces) < length) pieces.push(this.encoded[this.taken++]);
+    return pieces.length === 1 ? pieces[0].buffer : snapshot(new Parts(pieces));
   }
 }
 

@@ -1,7 +1,7 @@
 // NAS CG: an eigenvalue of a sparse matrix, by inverse iteration with conjugate gradients. Ranks hold blocks of rows.
 //   hawser run -n 4 examples/cg.ts [S|W|A] [--checkpoint-every ITERATIONS]
 import { parseArgs } from 'node:util';
-import { init } from 'hawser';
+import { init, stats } from 'hawser';
 import { blockOf } from './support/blocks.js';
 import { MatrixRows } from './support/cg-matrix.js';
 import { digestOf } from './support/digest.js';
@@ -85,7 +85,9 @@ const seconds = (performance.now() - began) / 1000;
 await world.gather(x, whole, 0, layout);
 if (world.rank === 0) {
   const error = Math.abs(zeta - problem.zeta);
-  console.log(`cg: class ${name} on ${world.size} ranks, ${seconds.toFixed(3)} s`);
+  console.log(
+    `cg: class ${name} on ${world.size} ranks, ${seconds.toFixed(3)} s, ${stats().retransmits} resends by rank 0`,
+  );
   console.log(`cg: zeta ${zeta}, error ${error.toExponential(1)}, residual ${norm.toExponential(1)}`);
   if (!(error <= TOLERANCE)) throw new Error(`cg: the published zeta is ${problem.zeta}`);
   console.log(`cg: ok, the published zeta, digest ${digestOf(whole)}`);

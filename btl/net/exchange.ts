@@ -49,6 +49,10 @@ class Line implements LinkEvents {
     this.link = makeLink(this);
   }
 
+  get reached(): boolean {
+    return this.fd >= 0 || this.link.reached();
+  }
+
   connected(fd: number): void {
     this.closeSocket();
     this.fd = fd;
@@ -140,6 +144,11 @@ export class Exchanges {
       done(outcome);
     };
     line.link.connect();
+  }
+
+  /** Whether a question on the channel has got as far as the peer's kernel, and awaits only the peer. */
+  reached(peer: number, channel: number): boolean {
+    return this.lines.get(peer)?.get(channel * 2 + this.sideOf(peer))?.reached ?? false;
   }
 
   forget(peer: number): void {

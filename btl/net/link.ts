@@ -73,6 +73,11 @@ export class Link implements Arbiter {
     this.answers.clear();
   }
 
+  /** Whether the peer's kernel has taken a dial, on `route` if one is given, so that only the peer is awaited. */
+  reached(route?: Route): boolean {
+    return [...this.dials].some(([attempt, dial]) => attempt.reached && (route ?? dial.route) === dial.route);
+  }
+
   /** Takes a connection whose greeting named this link. */
   answer(handshake: Handshake): void {
     const attempt = new Attempt(this.context.poller, this, handshake);
@@ -122,10 +127,6 @@ export class Link implements Arbiter {
     this.errors.clear();
     this.wanted = this.failing = false;
     this.rejections = 0;
-  }
-
-  private reached(route?: Route): boolean {
-    return [...this.dials].some(([attempt, dial]) => attempt.reached && (route ?? dial.route) === dial.route);
   }
 
   private dial(): void {

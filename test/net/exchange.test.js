@@ -53,6 +53,16 @@ t.test('a new question replaces the old at any step', async (t) => {
   }
 });
 
+t.test('a question to a peer that computes has reached it', async (t) => {
+  const { ranks, exchanges } = openExchanges(t);
+  let outcome;
+  t.notOk(exchanges[0].reached(1, 0));
+  exchanges[0].ask(1, 0, 'busy?', (result) => (outcome = result));
+  until([ranks[0]], () => exchanges[0].reached(1, 0));
+  until(ranks, () => outcome !== undefined);
+  t.notOk(exchanges[0].reached(1, 0));
+});
+
 t.test('a failure names the address', async (t) => {
   const { ranks, exchanges } = openExchanges(t);
   exchanges[1].close();

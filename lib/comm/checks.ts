@@ -38,7 +38,7 @@ export function show(value: unknown): string {
 }
 
 export function checkRunning(stack: Stack): void {
-  if (stack.finalized) refuse(stack, 'HAWSER_FINALIZED', 'this rank has already finalized');
+  if (stack.finalized === true) refuse(stack, 'HAWSER_FINALIZED', 'this rank has already finalized');
 }
 
 export function checkData(stack: Stack, data: Data, name: string): void {

@@ -31,7 +31,7 @@ export interface PersistentRequest extends MessageRequest {
 /** The communicator, as its requests see it. */
 export interface HandleOwner {
   readonly stack: Stack;
-  statusOf(request: Request, sending: boolean, elementBytes: number): Status;
+  statusOf(request: Request, elementBytes: number): Status;
 }
 
 export class Handle implements MessageRequest {
@@ -39,49 +39,48 @@ export class Handle implements MessageRequest {
   active: boolean = false;
   /** While active. An operation that needed no message, or no waiting, has none. */
   request: Request | undefined = undefined;
+  /** A send's is known from the start, and a receive's once collected. */
   private status: Status | undefined = undefined;
-  private failed: boolean = false;
   private error: Error | undefined = undefined;
   private settled: Promise<Status> | undefined = undefined;
 
   constructor(
     readonly owner: HandleOwner,
-    private readonly sending: boolean,
     private readonly elementBytes: number,
   ) {}
 
-  /** @param started The request, or the status of an operation that is already over. */
-  begin(started: Request | Status): this {
+  begin(request: Request | undefined, status: Status | undefined): this {
     this.active = true;
-    this.failed = false;
-    this.settled = undefined;
-    if ('done' in started) this.request = started;
-    else this.status = started;
+    this.request = request;
+    this.status = status;
     return this;
   }
 
   /** Takes the outcome of a request that is done, making this inactive. */
   collect(): void {
     this.active = false;
-    const request = this.request;
+    const { request, owner } = this;
     if (request === undefined) return;
     this.request = undefined;
-    this.error = request.error;
-    this.failed = request.error !== undefined;
-    this.status = this.failed ? undefined : this.owner.statusOf(request, this.sending, this.elementBytes);
-    this.owner.stack.pml.release(request);
+    if (request.error !== undefined) this.error = request.error;
+    else this.status ??= owner.statusOf(request, this.elementBytes);
+    owner.stack.pml.release(request);
   }
 
   /** Collects the outcome, and returns or throws it. */
   report(): Status {
     this.collect();
-    if (this.failed) throw this.error;
+    if (this.error !== undefined) throw this.error;
     return this.status ?? emptyStatus();
+  }
+
+  protected forgetOutcome(): void {
+    this.error = this.settled = undefined;
   }
 
   /** As `report`, but a request that was inactive already is passed over, whatever became of it. */
   reportIfActive(): Status {
-    return this.active ? this.report() : (this.status ?? emptyStatus());
+    return this.active === true ? this.report() : (this.status ?? emptyStatus());
   }
 
   then<A = Status, B = never>(
@@ -149,11 +148,10 @@ export class Handle implements MessageRequest {
 export class PersistentHandle extends Handle implements PersistentRequest {
   constructor(
     owner: HandleOwner,
-    sending: boolean,
     elementBytes: number,
-    private readonly post: () => Request | Status,
+    private readonly post: (handle: Handle) => void,
   ) {
-    super(owner, sending, elementBytes);
+    super(owner, elementBytes);
   }
 
   checkStartable(): void {
@@ -169,7 +167,7 @@ export class PersistentHandle extends Handle implements PersistentRequest {
 
   start(): void {
     this.checkStartable();
-    this.begin(this.post());
-    this.owner.stack.engine.started();
+    this.forgetOutcome();
+    this.post(this);
   }
 }

@@ -50,7 +50,8 @@ export class PointToPoint {
   /** Sends `data` to `dest`. In the standard mode it is done once the buffer may be reused. */
   send(data: Data, dest: number, tag: number = 0, options?: SendOptions): Promise<void> {
     try {
-      const request = this.startSend(data, dest, tag, options, SendMode.Standard);
+      this.checkSend(data, dest, tag, options);
+      const request = this.startSend(data, dest, tag, options);
       if (request === undefined) return this.stack.engine.promise(alreadyDone(), nothing);
       return this.stack.engine.promise(request, this.conclude);
     } catch (error) {
@@ -60,7 +61,8 @@ export class PointToPoint {
 
   /** As {@link PointToPoint.send}, but blocks the thread. */
   sendSync(data: Data, dest: number, tag: number = 0, options?: SendOptions): void {
-    const request = this.startSend(data, dest, tag, options, SendMode.Standard);
+    this.checkSend(data, dest, tag, options);
+    const request = this.startSend(data, dest, tag, options);
     if (request === undefined) return this.stack.engine.started();
     request.held = true;
     this.stack.engine.block(request);
@@ -168,25 +170,24 @@ export class PointToPoint {
 
   /** Starts a send. In a burst of these, the later ones leave together at the next wait, test or await. */
   isend(data: Data, dest: number, tag: number = 0, options?: SendOptions): MessageRequest {
-    const started =
-      this.startSend(data, dest, tag, options, SendMode.Batched) ?? this.sentAtOnce(data, dest, tag);
-    this.stack.engine.started();
-    return new Handle(this, true, elementSize(data)).begin(started);
+    this.checkSend(data, dest, tag, options);
+    return this.beginSend(new Handle(this, 1), data, dest, tag, options);
   }
 
   /** Starts a receive. */
   irecv(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG): MessageRequest {
-    const started = this.startRecv(into, source, tag) ?? emptyStatus();
+    const request = this.startRecv(into, source, tag);
     this.stack.engine.started();
-    return new Handle(this, false, elementSize(into)).begin(started);
+    return new Handle(this, elementSize(into)).begin(request, undefined);
   }
 
   /** Sets up a send that `start` runs each time, with what `data` then holds. */
   sendInit(data: Data, dest: number, tag: number = 0, options?: SendOptions): PersistentRequest {
     this.checkSend(data, dest, tag, options);
     const fixed = options && { ...options };
-    return new PersistentHandle(this, true, elementSize(data), () => {
-      return this.startSend(data, dest, tag, fixed, SendMode.Batched) ?? this.sentAtOnce(data, dest, tag);
+    return new PersistentHandle(this, 1, (handle) => {
+      this.checkSend(data, dest, tag, undefined);
+      this.beginSend(handle, data, dest, tag, fixed);
     });
   }
 
@@ -194,12 +195,10 @@ export class PointToPoint {
   recvInit(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG): PersistentRequest {
     checkData(this.stack, into, 'into');
     this.checkSource(source, tag);
-    return new PersistentHandle(
-      this,
-      false,
-      elementSize(into),
-      () => this.startRecv(into, source, tag) ?? emptyStatus(),
-    );
+    return new PersistentHandle(this, elementSize(into), (handle) => {
+      handle.begin(this.startRecv(into, source, tag), undefined);
+      this.stack.engine.started();
+    });
   }
 
   /** Pending and unexpected messages, the state of each peer and rail, and the log's state, as text. */
@@ -222,7 +221,7 @@ export class PointToPoint {
   /** @internal */
   checkUsable(): void {
     checkRunning(this.stack);
-    if (this.freed) refuse(this.stack, 'HAWSER_INVALID_STATE', 'this communicator has been freed');
+    if (this.freed === true) refuse(this.stack, 'HAWSER_INVALID_STATE', 'this communicator has been freed');
   }
 
   /** @internal NO_RANK passes. */
@@ -281,14 +280,8 @@ export class PointToPoint {
   }
 
   /** @internal */
-  statusOf(request: Request, sending: boolean, elementBytes: number): Status {
-    const source = sending ? this.rank : this.localRank(request.peer);
-    return {
-      source,
-      tag: request.tag,
-      bytes: request.length,
-      count: Math.floor(request.length / elementBytes),
-    };
+  statusOf({ peer, tag, length }: Request, elementBytes: number): Status {
+    return { source: this.localRank(peer), tag, bytes: length, count: Math.floor(length / elementBytes) };
   }
 
   /** @internal Releases a request that is done, and throws its error if it has one. */
@@ -304,25 +297,51 @@ export class PointToPoint {
     if (options !== undefined) checkSendOptions(this.stack, options);
   }
 
-  /** Undefined when there is nothing to wait for. */
+  /** For arguments already checked. Undefined when there is nothing to wait for. */
   private startSend(
+    data: Data,
+    dest: number,
+    tag: number,
+    options: SendOptions | undefined,
+  ): Request | undefined {
+    const { pml } = this.stack;
+    if (!this.isPlain(dest, options) || pml.sendAtOnce === undefined)
+      return this.startInMode(data, dest, tag, options, SendMode.Standard);
+    return pml.sendAtOnce(data, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE);
+  }
+
+  private beginSend(
+    handle: Handle,
+    data: Data,
+    dest: number,
+    tag: number,
+    options: SendOptions | undefined,
+  ): Handle {
+    const { pml, engine } = this.stack;
+    const batch =
+      this.isPlain(dest, options) &&
+      pml.trySend !== undefined &&
+      pml.trySend(data, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE, true);
+    const request = batch === false ? this.startInMode(data, dest, tag, options, SendMode.Batched) : batch;
+    engine.started();
+    if (dest === NO_RANK) return handle.begin(request, undefined);
+    const size = elementSize(data);
+    const count = (data as Uint8Array).length ?? data.byteLength / size;
+    return handle.begin(request, { source: this.rank, tag, bytes: count * size, count });
+  }
+
+  private isPlain(dest: number, options: SendOptions | undefined): boolean {
+    return options === undefined && dest >= 0 && this.stack.synchronousSends !== true;
+  }
+
+  private startInMode(
     data: Data,
     dest: number,
     tag: number,
     options: SendOptions | undefined,
     standard: SendMode,
   ): Request | undefined {
-    this.checkSend(data, dest, tag, options);
     if (dest === NO_RANK) return undefined;
-    const { pml, synchronousSends } = this.stack;
-    if (
-      options === undefined &&
-      standard === SendMode.Standard &&
-      !synchronousSends &&
-      pml.sendAtOnce !== undefined
-    ) {
-      return pml.sendAtOnce(data, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE);
-    }
     if (options?.mode === 'buffered') return this.sendCopy(data, dest, tag);
     return this.post(
       data,
@@ -342,11 +361,6 @@ export class PointToPoint {
     return undefined;
   }
 
-  private sentAtOnce(data: Data, dest: number, tag: number): Status {
-    if (dest === NO_RANK) return emptyStatus();
-    return { source: this.rank, tag, bytes: data.byteLength, count: data.byteLength / elementSize(data) };
-  }
-
   private startRecv(into: Data, source: number, tag: number): Request | undefined {
     checkData(this.stack, into, 'into');
     this.checkSource(source, tag);
@@ -355,7 +369,7 @@ export class PointToPoint {
   }
 
   private finishRecv(request: Request, elementBytes: number): Status {
-    const status = this.statusOf(request, false, elementBytes);
+    const status = this.statusOf(request, elementBytes);
     this.conclude(request);
     return status;
   }
@@ -372,7 +386,7 @@ export class PointToPoint {
     // The receive could otherwise overwrite bytes that have not left yet.
     const outgoing = overlap(data, into) ? snapshot(data) : data;
     const receive = this.startRecv(into, source, recvTag);
-    return [receive, this.startSend(outgoing, dest, tag, undefined, SendMode.Standard)];
+    return [receive, this.startSend(outgoing, dest, tag, undefined)];
   }
 
   private finishExchange(receive: Request | undefined, send: Request | undefined, into: Data): Status {

@@ -121,7 +121,7 @@ export async function waitAll(requests: readonly MessageRequest[]): Promise<Stat
 export function waitAllSync(requests: readonly MessageRequest[]): Status[] {
   const handles = handlesOf(requests);
   for (const { request } of handles) if (request !== undefined) request.held = true;
-  for (const { request, owner } of handles) if (request !== undefined) owner.stack.engine.block(request);
+  for (const { request, owner } of handles) if (request?.done === false) owner.stack.engine.block(request);
   return reportAll(handles);
 }
 

@@ -32,7 +32,7 @@ export class LoopDriver {
 
   /** The program has called in, so wake-ups must be set afresh before the event loop sleeps. */
   stir(): void {
-    if (!this.turnQueued) this.queueTurn();
+    if (this.turnQueued === false) this.queueTurn();
   }
 
   noteTime(now: number): void {
@@ -40,7 +40,7 @@ export class LoopDriver {
   }
 
   pumpSoon(): void {
-    if (this.pumpQueued) return;
+    if (this.pumpQueued === true) return;
     this.pumpQueued = true;
     void this.resolved.then(this.pump);
   }

@@ -86,16 +86,30 @@ export class DrPml implements Pml {
     tag: number,
     signature: number,
   ): Request | undefined {
-    const bytes = this.views.find(data);
-    const outbox = this.peers.reach(dest)?.outbox;
-    if (bytes === undefined || outbox === undefined || !outbox.trySend(bytes, context, tag, signature)) {
-      return this.send(data, dest, context, tag, SendMode.Standard, signature, 0);
-    }
-    if (outbox.flushNow()) return undefined;
+    const batch = this.trySend(data, dest, context, tag, signature, false);
+    if (batch === false) return this.send(data, dest, context, tag, SendMode.Standard, signature, 0);
+    if (batch === undefined) return undefined;
     const request = this.pool.take(Role.Send, dest, context, tag, signature);
-    request.length = bytes.length;
-    outbox.left(request, false);
+    request.stage = Stage.Committed;
+    batch.watch(() => request.complete(batch.error));
     return request;
+  }
+
+  trySend(
+    data: Payload,
+    dest: number,
+    context: number,
+    tag: number,
+    signature: number,
+    batched: boolean,
+  ): Request | undefined | false {
+    const bytes = this.views.find(data);
+    const peer = this.peers.reach(dest);
+    return (
+      bytes !== undefined &&
+      peer !== undefined &&
+      peer.outbox.trySend(bytes, context, tag, signature, batched)
+    );
   }
 
   recv(into: Payload | undefined, source: number, context: number, tag: number, signature: number): Request {

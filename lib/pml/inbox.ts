@@ -1,5 +1,5 @@
 import type { Lane } from '../bml/lane.js';
-import { NO_BYTES } from '../data/bytes.js';
+import { copyBytes, NO_BYTES } from '../data/bytes.js';
 import { Parts } from '../data/convertor.js';
 import type { Core, PmlHooks } from './core.js';
 import type { Matchers } from './matching.js';
@@ -45,6 +45,33 @@ export class Inbox {
   receiving(): PooledRequest[] {
     const waiting = [...(this.orphans?.values() ?? [])].flatMap(({ request }) => request ?? []);
     return [...[...this.pulls.values()].map(({ request }) => request), ...waiting];
+  }
+
+  /**
+   * A short cut for the commonest frame: a standard eager message, next in order, that fits a receive already posted.
+   * False, with nothing changed, for any other.
+   */
+  deliverAtOnce(words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): boolean {
+    const { envelopes } = this;
+    const tag = words[at + Word.Tag];
+    if (words[at + Word.Message] !== (envelopes.next | 0) || envelopes.runs.length > 0) return false;
+    if (tag < 0 || this.core.hooks !== undefined) return false;
+    const { receives } = this.matchers.of(words[at + Word.Context]);
+    const request = receives.find(this.peer.rank, tag);
+    if (request === undefined || request.signature !== words[at + Word.Signature]) return false;
+    const { contiguous } = request;
+    if (request.convertor !== contiguous || length > contiguous.length || !contiguous.intact()) return false;
+
+    envelopes.next++;
+    receives.remove(request);
+    request.stage = Stage.Committed;
+    request.peer = this.peer.rank;
+    request.tag = tag;
+    request.length = length;
+    copyBytes(bytes, offset, contiguous.bytes, 0, length);
+    this.returnCredit(length);
+    request.complete();
+    return true;
   }
 
   /** False if it is malformed. */
@@ -293,7 +320,11 @@ export class Inbox {
     if (message.copied) this.core.buffers.recycle(message.bytes);
     message.bytes = NO_BYTES;
     message.copied = false;
-    this.creditReturned = (this.creditReturned + message.length + ENVELOPE_COST) | 0;
+    this.returnCredit(message.length);
+  }
+
+  private returnCredit(length: number): void {
+    this.creditReturned = (this.creditReturned + length + ENVELOPE_COST) | 0;
     if (((this.creditReturned - this.creditReported) | 0) * 4 <= this.core.options.credit) return;
     this.creditReported = this.creditReturned;
     this.peer.sendControl(Kind.Credit, 0, 0, 0);

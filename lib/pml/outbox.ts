@@ -3,7 +3,7 @@ import { Chain } from './chain.js';
 import type { Core } from './core.js';
 import { Outgoing } from './outgoing.js';
 import type { Peer } from './peer.js';
-import { type PooledRequest, Stage } from './request.js';
+import { type PooledRequest, sharedRequest, Stage } from './request.js';
 import { ENVELOPE_COST, Flag, Kind, unwrap, Word } from './wire.js';
 
 // So many sends leave at once before the rest of a burst is batched, so that a short exchange overlaps with computing.
@@ -13,9 +13,8 @@ const UNBATCHED_SENDS = 2;
 export class Outbox {
   /** Sends whose envelopes wait for room. */
   private readonly backlog: Chain<PooledRequest> = new Chain();
-  /** Eager sends that a rail has taken, but that would stay here if the program stopped calling. */
-  private readonly unflushed: Chain<PooledRequest> = new Chain();
-  private unflushedCount: number = 0;
+  /** Stands for all the eager sends that a rail has taken, but that would stay here if the program stopped calling. */
+  private unflushed: PooledRequest | undefined = undefined;
   /** Sends that wait for the receiver, by message number. */
   private readonly awaiting: Map<number, Outgoing> = new Map();
   /** The head of the backlog, if it has been made ready for a rendezvous. */
@@ -34,26 +33,30 @@ export class Outbox {
   }
 
   get idle(): boolean {
-    return this.backlog.first === undefined && this.unflushed.first === undefined && this.awaiting.size === 0;
+    return this.backlog.first === undefined && this.unflushed === undefined && this.awaiting.size === 0;
   }
 
   send(request: PooledRequest, batched: boolean): void {
-    if (batched) this.core.schedule(this.peer);
-    const more = batched && ++this.burst > UNBATCHED_SENDS;
+    const more = batched && this.joinsBatch();
     if (this.backlog.first !== undefined || !this.transmit(request, more)) this.backlog.push(request);
-    else if (request.stage === Stage.Queued) this.left(request, !more && this.flushNow());
+    else if (request.stage === Stage.Queued) this.left(request, this.flushFor(more));
   }
 
-  /** Sends a standard message that has no request, if it can leave now. Then call `flushNow`. */
-  trySend(bytes: Uint8Array, context: number, tag: number, signature: number): boolean {
+  /**
+   * Sends a standard message without a request of its own. False if it cannot leave now.
+   * Otherwise the send is complete, or will be when the request returned is.
+   */
+  trySend(
+    bytes: Uint8Array,
+    context: number,
+    tag: number,
+    signature: number,
+    batched: boolean,
+  ): PooledRequest | undefined | false {
     if (this.backlog.first !== undefined || !this.mayBeEager(bytes.length)) return false;
+    const more = batched && this.joinsBatch();
     this.writeEnvelope(Kind.Eager, context, tag, signature, 0);
-    return this.transmitEager(bytes, 0, bytes.length, false);
-  }
-
-  /** Whether the send that has just left is complete. */
-  flushNow(): boolean {
-    return this.unflushedCount === 0 && this.peer.endpoint.flush();
+    return this.transmitEager(bytes, 0, bytes.length, more) && this.flushFor(more);
   }
 
   service(): void {
@@ -64,7 +67,7 @@ export class Outbox {
         request.complete(this.detached(request));
       } else if (this.transmit(request, true)) {
         this.backlog.remove(request);
-        if (request.stage === Stage.Queued) this.left(request, false);
+        if (request.stage === Stage.Queued) this.left(request, this.flushFor(true));
       } else {
         break;
       }
@@ -73,11 +76,7 @@ export class Outbox {
 
   /** Call when the rails have been flushed. */
   flushed(): void {
-    // A callback may add more, which wait for the next flush.
-    for (let count = this.unflushedCount; count > 0 && this.unflushedCount > 0; count--) {
-      this.unflushedCount--;
-      this.unflushed.shift()!.complete();
-    }
+    this.endBatch(undefined);
   }
 
   creditSeen(word: number): void {
@@ -107,7 +106,7 @@ export class Outbox {
 
   pending(): PooledRequest[] {
     const awaiting = [...this.awaiting.values()].map(({ request }) => request);
-    return [...awaiting, ...this.unflushed.toArray(), ...this.backlog.toArray()];
+    return [...awaiting, ...this.backlog.toArray()];
   }
 
   /** Ends every send. One that a rail took counts as sent if the peer left in good order. */
@@ -115,8 +114,7 @@ export class Outbox {
     const awaiting = [...this.awaiting.values()];
     this.awaiting.clear();
     for (const outgoing of awaiting) outgoing.finish(error, 0);
-    this.unflushedCount = 0;
-    for (let request; (request = this.unflushed.shift());) request.complete(delivered ? undefined : error);
+    this.endBatch(delivered ? undefined : error);
     for (let request; (request = this.backlog.first);) {
       this.withdraw(request);
       request.complete(error);
@@ -128,13 +126,28 @@ export class Outbox {
     return this.core.error('HAWSER_BUFFER_DETACHED', problem);
   }
 
-  /** Completes an eager send that a rail has taken, now or at the next flush. */
-  left(request: PooledRequest, flushed: boolean): void {
-    request.stage = Stage.Committed;
-    if (flushed) return request.complete();
-    this.unflushed.push(request);
-    this.unflushedCount++;
+  private joinsBatch(): boolean {
+    if (this.burst++ === 0) this.core.schedule(this.peer);
+    return this.burst > UNBATCHED_SENDS;
+  }
+
+  /** What the eager send that has just left must wait for, if anything. */
+  private flushFor(more: boolean): PooledRequest | undefined {
+    if (this.unflushed !== undefined || (!more && this.peer.endpoint.flush())) return this.unflushed;
     this.core.schedule(this.peer);
+    return (this.unflushed = sharedRequest());
+  }
+
+  private endBatch(error: Error | undefined): void {
+    const batch = this.unflushed;
+    this.unflushed = undefined;
+    batch?.complete(error);
+  }
+
+  private left(request: PooledRequest, batch: PooledRequest | undefined): void {
+    request.stage = Stage.Committed;
+    if (batch === undefined) request.complete();
+    else batch.watch(() => request.complete(batch.error));
   }
 
   /** Sends the envelope. A send that must then wait for its receiver is left Committed. */

@@ -125,14 +125,11 @@ export class Peer implements Serviced, LinkHost, HealthHost {
     lane.traffic.bytesReceived += length;
     lane.proven = this.acquainted = true;
     if (!this.link.accept(lane, words, at, bytes, offset, length)) return;
-    const kind = words[at + Word.Kind] & KIND_MASK;
-    if (kind !== Kind.Fragment && kind !== Kind.Void) this.outbox.creditSeen(words[at + Word.Credit]);
-    const wellFormed =
-      kind === Kind.Eager || kind === Kind.Rendezvous
-        ? this.inbox.envelope(lane, words, at, bytes, offset, length)
-        : this.receiveOther(lane, words, at, bytes, offset, length);
-    if (!wellFormed) this.core.counters.malformed++;
-    if (this.core.leaving) this.wake();
+    const kind = words[at + Word.Kind];
+    if (kind === Kind.Eager) this.outbox.creditSeen(words[at + Word.Credit]);
+    if (kind !== Kind.Eager || !this.inbox.deliverAtOnce(words, at, bytes, offset, length)) {
+      this.receiveSlowly(lane, words, at, bytes, offset, length);
+    }
   }
 
   service(): void {
@@ -197,6 +194,24 @@ export class Peer implements Serviced, LinkHost, HealthHost {
     header[Word.Message] = id;
     writeSize(header, Word.Offset, offset);
     writeSize(header, Word.Length, length);
+  }
+
+  private receiveSlowly(
+    lane: Lane,
+    words: Int32Array,
+    at: number,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+  ): void {
+    const kind = words[at + Word.Kind] & KIND_MASK;
+    if (kind !== Kind.Fragment && kind !== Kind.Void) this.outbox.creditSeen(words[at + Word.Credit]);
+    const wellFormed =
+      kind === Kind.Eager || kind === Kind.Rendezvous
+        ? this.inbox.envelope(lane, words, at, bytes, offset, length)
+        : this.receiveOther(lane, words, at, bytes, offset, length);
+    if (!wellFormed) this.core.counters.malformed++;
+    if (this.core.leaving) this.wake();
   }
 
   /** False if the frame is malformed. One about a message that is over is merely late. */

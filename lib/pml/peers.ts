@@ -32,7 +32,7 @@ export class Peers implements RailSink, PeerHost {
   reach(rank: number): Peer | undefined {
     const peer = this.byRank[rank];
     if (peer === undefined) return this.meet(rank);
-    return peer.open ? peer : undefined;
+    return peer.open === true ? peer : undefined;
   }
 
   whyGone(rank: number): Error | undefined {

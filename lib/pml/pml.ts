@@ -68,6 +68,18 @@ export interface Pml {
     signature: number,
   ): Request | undefined;
   /**
+   * A short standard send with no request of its own, or false if it cannot leave now. It is done, or will be with
+   * the request returned, which its whole batch shares: its envelope and `onDone` are no one's. A wrapper leaves it out.
+   */
+  trySend?(
+    data: Payload,
+    dest: number,
+    context: number,
+    tag: number,
+    signature: number,
+    batched: boolean,
+  ): Request | undefined | false;
+  /**
    * Without `into`, claims the message and allocates for it. A message that is too long (HAWSER_TRUNCATED)
    * or has another signature (HAWSER_TYPE_MISMATCH) is consumed, and the request shows its envelope.
    */

@@ -16,6 +16,8 @@ export const enum Stage {
   Committed,
   /** It failed unmatched, because nothing could match it any more. Cancelling it still succeeds. */
   Hopeless,
+  /** It stands for a whole batch of sends, and belongs to no pool. */
+  Shared,
 }
 
 /** The pooled record of a send, a receive or a probe. One class keeps the hot paths to one object shape. */
@@ -43,6 +45,12 @@ export class PooledRequest extends Operation implements Request, Matchable<Poole
   next: PooledRequest | undefined = undefined;
 }
 
+export function sharedRequest(): PooledRequest {
+  const request = new PooledRequest();
+  request.stage = Stage.Shared;
+  return request;
+}
+
 const KEPT_REQUESTS = 1024;
 
 export class RequestPool {
@@ -62,6 +70,7 @@ export class RequestPool {
   }
 
   give(request: PooledRequest): void {
+    if (request.stage === Stage.Shared) return;
     request.error = undefined;
     request.owner = undefined;
     request.parts = undefined;

@@ -1,11 +1,11 @@
 // NAS CG: an eigenvalue of a sparse matrix, by inverse iteration with conjugate gradients. Ranks hold blocks of rows.
 //   hawser run -n 4 examples/cg.ts [S|W|A] [--checkpoint-every ITERATIONS]
 import { parseArgs } from 'node:util';
-import { init, stats } from 'hawser';
+import { checkpoint, init, restore, stats } from 'hawser';
 import { blockOf } from './support/blocks.js';
 import { MatrixRows } from './support/cg-matrix.js';
 import { digestOf } from './support/digest.js';
-import { problemClass } from './support/options.js';
+import { problemClass, wholeNumber } from './support/options.js';
 
 const CLASSES = {
   S: { order: 1400, nonzeros: 7, shift: 10, zeta: 8.5971775078648 },
@@ -16,12 +16,13 @@ const ITERATIONS = 15;
 const GRADIENT_STEPS = 25;
 const TOLERANCE = 1e-10;
 
-const { positionals } = parseArgs({
+const { positionals, values: flags } = parseArgs({
   allowPositionals: true,
   options: { 'checkpoint-every': { type: 'string', default: '0' } },
 });
 const [name = 'S'] = positionals;
 const problem = problemClass(CLASSES, name);
+const checkpointEvery = wholeNumber('checkpoint-every', flags['checkpoint-every'], 0);
 
 const world = await init();
 const blocks = Array.from({ length: world.size }, (_, rank) => blockOf(problem.order, world.size, rank));
@@ -70,15 +71,20 @@ function solve(): number {
   return Math.sqrt(dot(residual, residual));
 }
 
-x.fill(1);
 await world.barrier();
 const began = performance.now();
-let [zeta, norm] = [0, 0];
-for (let iteration = 0; iteration < ITERATIONS; iteration++) {
+// Under --recover, a rank that was killed runs from the top and then takes up its last checkpoint.
+const saved = await restore<{ iteration: number; x: Float64Array; zeta: number; norm: number }>();
+let { zeta, norm } = saved ?? { zeta: 0, norm: 0 };
+if (saved) x.set(saved.x);
+else x.fill(1);
+for (let iteration = (saved?.iteration ?? 0) + 1; iteration <= ITERATIONS; iteration++) {
   norm = solve();
   zeta = problem.shift + 1 / dot(x, z);
   const scale = 1 / Math.sqrt(dot(z, z));
   for (let i = 0; i < length; i++) x[i] = scale * z[i];
+  if (checkpointEvery > 0 && iteration % checkpointEvery === 0)
+    await checkpoint({ iteration, x, zeta, norm });
 }
 const seconds = (performance.now() - began) / 1000;
 

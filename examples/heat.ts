@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { type CartesianCommunicator, init, type Strided, strided } from 'hawser';
+import { type CartesianCommunicator, checkpoint, init, restore, type Strided, strided } from 'hawser';
 import { type Block, blockOf } from './support/blocks.js';
 import { digestOf } from './support/digest.js';
 import { wholeNumber } from './support/options.js';
@@ -20,6 +20,7 @@ const { values: flags } = parseArgs({
 });
 const size = wholeNumber('size', flags.size, 1);
 const steps = wholeNumber('steps', flags.steps, 0);
+const checkpointEvery = wholeNumber('checkpoint-every', flags['checkpoint-every'], 0);
 
 /** The scheme is stable up to 0.25. */
 const DIFFUSION = 0.2;
@@ -105,7 +106,13 @@ if (size < grid.dims[0]) throw new Error(`--size must be at least ${grid.dims[0]
 const alone = await (await world.split(world.rank === 0 ? 0 : undefined))?.cartesian([1, 1]);
 
 const tile = new Tile(grid);
-for (let step = 0; step < steps; step++) tile.step();
+// Under --recover, a rank that was killed runs from the top and then takes up its last checkpoint.
+const saved = await restore<{ step: number; field: Float64Array }>();
+if (saved) tile.field = saved.field;
+for (let step = (saved?.step ?? 0) + 1; step <= steps; step++) {
+  tile.step();
+  if (checkpointEvery > 0 && step % checkpointEvery === 0) await checkpoint({ step, field: tile.field });
+}
 const plate = tile.gather();
 
 if (plate && alone) {

@@ -42,9 +42,13 @@ class ValueSerializer extends Serializer {
     this.writeUint32(
       VIEWS.indexOf(Buffer.isBuffer(view) ? 'Buffer' : (view as DataView)[Symbol.toStringTag]),
     );
-    this.writeDouble(byteLength);
-    if (byteLength < MIN_APART_BYTES) return this.writeRawBytes(bytesOf(view));
     // On Node 20, wide elements can fill more bytes than one Uint8Array holds.
+    const pieces = byteLength < MIN_APART_BYTES ? 0 : Math.ceil(byteLength / constants.MAX_LENGTH);
+    this.writeUint32(pieces);
+    if (pieces === 0) {
+      this.writeUint32(byteLength);
+      return this.writeRawBytes(bytesOf(view));
+    }
     for (let start = 0; start < byteLength; start += constants.MAX_LENGTH) {
       this.apart.push(
         new Uint8Array(buffer, byteOffset + start, Math.min(constants.MAX_LENGTH, byteLength - start)),
@@ -62,15 +66,14 @@ class ValueDeserializer extends Deserializer {
 
   _readHostObject(): ArrayBufferView {
     const name = VIEWS[this.readUint32()];
-    const buffer = this.readBuffer(this.readDouble());
+    const buffer = this.readBuffer(this.readUint32());
     return name === 'Buffer' ? Buffer.from(buffer) : new globalThis[name as 'DataView'](buffer);
   }
 
-  private readBuffer(length: number): ArrayBufferLike {
-    if (length < MIN_APART_BYTES) return new Uint8Array(this.readRawBytes(length)).buffer;
-    const pieces: Uint8Array[] = [];
-    while (byteLengthOf(pieces) < length) pieces.push(this.encoded[this.taken++]);
-    return pieces.length === 1 ? pieces[0].buffer : snapshot(new Parts(pieces));
+  private readBuffer(pieces: number): ArrayBufferLike {
+    if (pieces === 0) return new Uint8Array(this.readRawBytes(this.readUint32())).buffer;
+    const arrays = this.encoded.slice(this.taken, (this.taken += pieces));
+    return pieces === 1 ? arrays[0].buffer : snapshot(new Parts(arrays));
   }
 }
 

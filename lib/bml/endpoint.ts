@@ -1,8 +1,7 @@
 import type { BtlRecord, Rail } from '../../btl/btl.js';
-import type { Lane } from './lane.js';
+import { BULK_BYTES, type Lane } from './lane.js';
 
-/** Frames shorter than this say little about a rail's speed, and are not worth striping. */
-export const BULK_BYTES = 1024;
+const CHUNKS_PER_RAIL = 4;
 
 /** All the rails to one peer, and which of them carries what. */
 export class Endpoint {
@@ -98,8 +97,22 @@ export class Endpoint {
 
   /** The RDMA rails, the one that would finish a chunk first at the front. */
   rankedForRdma(length: number): readonly Lane[] {
-    const finishMs = (lane: Lane): number => (lane.rdmaBytes + length) / lane.bytesPerMs;
-    return this.rdma.length === 1 ? this.rdma : this.rdma.toSorted((a, b) => finishMs(a) - finishMs(b));
+    if (this.rdma.length === 1) return this.rdma;
+    const now = this.now();
+    const anyMeasured = this.rdma.some((lane) => lane.measured);
+    const cost = (lane: Lane): number => {
+      if (lane.measured && lane.dueForTrial(length, now)) return 0;
+      // A rail that is still on its first chunk may be far slower than its record says.
+      if (anyMeasured && !lane.measured && lane.rdmaBytes > 0) return Number.MAX_VALUE;
+      return (lane.rdmaBytes + length) / lane.bytesPerMs;
+    };
+    return this.rdma.toSorted((a, b) => cost(a) - cost(b));
+  }
+
+  /** How many chunks of one message may be under way. */
+  get rdmaWindow(): number {
+    if (this.rdma.length <= 1) return CHUNKS_PER_RAIL;
+    return this.rdma.reduce((chunks, lane) => chunks + (lane.measured ? CHUNKS_PER_RAIL : 1), 0);
   }
 
   private stripe(

@@ -8,10 +8,14 @@ export interface Traffic {
   bytesReceived: number;
 }
 
+/** Frames shorter than this say little about a rail's speed, and are not worth striping. */
+export const BULK_BYTES = 1024;
 // How much work a rail may have queued when others could carry it instead.
 const QUEUE_MS = 30;
 const MAX_WINDOW_BYTES = 8 * 2 ** 20;
 const STALE_RATE_MS = 500;
+// A peer that was computing makes a rail look as slow as it likes.
+const LONGEST_REST_MS = 5000;
 
 /** A rail, with what this rank has learnt about it. */
 export class Lane {
@@ -25,6 +29,8 @@ export class Lane {
   /** Sent and not yet answered. */
   inFlightBytes: number = 0;
   rdmaBytes: number = 0;
+  /** All that RDMA has brought. */
+  rdmaDeliveredBytes: number = 0;
   /** The rail's weight: its record's bandwidth until acknowledgements measure it. */
   bytesPerMs: number;
   private measuredAt: number = -Infinity;
@@ -42,7 +48,11 @@ export class Lane {
     return `${this.rail.btl}/${this.rail.device}`;
   }
 
-  /** `bytes` were delivered during one fragment's round trip. */
+  get measured(): boolean {
+    return this.measuredAt !== -Infinity;
+  }
+
+  /** `bytes` were delivered during the round trip of one fragment or RDMA chunk. */
   measure(bytes: number, roundTripMs: number, now: number): void {
     const rate = bytes / Math.max(roundTripMs, 1e-3);
     const fresh = now - this.measuredAt < STALE_RATE_MS;
@@ -60,7 +70,7 @@ export class Lane {
   /** Whether another fragment keeps its queue short. A rail of unknown speed gets two. */
   get hasRoom(): boolean {
     if (this.inFlightBytes <= this.rail.record.maxSendSize) return true;
-    if (this.measuredAt === -Infinity) return false;
+    if (!this.measured) return false;
     return (
       this.inFlightBytes <
       Math.min(this.bytesPerMs * (QUEUE_MS + 2 * this.fastestRoundTripMs), MAX_WINDOW_BYTES)
@@ -72,11 +82,9 @@ export class Lane {
     return this.rail.record.latencyUs / 1000 + (this.inFlightBytes + length) / this.bytesPerMs;
   }
 
-  /** An idle rail that once measured slow is tried again now and then, for a twentieth of the time at most. */
+  /** An idle rail that once measured slow is tried again now and then, for about a twentieth of the time. */
   dueForTrial(length: number, now: number): boolean {
-    return (
-      this.inFlightBytes === 0 &&
-      now - this.measuredAt > Math.max(STALE_RATE_MS, (20 * length) / this.bytesPerMs)
-    );
+    const restMs = Math.min(Math.max(STALE_RATE_MS, (20 * length) / this.bytesPerMs), LONGEST_REST_MS);
+    return this.inFlightBytes < BULK_BYTES && this.rdmaBytes === 0 && now - this.measuredAt > restMs;
   }
 }

@@ -8,7 +8,6 @@ import type { Peer } from './peer.js';
 import type { PooledRequest } from './request.js';
 import { Flag, Kind } from './wire.js';
 
-const CHUNKS_PER_RAIL = 4;
 const REVOKE_RETRY_MS = 1;
 
 /** A range that RDMA is moving. */
@@ -20,6 +19,9 @@ interface Chunk {
   readonly region: Region | undefined;
   /** Whether the sender's RangeDone is what it waits for. */
   awaitsSender: boolean;
+  readonly startedAt: number;
+  /** The lane's `rdmaDeliveredBytes` at the start. */
+  readonly deliveredBefore: number;
 }
 
 /**
@@ -57,7 +59,7 @@ export class Pull implements Serviced {
   service(): void {
     if (this.over) return;
     if (!this.convertor.intact()) this.failure ??= this.peer.inbox.detached(this.request);
-    const window = CHUNKS_PER_RAIL * Math.max(1, this.peer.endpoint.rdma.length);
+    const window = this.peer.endpoint.rdmaWindow;
     while (this.failure === undefined && this.cursor < this.message.length && this.chunks.size < window)
       this.askForNext();
     // The buffer is not given back while anything could still write to it.
@@ -191,12 +193,12 @@ export class Pull implements Serviced {
       region.close();
       return false;
     }
-    this.track({ offset: this.cursor, span, lane, region, awaitsSender: true });
+    this.track(this.chunkAtCursor(span, lane, region));
     return true;
   }
 
   private startGet(lane: Lane, span: Span): boolean {
-    const chunk = { offset: this.cursor, span, lane, region: undefined, awaitsSender: false };
+    const chunk = this.chunkAtCursor(span, lane, undefined);
     if (
       !this.peer.transfers.start('get', lane, span, this.offer.key!, chunk.offset, (ok) =>
         this.got(chunk, ok),
@@ -216,6 +218,26 @@ export class Pull implements Serviced {
     this.peer.sendControl(Kind.WantVouch, this.message.id, chunk.offset, chunk.span.length);
   }
 
+  private chunkAtCursor(span: Span, lane: Lane, region: Region | undefined): Chunk {
+    return {
+      offset: this.cursor,
+      span,
+      lane,
+      region,
+      awaitsSender: region !== undefined,
+      startedAt: this.core.timers.now(),
+      deliveredBefore: lane.rdmaDeliveredBytes,
+    };
+  }
+
+  /** A failure that came quickly says nothing of a rail's speed, but one that stalled does. */
+  private measure({ span, lane, startedAt, deliveredBefore }: Chunk, ok: boolean): void {
+    const now = this.core.timers.now();
+    const bytes = lane.rdmaDeliveredBytes + span.length - deliveredBefore;
+    if (ok) lane.rdmaDeliveredBytes += span.length;
+    if (ok || bytes < lane.bytesPerMs * (now - startedAt)) lane.measure(bytes, now - startedAt, now);
+  }
+
   private track(chunk: Chunk): void {
     this.chunks.set(chunk.offset, chunk);
     chunk.lane.rdmaBytes += chunk.span.length;
@@ -228,7 +250,9 @@ export class Pull implements Serviced {
     return false;
   }
 
-  private endChunk({ offset, span, lane }: Chunk, ok: boolean): void {
+  private endChunk(chunk: Chunk, ok: boolean): void {
+    const { offset, span, lane } = chunk;
+    if (this.peer.endpoint.rdma.length > 1) this.measure(chunk, ok);
     this.chunks.delete(offset);
     lane.rdmaBytes -= span.length;
     if (ok) {

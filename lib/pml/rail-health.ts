@@ -5,6 +5,8 @@ import type { Core } from './core.js';
 
 // A peer's exit closes its rails a moment before the launcher says why, and that is no news of the network.
 const ANNOUNCE_DELAY_MS = 250;
+// The kernel or the adapter usually explains a silence by then.
+const ANNOUNCE_SILENCE_MS = 2000;
 const TICK_MS = 250;
 
 export interface HealthHost {
@@ -17,8 +19,10 @@ export interface HealthHost {
 
 /** The state of the rails to one peer: failover, return, what the user is told, and when to give up. */
 export class RailHealth {
-  private readonly unannounced: Set<Lane> = new Set();
+  /** The lanes that the user has been told are down. */
+  private readonly announced: Set<Lane> = new Set();
   private readonly announceTimer: Timer;
+  private readonly silenceTimer: Timer;
   private readonly giveUpTimer: Timer;
   private triedMs: number = 0;
 
@@ -28,6 +32,7 @@ export class RailHealth {
     private readonly host: HealthHost,
   ) {
     this.announceTimer = core.timers.create(() => this.announce());
+    this.silenceTimer = core.timers.create(() => this.announceSilence());
     this.giveUpTimer = core.timers.create(() => this.tick());
   }
 
@@ -37,7 +42,6 @@ export class RailHealth {
     if (!lane.suspect) this.countFailover(lane);
     lane.down = true;
     lane.suspect = false;
-    this.unannounced.add(lane);
     if (!this.announceTimer.pending) this.announceTimer.start(ANNOUNCE_DELAY_MS);
     this.changed(lane, 'down');
     if (this.endpoint.send.length > 0) return;
@@ -47,9 +51,8 @@ export class RailHealth {
 
   up(lane: Lane): void {
     if (!lane.down) return;
-    const wasAnnounced = !this.unannounced.has(lane);
     this.announce();
-    if (wasAnnounced || this.worthTelling(lane)) this.tell(lane, 'is up again');
+    this.announceReturn(lane);
     lane.down = false;
     lane.forgetMeasurements();
     this.giveUpTimer.stop();
@@ -57,14 +60,20 @@ export class RailHealth {
   }
 
   setSuspect(lane: Lane, suspect: boolean): void {
-    if (suspect) this.countFailover(lane);
-    else lane.forgetMeasurements();
+    if (suspect) {
+      this.countFailover(lane);
+      this.silenceTimer.start(ANNOUNCE_SILENCE_MS);
+    } else {
+      this.announceReturn(lane);
+      lane.forgetMeasurements();
+    }
     lane.suspect = suspect;
     this.changed(lane, suspect ? 'silent' : 'up');
   }
 
   close(): void {
     this.announceTimer.stop();
+    this.silenceTimer.stop();
     this.giveUpTimer.stop();
   }
 
@@ -80,14 +89,24 @@ export class RailHealth {
     this.host.laneChanged(lane);
   }
 
-  private worthTelling(lane: Lane): boolean {
-    return lane.down && (!this.core.leaving || this.host.needed());
+  private announce(): void {
+    for (const lane of this.endpoint.lanes) if (lane.down) this.announceLoss(lane, lane.lastError);
   }
 
-  private announce(): void {
-    for (const lane of this.unannounced)
-      if (this.worthTelling(lane)) this.tell(lane, `is down: ${lane.lastError}`);
-    this.unannounced.clear();
+  private announceSilence(): void {
+    for (const lane of this.endpoint.lanes) {
+      if (lane.suspect) this.announceLoss(lane, 'the peer answers only on other rails');
+    }
+  }
+
+  private announceLoss(lane: Lane, reason: string): void {
+    if (this.announced.has(lane) || (this.core.leaving && !this.host.needed())) return;
+    this.announced.add(lane);
+    this.tell(lane, `is down: ${reason}`);
+  }
+
+  private announceReturn(lane: Lane): void {
+    if (this.announced.delete(lane)) this.tell(lane, 'is up again');
   }
 
   private tell(lane: Lane, news: string): void {

@@ -1,6 +1,6 @@
 import { HEADER_WORDS, type Span } from '../../../btl/btl.js';
-import { BULK_BYTES, type Endpoint } from '../../bml/endpoint.js';
-import type { Lane } from '../../bml/lane.js';
+import type { Endpoint } from '../../bml/endpoint.js';
+import { BULK_BYTES, type Lane } from '../../bml/lane.js';
 import type { Core } from '../core.js';
 import { type Body, prepareFragment } from '../link.js';
 import { SequenceTracker } from '../sequence-tracker.js';

@@ -1,20 +1,12 @@
 import assert from 'node:assert/strict';
 import { alloc } from '../../dist/lib/base/alloc.js';
 import { strided } from '../../dist/lib/data/strided.js';
-import { checkPattern, pattern } from '../support/pattern.js';
+import { checkPattern, fillPattern } from '../support/pattern.js';
+import { scratch, Slab } from './slab.js';
 
 const GUARD = 0xa5;
-const ARENA_BYTES = 2 ** 22;
-let arena = new Uint8Array(0);
-
-// A mapping for each buffer would take most of a run's time.
-function allocated(length) {
-  if (arena.length < length) arena = alloc(Uint8Array, Math.max(ARENA_BYTES, length));
-  const skip = Math.ceil(length / 4096) * 4096;
-  const bytes = arena.subarray(0, length);
-  arena = arena.subarray(skip);
-  return bytes;
-}
+const pinned = new Slab({ make: (length) => alloc(Uint8Array, length), alignment: 1024 });
+const ordinary = new Slab({ alignment: 1024 });
 
 /** A program's buffer of `length` bytes: ordinary or `alloc` memory, unaligned or strided, among guard bytes. */
 export class GuardedBuffer {
@@ -30,7 +22,7 @@ export class GuardedBuffer {
       ? { offset, blocks: length / blockLength, blockLength, stride: blockLength + random.below(9) }
       : { offset, blocks: 1, blockLength: length, stride: length };
     const extent = offset + this.#shape.blocks * this.#shape.stride + 8;
-    this.#memory = (random.chance(0.35) ? allocated(extent) : new Uint8Array(extent)).fill(GUARD);
+    this.#memory = (random.chance(0.45) ? pinned : ordinary).take(extent).fill(GUARD);
     this.length = length;
     this.data = blockLength
       ? strided(this.#memory, this.#shape)
@@ -38,13 +30,13 @@ export class GuardedBuffer {
   }
 
   fill(id) {
-    const bytes = pattern(this.length, id);
+    const bytes = fillPattern(scratch.take(this.length), id);
     this.#eachBlock(this.length, (block, at) => block.set(bytes.subarray(at, at + block.length)));
   }
 
   /** Wipes the first `length` bytes, as a program reusing the buffer would, and returns a check of what they were. */
   take(length = this.length) {
-    const bytes = new Uint8Array(length);
+    const bytes = scratch.take(length);
     this.#eachBlock(length, (block, at) => {
       bytes.set(block, at);
       block.fill(GUARD);

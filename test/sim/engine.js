@@ -34,7 +34,10 @@ export class SimEngine {
           reject(error);
         }
       };
-      if (operation.done && this.#ready.length === 0) return settle();
+      if (operation.done && this.#ready.length === 0) {
+        this.#self.pml.progress();
+        return settle();
+      }
       const completed = () => {
         this.#ready.push(settle);
         this.#self.wake();

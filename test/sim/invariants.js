@@ -32,6 +32,6 @@ export function watchInvariants(sim) {
 function assertStaysValid({ pml }, { bytes }) {
   if (pml.core.options.isPinned(bytes.buffer)) return;
   const receives = pml.peers.toArray().flatMap((peer) => peer.inbox.receiving());
-  const held = receives.some(({ held, contiguous }) => held && contiguous.bytes.buffer === bytes.buffer);
+  const held = receives.some(({ held, contiguous }) => held && contiguous.bytes === bytes);
   assert(held, 'RDMA was aimed at an ordinary buffer that no call holds');
 }

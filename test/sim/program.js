@@ -26,7 +26,7 @@ export class RandomProgram {
   async run() {
     const { plan, random, mine } = this;
     const actions = Object.entries(plan.weights).flatMap(([name, weight]) => Array(weight).fill(name));
-    for (let count = random.below(plan.actions + 1); count > 0; count--) {
+    for (let count = plan.actions - random.below(plan.actions) * random.below(2); count > 0; count--) {
       this.#payDebts();
       await this[random.pick(actions)]();
     }

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { HEADER_BYTES, HEADER_WORDS } from '../../dist/btl/btl.js';
-import { copyOf, expose, startTransfer } from './rdma.js';
+import { expose, startTransfer } from './rdma.js';
+import { scratch } from './slab.js';
 
 const REDIAL_MS = 50;
 
@@ -32,7 +33,7 @@ export class SimRail {
 
   send(header, payload, offset, length, more) {
     assert.notEqual(this.state, 'closed', 'a forgotten rail was used');
-    assert(length <= this.spec.maxSendSize, `a frame of ${length} bytes is over the max send size`);
+    assert(length <= this.spec.maxSendSize, 'a frame is over the max send size');
     assert(length === 0 || offset + length <= payload.length, 'a payload runs past its array');
     if (this.state === 'idle') this.#connect();
     const batched = this.#unsent.reduce((sum, frame) => sum + frame.bytes, 0);
@@ -43,9 +44,12 @@ export class SimRail {
       this.#push();
       return false;
     }
+    const room = scratch.take(HEADER_BYTES);
+    const words = new Int32Array(room.buffer, room.byteOffset, HEADER_WORDS);
+    words.set(header);
     this.#unsent.push({
-      header: header.slice(0, HEADER_WORDS),
-      payload: copyOf(payload, offset, length),
+      header: words,
+      payload: scratch.copy(payload, offset, length),
       bytes: HEADER_BYTES + length,
     });
     if (!more) this.#push();
@@ -68,6 +72,16 @@ export class SimRail {
 
   get(span, key, keyOffset, done) {
     return startTransfer(this, 'get', span, key, keyOffset, done);
+  }
+
+  /** Hands a frame straight to the other end. */
+  inject({ header, payload }) {
+    this.far?.report((sink) => {
+      sink.receive(this.far, header, 0, payload, 0, payload.length);
+      // Both are valid during the call only.
+      header.fill(-1);
+      payload.fill(0xdd);
+    });
   }
 
   get far() {
@@ -139,7 +153,9 @@ export class SimRail {
         if (this.state === 'connecting') this.clock.after(REDIAL_MS, () => this.#dial());
         return;
       }
-      // The handshake needs the peer's process to run.
+      // The kernel shows that the path is back, but the handshake needs the peer's process to run.
+      if (this.state === 'down') this.report((sink) => sink.railUp(this));
+      this.state = 'connecting';
       far.report(() => {
         if (this.#outage) return this.#dial();
         far.#far = this;
@@ -181,7 +197,8 @@ export class SimRail {
     const { network, clock, epoch, far, owner } = this;
     network.counts.frames++;
     owner.peers?.add(this.peer);
-    const verdict = network.onFrame?.({ rail: this, from: owner.rank, to: this.peer, header, payload });
+    const frame = { rail: this, from: owner.rank, to: this.peer, header, payload };
+    const verdict = network.onFrame?.(frame);
     const arrival = this.occupy(bytes)[1] + (typeof verdict === 'number' ? verdict : 0);
     const free = () => {
       this.#queuedBytes -= bytes;
@@ -191,13 +208,8 @@ export class SimRail {
     owner.lastArrivalMs = Math.max(owner.lastArrivalMs ?? 0, arrival);
     clock.at(arrival, () => {
       if (verdict === 'drop' || far === undefined || !this.carries(epoch)) return free();
-      far.report((sink) => {
-        free();
-        sink.receive(far, header, 0, payload, 0, payload.length);
-        // Both are valid during the call only.
-        header.fill(-1);
-        payload.fill(0xdd);
-      });
+      far.report(free);
+      this.inject(frame);
     });
   }
 }

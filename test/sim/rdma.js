@@ -1,5 +1,6 @@
 // Regions, puts and gets of a simulated rail. An adapter moves bytes whether or not either rank is running.
 import assert from 'node:assert/strict';
+import { scratch } from './slab.js';
 
 const KEY_BYTES = 8;
 /** What a read of freed memory finds. */
@@ -7,15 +8,11 @@ const FREED = 0xfe;
 /** How long an adapter retries over a cut link. */
 const RETRY_MS = 500;
 
-export function copyOf(bytes, offset, length) {
-  return length === 0 ? new Uint8Array(0) : new Uint8Array(bytes.subarray(offset, offset + length));
-}
-
 const exists = ({ bytes, offset, length }) => offset >= 0 && offset + length <= bytes.length;
 
 function read(span) {
   return exists(span)
-    ? copyOf(span.bytes, span.offset, span.length)
+    ? scratch.copy(span.bytes, span.offset, span.length)
     : new Uint8Array(span.length).fill(FREED);
 }
 
@@ -64,7 +61,7 @@ export function startTransfer(rail, kind, span, key, keyOffset, done) {
   assert(span.length <= spec.maxRdmaSize, `a ${kind} of ${span.length} bytes is over the max RDMA size`);
   if (declines(rail, span) || rail.far === undefined) return undefined;
   span = { ...span };
-  key = copyOf(key, 0, key.length);
+  key = new Uint8Array(key);
   network.counts[`${kind}s`]++;
   const verdict = network.onTransfer?.({ rail, from: rail.owner.rank, to: rail.peer, kind, span, keyOffset });
   const delayMs = typeof verdict === 'number' ? verdict : 0;

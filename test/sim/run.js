@@ -25,6 +25,7 @@ if (first === undefined) {
   process.exit(2);
 }
 
+if (first !== last) Error.stackTraceLimit = 0;
 const totals = { seeds: 0, failed: 0, steps: 0 };
 const add = (name, count) => (totals[name] = (totals[name] ?? 0) + count);
 for (let seed = Number(first); seed <= Number(last) && totals.failed < MAX_FAILURES; seed++) {

@@ -53,7 +53,15 @@ function lengthsFor(random, rails) {
   ]);
   const near = thresholds.filter((length) => length < longest);
   const around = Array.from({ length: 5 }, () => Math.max(0, random.pick(near) + random.below(3) - 1));
-  return [0, 1, 8, 64, 448, ...around, random.below(longest), 1000 * random.below(longest / 1000)];
+  return [
+    0,
+    random.pick([1, 8]),
+    random.pick([64, 448]),
+    ...around,
+    random.below(longest),
+    random.below(longest),
+    1000 * random.below(longest / 1000),
+  ];
 }
 
 function faultsFor(random, seed, stormMs) {
@@ -91,7 +99,7 @@ export function scenarioFor(random, seed) {
     size,
     rails,
     ranksPerHost: rails.every((rail) => rail.local) ? size : random.pick([1, 2]),
-    credit: random.pick([0, 1000, 10_000, 10_000, 2 ** 21]),
+    credit: random.pick([0, 1000, 10_000, 10_000, 2 ** 21, 2 ** 21, 2 ** 21]),
     /** Faults stop at this time. */
     stormMs,
     faults: faultsFor(random, seed, stormMs),

@@ -30,8 +30,12 @@ export function jobFor(seed) {
     ledger.check();
     assert.equal(sim.total('malformed'), 0, 'an honest frame was taken for malformed');
     if (!scenario.faults && outages.length === 0) {
-      for (const counter of ['checksumFailures', 'failovers'])
-        assert.equal(sim.total(counter), 0, `${counter} with no fault`);
+      assert.equal(sim.total('checksumFailures'), 0, 'a checksum failed with no fault');
+      assert.deepEqual(
+        sim.ranks.flatMap(({ warnings }) => warnings),
+        [],
+        'a warning with no fault',
+      );
     }
   }
   return { scenario, sim, run };

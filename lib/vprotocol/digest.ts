@@ -18,3 +18,17 @@ export function stampOf(chain: number, synchronous: boolean): number {
 export function laneOf(context: number): number {
   return context & 1 ? context : 0;
 }
+
+/** A message up to this long is summed in JavaScript, since a native call would cost more. */
+export const SHORT_BYTES = 128;
+
+export function shortSum(bytes: Uint8Array, offset: number, length: number): number {
+  const end = offset + length;
+  let sum = 0;
+  let at = offset;
+  for (; at + 4 <= end; at += 4) {
+    sum = mix(sum, bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24));
+  }
+  for (; at < end; at++) sum = mix(sum, bytes[at]);
+  return sum;
+}

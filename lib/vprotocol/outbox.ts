@@ -1,9 +1,9 @@
 import type { Timer } from '../base/timers.js';
 import { Parts, type Payload } from '../data/convertor.js';
-import { type Pml, SendMode } from '../pml/pml.js';
+import { type Pml, type Request, SendMode } from '../pml/pml.js';
 import { laneOf } from './digest.js';
 import type { LoggedRequest } from './logged-request.js';
-import { sendPing, sendSkip, whenOver } from './notes.js';
+import { type Note, sendPing, sendSkip, whenOver } from './notes.js';
 import type { Lane, PayloadLog } from './payload-log.js';
 import type { Entry } from './segment.js';
 import type { Surroundings } from './surroundings.js';
@@ -29,7 +29,7 @@ interface Waiter {
  * restarts, the whole log goes again, a window at a time, and new messages queue in it until it has.
  */
 export class Outbox {
-  /** Whether either rank has been restarted. */
+  /** From a restart of either rank until the peer is seen to have caught up. */
   private upset: boolean;
   private readonly waiters: Map<string, Waiter> = new Map();
   /** The weight of the program's sends that are not complete, and the most that it has been. */
@@ -70,6 +70,7 @@ export class Outbox {
     this.pending += weightOf(request.length);
 
     if (log.reading) {
+      if (repeating) this.rush(lane);
       if (!early) this.await(request, request);
       else if (repeating) this.conclude(request, undefined);
       else this.lend(request);
@@ -79,6 +80,42 @@ export class Outbox {
       request.follow(this.pml.send(data, this.peer, context, tag, mode, signature, stamp));
     }
     if (this.pending > this.peakPending) this.peakPending = this.pending;
+  }
+
+  /** Whether `sendShort` may be used. */
+  get calm(): boolean {
+    return !this.upset;
+  }
+
+  /** A short cut through `send`. Gives the PML's request, for `adopt`, unless the send is complete. */
+  sendShort(bytes: Uint8Array, context: number, tag: number, signature: number): Request | undefined {
+    const { log } = this;
+    const lane = log.lane(laneOf(context));
+    const stamp = log.stampShort(lane, bytes, context, tag, signature);
+    const inner = this.pml.send(bytes, this.peer, context, tag, SendMode.Standard, signature, stamp);
+    log.appendShort(lane, bytes, context, tag, signature, stamp);
+    lane.announced++;
+    if (!inner.done || inner.error !== undefined) return inner;
+    this.pml.release(inner);
+    return undefined;
+  }
+
+  adopt(request: LoggedRequest, inner: Request): void {
+    request.stamp = 2 * (this.log.lane(laneOf(request.context)).next - 1);
+    this.pending += weightOf(request.length);
+    request.follow(inner);
+    this.peakPending = Math.max(this.peakPending, this.pending);
+  }
+
+  /** Frees the messages that the peer's checkpoint has consumed. */
+  cover(covered: Note): void {
+    const { log } = this;
+    for (const [id, { bounds }] of covered) {
+      const lane = log.lane(id);
+      lane.covered.addAll(bounds);
+      if (bounds[bounds.length - 1] > lane.calmFrom && !log.reading) this.upset = false;
+    }
+    log.collect();
   }
 
   conclude(request: LoggedRequest, error: Error | undefined): void {
@@ -96,12 +133,15 @@ export class Outbox {
   /** Call before the PML fails what was in flight to the peer's old process. */
   disconnect(sends: readonly LoggedRequest[]): void {
     this.epoch++;
-    this.upset = true;
     this.inFlight = this.extraWindow = 0;
     // From here on, a send made by a callback queues behind the log.
     this.log.rewind();
     this.pumping = true;
-    for (const lane of this.log.lanes.values()) lane.announced = 0;
+    this.upset = true;
+    for (const lane of this.log.lanes.values()) {
+      lane.announced = 0;
+      this.rush(lane);
+    }
     for (const request of sends) {
       request.letGo();
       this.await(request, request);
@@ -126,6 +166,11 @@ export class Outbox {
    */
   private mayLend(length: number): boolean {
     return length <= BUFFERED_BYTES && this.lent + length <= this.around.credit;
+  }
+
+  private rush(lane: Lane): void {
+    this.upset = true;
+    lane.calmFrom = lane.next;
   }
 
   private lend(request: LoggedRequest): void {

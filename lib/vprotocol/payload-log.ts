@@ -1,6 +1,6 @@
 import { Contiguous, Parts, type Payload } from '../data/convertor.js';
 import { type Blocks, Page } from './blocks.js';
-import { laneOf, mix, stampOf } from './digest.js';
+import { laneOf, mix, shortSum, stampOf } from './digest.js';
 import { NumberSet } from './number-set.js';
 import { type Entry, type LaneRange, Segment, SegmentReader } from './segment.js';
 import type { Surroundings } from './surroundings.js';
@@ -15,6 +15,8 @@ export class Lane {
   chain: number = 0;
   /** The number that the receiver will give the next envelope. */
   announced: number = 0;
+  /** Messages before this may have gone in a rush, after a restart. */
+  calmFrom: number = 0;
   /** Messages before this are in sealed segments, or gone. */
   sealed: number = 0;
   /** The messages that the receiver's checkpoint has consumed. */
@@ -64,7 +66,7 @@ export class PayloadLog {
 
   /** Logs the lane's next message, and gives its stamp. */
   append(lane: Lane, data: Payload, context: number, tag: number, signature: number, sync: boolean): number {
-    const source = this.source.bind(data);
+    const source = this.source.bind(data, this.blocks.views);
     const parts = data instanceof Parts ? data : undefined;
     const segment = this.segments[this.segments.length - 1];
     const bytesSum = segment.write(source, parts, context, tag, signature, lane.next++);
@@ -72,13 +74,30 @@ export class PayloadLog {
     const content =
       parts === undefined ? mix(bytesSum, source.length) : this.around.valueDigest(parts, signature);
     this.length = source.length;
-    this.digest = mix(mix(mix(content, context), tag), signature);
-    lane.chain = mix(lane.chain + 1, this.digest);
-    const stamp = stampOf(lane.chain, sync);
+    const stamp = stampOf(this.chain(lane, content, context, tag, signature), sync);
     segment.stamp(stamp);
     this.source.unbind();
     if (segment.blocks.length >= SEGMENT_BLOCKS) this.seal();
     return stamp;
+  }
+
+  /** The first half of `append` for a short standard send, which can then leave before it is copied. */
+  stampShort(lane: Lane, bytes: Uint8Array, context: number, tag: number, signature: number): number {
+    const content = mix(shortSum(bytes, 0, bytes.length), bytes.length);
+    return stampOf(this.chain(lane, content, context, tag, signature), false);
+  }
+
+  appendShort(
+    lane: Lane,
+    bytes: Uint8Array,
+    context: number,
+    tag: number,
+    signature: number,
+    stamp: number,
+  ): void {
+    const segment = this.segments[this.segments.length - 1];
+    segment.writeShort(bytes, context, tag, signature, lane.next++, stamp);
+    if (segment.blocks.length >= SEGMENT_BLOCKS) this.seal();
   }
 
   rewind(): void {
@@ -155,6 +174,11 @@ export class PayloadLog {
       return segment;
     });
     this.segments.push(this.newSegment());
+  }
+
+  private chain(lane: Lane, content: number, context: number, tag: number, signature: number): number {
+    this.digest = mix(mix(mix(content, context), tag), signature);
+    return (lane.chain = mix(lane.chain + 1, this.digest));
   }
 
   private newSegment(): Segment {

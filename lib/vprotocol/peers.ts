@@ -13,7 +13,7 @@ import { PayloadLog } from './payload-log.js';
 import type { Surroundings } from './surroundings.js';
 
 /** What `admit` gives for an envelope that nothing waits for. */
-const DISCARD = -Number.MAX_SAFE_INTEGER;
+const DISCARD = -1;
 
 export class Peer {
   readonly inbox: Inbox = new Inbox();
@@ -136,8 +136,7 @@ export class Peers {
   private hear(peer: Peer, kind: NoteKind, note: Note): void {
     switch (kind) {
       case NoteKind.Covered:
-        for (const [lane, { bounds }] of note) peer.outbox.log.lane(lane).covered.addAll(bounds);
-        return peer.outbox.log.collect();
+        return peer.outbox.cover(note);
       case NoteKind.Seen:
         peer.seen = note;
         return this.checkAllSent(peer);

@@ -8,12 +8,12 @@ import {
   type Pml,
   type Request,
   type Selection,
-  type SendMode,
+  SendMode,
   type Want,
 } from '../pml/pml.js';
 import { Deliveries } from './deliveries.js';
 import { Departures } from './departures.js';
-import { laneOf } from './digest.js';
+import { laneOf, SHORT_BYTES } from './digest.js';
 import { EventKind, type LoggedEvent } from './events.js';
 import { errorOf, recordGivingUp } from './giving-up.js';
 import type { Journal } from './journal.js';
@@ -79,6 +79,39 @@ export class PessimistPml implements Pml, PmlHooks {
       if (!request.done) outbox.cutShort(request, undefined);
       request.error = errorOf(request.fate);
     } else if (this.departures.leaving.size > 0) this.departures.check(request);
+    return request;
+  }
+
+  sendAtOnce(
+    data: Payload,
+    dest: number,
+    context: number,
+    tag: number,
+    signature: number,
+  ): Request | undefined {
+    const { journal, setup } = this;
+    const { outbox } = this.peers.of(dest);
+    const bytes = this.peers.blocks.views.find(data);
+    if (
+      bytes === undefined ||
+      bytes.length > SHORT_BYTES ||
+      !outbox.calm ||
+      setup.muted ||
+      journal.replaying
+    ) {
+      return this.send(data, dest, context, tag, SendMode.Standard, signature);
+    }
+    const counted = laneOf(context) === 0;
+    if (counted) journal.count('a send');
+    journal.flush();
+    const inner = outbox.sendShort(bytes, context, tag, signature);
+    if (!setup.ended) setup.note(dest, outbox.log.digest);
+    if (inner === undefined) return undefined;
+    const request = this.take().begin(Role.Send, dest, context, tag, signature);
+    if (counted) request.call = journal.clock;
+    request.length = bytes.length;
+    outbox.adopt(request, inner);
+    this.departures.check(request);
     return request;
   }
 
@@ -212,7 +245,7 @@ export class PessimistPml implements Pml, PmlHooks {
     what: string,
     kind: EventKind,
   ): LoggedRequest {
-    const request = (this.free.pop() ?? this.newRequest()).begin(role, peer, context, tag, signature);
+    const request = this.take().begin(role, peer, context, tag, signature);
     // A collective posts from inside progress, at no fixed point of the program, and leaves nothing to chance.
     if (laneOf(context) === 0) {
       request.fate = this.journal.count(what, kind);
@@ -221,7 +254,8 @@ export class PessimistPml implements Pml, PmlHooks {
     return request;
   }
 
-  private newRequest(): LoggedRequest {
+  private take(): LoggedRequest {
+    if (this.free.length > 0) return this.free.pop()!;
     const request = new LoggedRequest(this.inner, this.conclude);
     this.requests.push(request);
     return request;

@@ -1,17 +1,15 @@
 // A run of logged messages, laid end to end over blocks.
+import { copyBytes } from '../data/bytes.js';
 import { type Convertor, Parts } from '../data/convertor.js';
 import { type Block, BLOCK_BYTES, type Blocks, Page } from './blocks.js';
-import { mix } from './digest.js';
+import { SHORT_BYTES, shortSum } from './digest.js';
 import type { Surroundings } from './surroundings.js';
 
-// An entry starts on a multiple of 8: four 32-bit words (context, tag, signature, stamp), three floats (number,
-// length, count of parts), a float for each part's length, and then the bytes.
-const HEADER_BYTES = 40;
+// An entry starts on a multiple of 8: four 32-bit words (context, tag, signature, stamp), two floats (number
+// and length), and then the bytes. Parts have -1 - their count for a length, and then a float for the length of each.
+const HEADER_BYTES = 32;
 /** In place of a context: the next entry is in the next block. */
 const PADDING = -1;
-const NOT_PARTS = -1;
-/** A message up to this long lies in one block, and is summed here: a native call would cost more. */
-const SHORT_BYTES = 128;
 /** Wider than any one view of the bytes needs to be. */
 const VIEW_BYTES = 2 ** 30;
 
@@ -50,7 +48,7 @@ export class Segment {
     private readonly checksum: Surroundings['checksum'],
   ) {}
 
-  /** Copies a message in, and gives the digest of its bytes. `stamp` must follow. */
+  /** Copies a message in, and gives the sum of its bytes. `stamp` must follow. */
   write(
     source: Convertor,
     parts: Parts | undefined,
@@ -60,28 +58,46 @@ export class Segment {
     number: number,
   ): number {
     const { length } = source;
-    const headerBytes = parts === undefined ? HEADER_BYTES : HEADER_BYTES + 8 * parts.arrays.length;
-    if (this.used + headerBytes + (length <= SHORT_BYTES ? length : 0) > BLOCK_BYTES) {
-      if (this.used < BLOCK_BYTES) this.lastPage().words[this.used >> 2] = PADDING;
-      this.addBlock();
-    }
-    const page = this.lastPage();
-    const { words, numbers } = page;
-    const at = this.used;
+    const tableBytes = parts === undefined ? 0 : 8 * parts.arrays.length;
+    const page = this.writeHeader(
+      tableBytes + (length <= SHORT_BYTES ? length : 0),
+      context,
+      tag,
+      signature,
+      number,
+      length,
+    );
     this.headerBlock = this.blocks.length - 1;
-    this.headerAt = at;
-    words[at >> 2] = context;
-    words[(at >> 2) + 1] = tag;
-    words[(at >> 2) + 2] = signature;
-    numbers[(at >> 3) + 2] = number;
-    numbers[(at >> 3) + 3] = length;
-    numbers[(at >> 3) + 4] = parts === undefined ? NOT_PARTS : parts.arrays.length;
+    this.headerAt = this.used - HEADER_BYTES;
     if (parts !== undefined) {
-      for (let i = 0; i < parts.arrays.length; i++) numbers[(at >> 3) + 5 + i] = parts.arrays[i].length;
+      page.numbers[(this.used >> 3) - 1] = -1 - parts.arrays.length;
+      page.numbers.set(
+        parts.arrays.map((array) => array.length),
+        this.used >> 3,
+      );
+      this.used += tableBytes;
     }
-    this.used += headerBytes;
-    this.entries++;
-    return length <= SHORT_BYTES ? this.copyShort(source, page) : this.copyLong(source);
+    if (length > SHORT_BYTES) return this.copyLong(source);
+    const start = this.used;
+    source.pack(0, page.bytes, start, length);
+    this.used = padded(start + length);
+    return shortSum(page.bytes, start, length);
+  }
+
+  /** Both `write` and `stamp`, for a short message whose stamp is known. */
+  writeShort(
+    bytes: Uint8Array,
+    context: number,
+    tag: number,
+    signature: number,
+    number: number,
+    stamp: number,
+  ): void {
+    const { length } = bytes;
+    const page = this.writeHeader(length, context, tag, signature, number, length);
+    page.words[((this.used - HEADER_BYTES) >> 2) + 3] = stamp;
+    copyBytes(bytes, 0, page.bytes, this.used, length);
+    this.used = padded(this.used + length);
   }
 
   stamp(stamp: number): void {
@@ -100,16 +116,30 @@ export class Segment {
     for (const block of this.blocks) this.store.free(block);
   }
 
-  private copyShort(source: Convertor, page: Page): number {
-    const start = this.used;
-    const end = padded(start + source.length);
-    if (end === start) return 0;
-    page.numbers[(end >> 3) - 1] = 0;
-    source.pack(0, page.bytes, start, source.length);
-    let sum = 0;
-    for (let word = start >> 2; word < end >> 2; word++) sum = mix(sum, page.words[word]);
-    this.used = end;
-    return sum;
+  /** @param following Bytes that must lie in the same block, after the header. */
+  private writeHeader(
+    following: number,
+    context: number,
+    tag: number,
+    signature: number,
+    number: number,
+    length: number,
+  ): Page {
+    if (this.used + HEADER_BYTES + following > BLOCK_BYTES) {
+      if (this.used < BLOCK_BYTES) this.lastPage().words[this.used >> 2] = PADDING;
+      this.addBlock();
+    }
+    const page = this.lastPage();
+    const { words, numbers } = page;
+    const at = this.used;
+    words[at >> 2] = context;
+    words[(at >> 2) + 1] = tag;
+    words[(at >> 2) + 2] = signature;
+    numbers[(at >> 3) + 2] = number;
+    numbers[(at >> 3) + 3] = length;
+    this.used = at + HEADER_BYTES;
+    this.entries++;
+    return page;
   }
 
   private copyLong(source: Convertor): number {
@@ -167,12 +197,10 @@ export class SegmentReader {
     const { words, numbers } = this.page();
     const word = this.at >> 2;
     const float = this.at >> 3;
-    const length = numbers[float + 3];
-    const partCount = numbers[float + 4];
-    const data =
-      partCount === NOT_PARTS
-        ? new ArrayBuffer(length)
-        : new Parts(Array.from({ length: partCount }, (_, i) => new Uint8Array(numbers[float + 5 + i])));
+    const size = numbers[float + 3];
+    const lengths = size < 0 ? [...numbers.subarray(float + 4, float + 3 - size)] : undefined;
+    const length = lengths?.reduce((sum, part) => sum + part, 0) ?? size;
+    const data = lengths ? new Parts(lengths.map((part) => new Uint8Array(part))) : new ArrayBuffer(length);
     const entry: Entry = {
       context: words[word],
       tag: words[word + 1],
@@ -182,7 +210,7 @@ export class SegmentReader {
       length,
       data,
     };
-    this.at += HEADER_BYTES + 8 * Math.max(partCount, 0);
+    this.at += HEADER_BYTES + 8 * (lengths?.length ?? 0);
     if (data instanceof Parts) {
       for (const array of data.arrays) this.fill(array);
     } else {

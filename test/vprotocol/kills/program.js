@@ -61,7 +61,9 @@ export class Program {
       this.observe(sum[0]);
     });
     const brief = await copy.dup();
-    const hashes = await brief.allgatherValue({ hash: this.state.hash });
+    // The same text, which V8 writes in one byte a letter or in two.
+    const text = `${this.self.sim.random.pick(['-', '\u2014'])}${'letters '.repeat(40)}`.slice(1);
+    const hashes = await brief.allgatherValue({ hash: this.state.hash, text });
     brief.free();
     await Promise.all(sums);
     this.state.gathered = mix(
@@ -99,6 +101,7 @@ export class Program {
 /** In each round, a task starts its sends and then takes as many messages as it is sent, so it cannot deadlock. */
 class Task {
   sends = [];
+  promises = [];
 
   constructor(program, index, rounds, tag = program.state.phase * program.plan.tasks + index) {
     const { plan, world, self } = program;
@@ -119,14 +122,18 @@ class Task {
         const [source, dest] = [traffic.below(comm.size), traffic.below(traffic.pick([1, comm.size]))];
         if (dest === comm.rank) this.due[source]++;
         if (source !== comm.rank) continue;
-        const mode = random.pick(['standard', 'standard', 'synchronous', 'buffered']);
-        this.sends.push(comm.isend(program.compose(dest, tag), dest, tag, { mode }));
+        const mode = random.pick(['standard', 'synchronous', 'buffered', 'awaited', 'awaited']);
+        const message = new Uint8Array(program.compose(dest, tag).buffer);
+        if (mode === 'awaited')
+          this.promises.push(comm.send(message, dest, tag).then(() => program.observe(dest)));
+        else this.sends.push(comm.isend(message, dest, tag, { mode }));
       }
       while (this.owed > 0) await this[random.pick(this.plan.ways)]();
       for (const { index } of await this.self.blocking(() => testSome(this.sends))) program.observe(index);
     }
     if (random.chance(0.3)) await this.until(() => testAll(this.sends));
     else await waitAll(this.sends);
+    await Promise.all(this.promises);
   }
 
   get owed() {

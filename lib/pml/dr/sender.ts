@@ -7,7 +7,8 @@ import { SequenceTracker } from '../sequence-tracker.js';
 import { COUNT_SHIFT, Flag, INDEX_SHIFT, MAX_FRAGMENTS, unwrap, VFRAG_WINDOW, Word } from '../wire.js';
 import { hasBit } from './mask.js';
 import type { RoundTrip } from './round-trip.js';
-import { Copy, Flight, Vfrag } from './vfrag.js';
+import { VfragTable } from './vfrag-table.js';
+import { type Copy, Flight, type Vfrag } from './vfrag.js';
 
 /** What the sending half needs of its link. */
 export interface SenderHost {
@@ -28,7 +29,7 @@ export class Sender {
   readonly flights: readonly Flight[];
   readonly acknowledged: SequenceTracker;
   nextId: number;
-  private readonly vfrags: Map<number, Vfrag> = new Map();
+  private readonly vfrags: VfragTable = new VfragTable();
   /** The vfrag whose fragments are leaving for the first time. */
   private filling: Vfrag | undefined = undefined;
   /** Copies whose fragments may need another. */
@@ -62,8 +63,7 @@ export class Sender {
     const lane = this.host.transmit(bytes, offset, length, more, keyLane);
     if (lane === undefined) return false;
 
-    const vfrag = this.open(1, length);
-    vfrag.header = new Array(HEADER_WORDS);
+    const vfrag = this.vfrags.open(this.nextId++, 1, length);
     for (let word = 0; word < HEADER_WORDS; word++) vfrag.header[word] = header[word];
     vfrag.payload = buffers.copy(bytes, offset, length);
     vfrag.keyLane = keyLane;
@@ -75,7 +75,7 @@ export class Sender {
     const { maxSendSize } = this.endpoint;
     while (this.fill() && body.offset < body.end && this.nextId - this.acknowledged.next < VFRAG_WINDOW) {
       const length = Math.min(body.end - body.offset, MAX_FRAGMENTS * maxSendSize);
-      const vfrag = (this.filling = this.open(Math.ceil(length / maxSendSize), length));
+      const vfrag = (this.filling = this.vfrags.open(this.nextId++, Math.ceil(length / maxSendSize), length));
       vfrag.source = body.source;
       vfrag.offset = body.offset;
       body.offset += length;
@@ -127,9 +127,9 @@ export class Sender {
         this.arrivedFragment(vfrag, index, now, reported);
     }
     if (vfrag.acked.count < vfrag.count) return;
-    this.vfrags.delete(id);
     this.acknowledged.add(id);
     this.core.buffers.recycle(vfrag.payload);
+    this.vfrags.release(vfrag);
   }
 
   /** A frame that claimed to be this fragment arrived damaged on this lane. */
@@ -161,12 +161,6 @@ export class Sender {
     this.filling = undefined;
   }
 
-  private open(count: number, length: number): Vfrag {
-    const vfrag = new Vfrag(this.nextId++, count, length);
-    this.vfrags.set(vfrag.id, vfrag);
-    return vfrag;
-  }
-
   /** True when no fragment is left to send for the first time. */
   private fill(): boolean {
     const vfrag = this.filling;
@@ -183,7 +177,7 @@ export class Sender {
     const { header } = this.core;
     let span: Span;
     if (vfrag.source === undefined) {
-      header.set(vfrag.header!);
+      header.set(vfrag.header);
       if (vfrag.keyLane !== undefined && !this.endpoint.send.includes(vfrag.keyLane))
         vfrag.keyLane = undefined;
       if (vfrag.keyLane === undefined) header[Word.Kind] &= ~Flag.Key;
@@ -205,21 +199,7 @@ export class Sender {
   }
 
   private launched(vfrag: Vfrag, index: number, length: number, lane: Lane): void {
-    const flight = this.flights[lane.index];
-    const now = this.core.timers.now();
-    const copy = new Copy(
-      vfrag,
-      index,
-      length,
-      flight,
-      ++flight.serial,
-      now,
-      flight.deliveredBytes,
-      vfrag.copies[index],
-    );
-    vfrag.copies[index] = copy;
-    flight.copies.push(copy);
-    lane.inFlightBytes += length;
+    vfrag.launch(index, length, this.flights[lane.index], this.core.timers.now());
     this.host.watch();
   }
 
@@ -230,6 +210,7 @@ export class Sender {
     if (latest.earlier === undefined) this.learnFrom(latest, now, reported);
     for (let copy: Copy | undefined = latest; copy !== undefined; copy = copy.earlier) {
       if (copy.unanswered) copy.flight.settle(copy);
+      if (this.doubtful.size > 0) this.doubtful.delete(copy);
     }
   }
 

@@ -1,3 +1,4 @@
+import { HEADER_WORDS } from '../../../btl/btl.js';
 import type { Lane } from '../../bml/lane.js';
 import { NO_BYTES } from '../../data/bytes.js';
 import { Chain, type Linked } from '../chain.js';
@@ -6,14 +7,18 @@ import { Mask } from './mask.js';
 
 /** Up to 64 fragments with one id and one acknowledgement mask, kept until all have arrived. */
 export class Vfrag {
+  id: number = 0;
+  count: number = 0;
+  length: number = 0;
   readonly acked: Mask = new Mask();
   /** How many fragments have left at least once. */
   sent: number = 0;
   /** By fragment, the latest copy sent, which leads to the earlier ones. */
-  readonly copies: (Copy | undefined)[] = [];
+  readonly copies: (Copy | undefined)[] = [undefined];
+  private spareCopy: Copy | undefined = undefined;
 
   // A lone frame is resent from a copy, because its buffer is the program's again.
-  header: number[] | undefined = undefined;
+  readonly header: number[] = new Array(HEADER_WORDS).fill(0);
   payload: Uint8Array = NO_BYTES;
   /** The one lane on which the frame's key is good. */
   keyLane: Lane | undefined = undefined;
@@ -22,11 +27,30 @@ export class Vfrag {
   source: FragmentSource | undefined = undefined;
   offset: number = 0;
 
-  constructor(
-    readonly id: number,
-    readonly count: number,
-    readonly length: number,
-  ) {}
+  /** Records that a fragment has just left on a lane. */
+  launch(index: number, length: number, flight: Flight, now: number): void {
+    const copy = this.spareCopy ?? new Copy(this, flight);
+    this.spareCopy = undefined;
+    copy.unanswered = true;
+    copy.index = index;
+    copy.length = length;
+    copy.flight = flight;
+    copy.serial = ++flight.serial;
+    copy.sentAt = now;
+    copy.deliveredBefore = flight.deliveredBytes;
+    copy.earlier = this.copies[index];
+    this.copies[index] = copy;
+    flight.copies.push(copy);
+    flight.lane.inFlightBytes += length;
+  }
+
+  clear(): void {
+    this.spareCopy = this.copies[0];
+    for (let index = 0; index < this.sent; index++) this.copies[index] = undefined;
+    this.acked.low = this.acked.high = this.acked.count = this.sent = 0;
+    this.payload = NO_BYTES;
+    this.keyLane = this.source = undefined;
+  }
 }
 
 /** One sending of one fragment on one lane. */
@@ -35,16 +59,16 @@ export class Copy implements Linked<Copy> {
   unanswered: boolean = true;
   previous: Copy | undefined = undefined;
   next: Copy | undefined = undefined;
+  index: number = 0;
+  length: number = 0;
+  serial: number = 0;
+  sentAt: number = NaN;
+  deliveredBefore: number = 0;
+  earlier: Copy | undefined = undefined;
 
   constructor(
     readonly vfrag: Vfrag,
-    readonly index: number,
-    readonly length: number,
-    readonly flight: Flight,
-    readonly serial: number,
-    readonly sentAt: number,
-    readonly deliveredBefore: number,
-    readonly earlier: Copy | undefined,
+    public flight: Flight,
   ) {}
 }
 

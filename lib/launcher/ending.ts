@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import type { Agents } from './agents.js';
 
 /** How long ranks get between SIGTERM and SIGKILL once the job has failed. */
-const FAILURE_GRACE_MS = 1000;
+const FAILURE_GRACE_MS = 750;
 /** How long a rank that has said that it is failing gets to print why. */
 const LAST_WORDS_MS = 750;
 /** How long ranks get after a signal from the user. */

@@ -62,9 +62,17 @@ export class InputFeed {
 
   close(): void {
     clearTimeout(this.timer);
+    process.off('SIGCONT', this.continued);
     if (this.reading) process.stdin.destroy();
     if (this.spool !== undefined) closeSync(this.spool);
   }
+
+  /** After Ctrl-Z, the job may go on in the background. */
+  private readonly continued = (): void => {
+    if (process.stdin.isPaused() || !inBackground()) return;
+    process.stdin.pause();
+    this.read();
+  };
 
   private deliver(chunk: Buffer): void {
     this.wanted = false;
@@ -73,10 +81,11 @@ export class InputFeed {
   }
 
   private read(): void {
-    if (this.reading) return void process.stdin.resume();
     clearTimeout(this.timer);
     if (inBackground()) return void (this.timer = setTimeout(() => this.read(), FOREGROUND_POLL_MS));
+    if (this.reading) return void process.stdin.resume();
     this.reading = true;
+    process.on('SIGCONT', this.continued);
     const end = (): void => {
       this.ended = true;
       if (this.wanted) this.next();
@@ -96,8 +105,8 @@ export class InputFeed {
   }
 }
 
-/** A job in the background would be stopped for reading its terminal. */
-function inBackground(): boolean {
+/** A job in the background must leave its terminal to the shell. */
+export function inBackground(): boolean {
   if (!isatty(0)) return false;
   const stat = readFileSync('/proc/self/stat', 'utf8');
   const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');

@@ -8,7 +8,7 @@ import { JobDiagnostics } from '../diagnostics/job.js';
 import type { Settings } from '../settings/table.js';
 import { Agents } from './agents.js';
 import { Ending, statusOfSignal } from './ending.js';
-import { InputFeed } from './input.js';
+import { inBackground, InputFeed } from './input.js';
 import type { FromAgent, RankExit } from './messages.js';
 import type { JobOptions } from './options.js';
 import { JobOutput } from './output/job-output.js';
@@ -106,7 +106,7 @@ export class Job {
     const [first] = this.ranks.all;
     const folder = this.agents.local.folders?.scratchDirectory;
     try {
-      if (folder !== undefined || first.host.route !== 'local') {
+      if (folder !== undefined || first.host.route !== 'local' || inBackground()) {
         this.input = new InputFeed(
           (bytes) => this.agents.send(first.host, { type: 'input', incarnation: first.incarnation }, bytes),
           (error) => this.ending.fail(1, `cannot keep stdin for a restart: ${messageOf(error)}`),

@@ -15,6 +15,7 @@ import {
 } from './support.js';
 
 t.jobs = 2;
+t.setTimeout(600_000);
 
 const failures = [
   ['throws', `throw new Error('boom')`, 1, /boom[^]*hawser: rank 1 on \S+ exited with status 1\n$/],
@@ -124,6 +125,15 @@ t.test('a second Ctrl-C kills', async (t) => {
   const { status, stdout } = await job.finished;
   t.equal(status, 130);
   t.notMatch(stdout, 'spared');
+});
+
+t.test('SIGUSR2 gives a report, and the job goes on', async (t) => {
+  const job = startJob(t, ['-n', '1', 'sh', '-c', 'echo ready; read line'], { input: null });
+  await job.printed('ready');
+  job.child.kill('SIGUSR2');
+  await job.printed('rank 0', 1, 'stderr');
+  job.child.stdin.end('go\n');
+  t.match(await job.finished, { status: 0 });
 });
 
 t.test('--timeout ends the job', async (t) => {

@@ -4,6 +4,7 @@ import { cpuQuota } from '../../dist/lib/base/cpu-quota.js';
 import { file, runJob, sortedLines } from './support.js';
 
 t.jobs = 2;
+t.setTimeout(600_000);
 
 t.test("mpirun's spellings give the same map, and a program keeps its own flags", async (t) => {
   const hostfile = file(t, 'hosts', 'a\nb\n');

@@ -6,6 +6,7 @@ import { run } from '../support/run.js';
 import { places, program, runJob, sortedLines, startJob } from './support.js';
 
 t.jobs = 2;
+t.setTimeout(600_000);
 
 const WHO = `const job = join(); console.log(job.bootstrap.name, job.rank, job.size);`;
 

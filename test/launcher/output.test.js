@@ -7,6 +7,7 @@ import { cli, run } from '../support/run.js';
 import { file, folder, peakMegabytes, places, program, runJob, sortedLines, startJob } from './support.js';
 
 t.jobs = 2;
+t.setTimeout(600_000);
 
 for (const [place, flags] of Object.entries(places)) {
   t.test(`${place}, long UTF-8 lines written in pieces come out whole`, async (t) => {

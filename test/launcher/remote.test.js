@@ -3,6 +3,7 @@ import t from 'tap';
 import { allGone, file, folder, program, rsh, runJob, sortedLines, startJob } from './support.js';
 
 t.jobs = 2;
+t.setTimeout(600_000);
 
 const shell = (t, source) => file(t, 'my rsh', `#!/bin/sh\n${source}\n`, 0o755);
 

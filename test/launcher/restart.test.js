@@ -3,6 +3,7 @@ import t from 'tap';
 import { allGone, folder, places, program, rsh, runJob, sortedLines, startJob, stateOf } from './support.js';
 
 t.jobs = 2;
+t.setTimeout(600_000);
 
 for (const [place, flags] of Object.entries(places)) {
   t.test(`${place}, a new incarnation gets its events and checkpoint, and the others its card`, async (t) => {

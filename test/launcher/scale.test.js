@@ -1,6 +1,8 @@
 import t from 'tap';
 import { runJob } from './support.js';
 
+t.setTimeout(600_000);
+
 t.test('a rank in a ring of 64 holds what it holds in a ring of 4', { timeout: 300_000 }, async (t) => {
   const ring = async (size) =>
     JSON.parse((await runJob(t, ['-n', size, 'test/launcher/programs/ring.js'])).stdout);

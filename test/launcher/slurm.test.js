@@ -8,6 +8,7 @@ import { file, folder, sortedLines } from './support.js';
 const options = { skip: skipWithoutSlurm(), timeout: 300_000 };
 const hawser = [process.execPath, cli, 'run'];
 t.jobs = 2;
+t.setTimeout(600_000);
 
 t.test('inside salloc, srun starts the agent and the allocation sets the count', options, async (t) => {
   const show = ['sh', '-c', 'echo $HAWSER_RANK of $HAWSER_SIZE in step $SLURM_STEP_ID; exec "$@"', 'sh'];

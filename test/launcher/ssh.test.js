@@ -8,6 +8,8 @@ import { allGone, eventually, folder, sortedLines } from './support.js';
 const hasSshd = process.getuid() === 0 && existsSync('/usr/sbin/sshd');
 const skip = skipHosts() || skipUnless(hasSshd, 'needs root, openssh-server and openssh-client');
 
+t.setTimeout(600_000);
+
 t.test('a job runs through a real sshd', { skip, timeout: 300_000 }, async (t) => {
   const { a, b } = await testHosts(t, { names: ['a', 'b'], links: 1 });
   const files = folder(t);

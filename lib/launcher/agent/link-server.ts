@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { createServer, type Server, type Socket } from 'node:net';
 import { sockets } from '../../base/sockets.js';
-import { encodeFrame, FrameDecoder } from '../../bootstrap/link-frames.js';
+import { FrameDecoder } from '../../bootstrap/link-frames.js';
 import type { FromRank } from '../../bootstrap/link-messages.js';
 import { launchNative } from '../../bootstrap/link-native.js';
 import { Reader } from './reader.js';
@@ -52,11 +52,7 @@ export class LinkConnection {
         this.reader.close();
       }
       if (frame === undefined) return;
-      if (frame.message.type === 'nudge' && this.decoder.maxFrameBytes > MAX_HELLO_BYTES) {
-        this.write(encodeFrame({ type: 'nudge' }));
-      } else {
-        this.onMessage(frame.message, frame.data);
-      }
+      this.onMessage(frame.message, frame.data);
     }
   }
 }

@@ -14,6 +14,8 @@ import { spawnRank } from './spawn-rank.js';
 const LINGER_MS = 1000;
 /** How long killed processes get to let go of the rank's pipes and link. */
 const DYING_MS = 250;
+/** How long a restart waits for the old process to die, since it could still write to the rank's files. */
+const FENCE_MS = 10_000;
 
 export interface RankContext {
   readonly links: LinkServer;
@@ -32,6 +34,7 @@ export class RankProcess {
   private link: LinkConnection | undefined = undefined;
   private wrapped: boolean = false;
   private paused: boolean = false;
+  private jobEnding: boolean = false;
   private draining: boolean = false;
   private state: 'running' | 'lingering' | 'dying' | 'gone' = 'running';
   private exit: RankExit = { code: null, signal: null };
@@ -63,6 +66,7 @@ export class RankProcess {
 
   signal(signal: NodeJS.Signals): void {
     if (this.pid !== undefined && this.state !== 'gone') signalGroup(this.pid, signal);
+    if (signal !== 'SIGSTOP' && signal !== 'SIGCONT') this.jobEnding = true;
     if (signal === 'SIGKILL' && this.state === 'lingering') this.killRemains();
   }
 
@@ -111,9 +115,11 @@ export class RankProcess {
   }
 
   private relay(message: FromRank, data: Buffer): void {
-    if (message.type === 'restored' || message.type === 'commit' || message.type === 'abort')
+    if (message.type === 'nudge') return this.tell(encodeFrame(message));
+    if (message.type === 'restored' || message.type === 'commit') {
       this.drainOutput();
-    if (message.type === 'restored' || message.type === 'commit') message.inputRead = this.input?.bytesRead;
+      message.inputRead = this.input?.bytesRead;
+    }
     this.context.report({ type: 'said', rank: this.spec.rank, message }, data);
   }
 
@@ -138,12 +144,13 @@ export class RankProcess {
   private killRemains(): void {
     this.state = 'dying';
     clearTimeout(this.timer);
-    this.signal('SIGKILL');
-    if (this.exit.code !== 0) this.context.reaper.sweep(this.address);
-    // The process that holds the link could still write to the rank's files, so it gets longer.
+    if (this.pid !== undefined) signalGroup(this.pid, 'SIGKILL');
+    // A sweep reads all of /proc, so when the job is ending one serves for every rank.
+    const mayRestart = this.welcome.recovery !== undefined && this.exit.signal !== null && !this.jobEnding;
+    if (mayRestart) this.context.reaper.sweep(this.address);
     this.timer = setTimeout(() => {
-      if (this.link?.isOpen()) this.timer = setTimeout(() => this.release(), 4 * DYING_MS);
-      else this.release();
+      if (!mayRestart || !this.link?.isOpen()) return this.release();
+      this.timer = setTimeout(() => this.release(), FENCE_MS);
     }, DYING_MS);
     this.checkClosed();
   }

@@ -85,9 +85,10 @@ export class DrPml implements Pml {
     context: number,
     tag: number,
     signature: number,
+    stamp: number = 0,
   ): Request | undefined {
-    const batch = this.trySend(data, dest, context, tag, signature, false);
-    if (batch === false) return this.send(data, dest, context, tag, SendMode.Standard, signature, 0);
+    const batch = this.trySend(data, dest, context, tag, signature, false, stamp);
+    if (batch === false) return this.send(data, dest, context, tag, SendMode.Standard, signature, stamp);
     if (batch === undefined) return undefined;
     const request = this.pool.take(Role.Send, dest, context, tag, signature);
     request.stage = Stage.Committed;
@@ -102,13 +103,14 @@ export class DrPml implements Pml {
     tag: number,
     signature: number,
     batched: boolean,
+    stamp: number = 0,
   ): Request | undefined | false {
     const bytes = this.views.find(data);
     const peer = this.peers.reach(dest);
     return (
       bytes !== undefined &&
       peer !== undefined &&
-      peer.outbox.trySend(bytes, context, tag, signature, batched)
+      peer.outbox.trySend(bytes, context, tag, signature, batched, stamp)
     );
   }
 

@@ -52,10 +52,11 @@ export class Outbox {
     tag: number,
     signature: number,
     batched: boolean,
+    stamp: number,
   ): PooledRequest | undefined | false {
     if (this.backlog.first !== undefined || !this.mayBeEager(bytes.length)) return false;
     const more = batched && this.joinsBatch();
-    this.writeEnvelope(Kind.Eager, context, tag, signature, 0);
+    this.writeEnvelope(Kind.Eager, context, tag, signature, stamp);
     return this.transmitEager(bytes, 0, bytes.length, more) && this.flushFor(more);
   }
 

@@ -66,6 +66,7 @@ export interface Pml {
     context: number,
     tag: number,
     signature: number,
+    stamp?: number,
   ): Request | undefined;
   /**
    * A short standard send with no request of its own, or false if it cannot leave now. It is done, or will be with

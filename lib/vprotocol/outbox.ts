@@ -92,12 +92,10 @@ export class Outbox {
     const { log } = this;
     const lane = log.lane(laneOf(context));
     const stamp = log.stampShort(lane, bytes, context, tag, signature);
-    const inner = this.pml.send(bytes, this.peer, context, tag, SendMode.Standard, signature, stamp);
+    const inner = this.pml.sendAtOnce!(bytes, this.peer, context, tag, signature, stamp);
     log.appendShort(lane, bytes, context, tag, signature, stamp);
     lane.announced++;
-    if (!inner.done || inner.error !== undefined) return inner;
-    this.pml.release(inner);
-    return undefined;
+    return inner;
   }
 
   adopt(request: LoggedRequest, inner: Request): void {

@@ -26,6 +26,7 @@ export interface Owner {
   openPair(): QueuePair | string;
   closePair(pair: QueuePair): void;
   markDown(reason: string): void;
+  markUp(): void;
 }
 
 export class Connector {
@@ -39,6 +40,8 @@ export class Connector {
   private peerListens: boolean = false;
   private retryMs: number = FIRST_RETRY_MS;
   private readonly timer: Timer;
+  private readonly doubtTimer: Timer;
+  private readonly channel: number;
 
   /** @param peerCredits How many receive buffers the peer grants a new connection. */
   constructor(
@@ -48,6 +51,8 @@ export class Connector {
     private readonly peerCredits: number,
   ) {
     this.timer = context.timers.create(() => this.offer());
+    this.doubtTimer = context.timers.create(() => this.doubtFailure());
+    this.channel = context.rank < owner.peer ? owner.join.local : owner.join.remote;
   }
 
   /** Connects, unless that is under way. */
@@ -100,6 +105,7 @@ export class Connector {
   drop(): void {
     const { pair } = this;
     this.timer.stop();
+    this.doubtTimer.stop();
     if (this.connectFd >= 0) this.context.poller.unwatch(this.connectFd);
     this.connectFd = -1;
     this.joined = this.peerListens = false;
@@ -126,10 +132,17 @@ export class Connector {
     const failure = this.open();
     if (failure !== undefined) return this.fail(failure);
     const { pair, owner } = this;
-    const channel = this.context.rank < owner.peer ? owner.join.local : owner.join.remote;
-    this.exchanges.ask(owner.peer, channel, this.describe(owner.failure), (outcome) => {
+    if (owner.failure !== undefined) this.doubtTimer.start((this.context.settings.giveUp * 1000) / 2);
+    this.exchanges.ask(owner.peer, this.channel, this.describe(owner.failure), (outcome) => {
       if (this.pair === pair) this.hear(outcome);
     });
+  }
+
+  /** Only the peer can show that the rail is mended. While it computes, that must not run out the time to give up. */
+  private doubtFailure(): void {
+    if (this.owner.failure === undefined) return;
+    if (this.exchanges.reached(this.owner.peer, this.channel)) this.owner.markUp();
+    else this.doubtTimer.start(SLOWEST_RETRY_MS);
   }
 
   private hear(outcome: Outcome): void {

@@ -8,9 +8,10 @@ import { explain, kibibytes, libraryProblem, listDevices, NO_DEVICE, RAISE_LIMIT
 export function describe(settings: Settings): BtlReport {
   const absent = [libraryProblem() ?? [], listDevices().length === 0 ? NO_DEVICE : []].flat();
   if (absent.length > 0) return { unusable: explain(absent), devices: [], problems: [] };
-  const { ports, problems, lockLimit, plan } = survey(settings);
+  const { ports, problems, lockLimit, plan, shortage } = survey(settings);
   for (const { handle } of ports) native.closePort(handle);
-  if (plan === undefined) return { unusable: explain(problems), devices: [], problems: [] };
+  if (plan === undefined)
+    return { unusable: explain(shortage ? [shortage] : problems), devices: [], problems: [] };
 
   const devices = ports.map(({ name, state, gids }) => ({
     name,

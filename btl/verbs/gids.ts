@@ -4,7 +4,7 @@ import { isIPv4, SocketAddress } from 'node:net';
 import { addressOf, inNetwork, isLinkLocal, type NetworkInterface } from '../net/interfaces.js';
 import type { GidEntry } from './native.js';
 
-export const enum GidType {
+export enum GidType {
   InfiniBand,
   RoceV1,
   RoceV2,

@@ -123,15 +123,16 @@ function open(context: BtlContext): Btl {
   const demanded = context.settings.btl !== undefined;
   if (listDevices().length === 0) throw unavailable([(demanded && libraryProblem()) || NO_DEVICE]);
   const missing = libraryProblem();
-  const found = missing === undefined ? survey(context.settings) : undefined;
-  const problems = found?.problems ?? [missing!];
+  if (missing !== undefined) throw unavailable([missing]);
+  const found = survey(context.settings);
+  const { plan, shortage } = found;
   try {
-    if (found?.plan !== undefined) return new VerbsBtl(context, found, found.plan);
-    // An idle adapter is nothing to mention, but one that works and cannot be used is.
-    if (!demanded && found?.ports.length) context.warn(`not using verbs: ${explain(problems.slice(0, 1))}`);
-    throw unavailable(problems);
+    if (plan !== undefined) return new VerbsBtl(context, found, plan);
+    // An idle adapter is nothing to mention, but one that a limit keeps out of use is.
+    if (shortage && !demanded) context.warn(`not using verbs: ${explain([shortage])}`);
+    throw unavailable(shortage ? [shortage] : found.problems);
   } catch (error) {
-    for (const { handle } of found?.ports ?? []) native.closePort(handle);
+    for (const { handle } of found.ports) native.closePort(handle);
     throw error;
   }
 }

@@ -12,7 +12,7 @@ import {
 import { PAGE_BYTES } from './plan.js';
 
 /** Adapters have only so many keys. */
-const MOST_CACHED = 4096;
+const MOST_CACHED = 1024;
 
 /** One registration. It never holds its buffer, except as `keptAlive`. */
 class Pin {

@@ -153,7 +153,8 @@ export class QueuePair {
     if (receiving && status === Status.Flushed) return;
     // A put or get that outlives its key ends the connection, though the link is sound.
     const { connector } = this.rail;
-    if (this.proven && (status === Status.RemoteAccess || status === Status.Flushed)) return connector.restart();
+    if (this.proven && (status === Status.RemoteAccess || status === Status.Flushed))
+      return connector.restart();
     const request = this.probing ? 'the probe' : 'a request';
     connector.fail(`${request} ended with completion status ${status} (${native.statusText(status)})`);
   }

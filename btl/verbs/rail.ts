@@ -117,8 +117,12 @@ export class VerbsRail implements Rail, Owner {
 
   probePassed(): void {
     this.pair = this.opened;
-    this.failure = undefined;
     this.connector.succeeded();
+    this.markUp();
+  }
+
+  markUp(): void {
+    this.failure = undefined;
     if (!this.reportedDown) return;
     this.reportedDown = false;
     this.refused = true;

@@ -27,7 +27,9 @@ export interface Survey {
   readonly problems: readonly Problem[];
   readonly lockLimit: number;
   /** Undefined when there is no port, or no room for one. */
-  readonly plan: Plan | undefined;
+  readonly plan?: Plan;
+  /** Set when the locked-memory limit leaves no room. */
+  readonly shortage?: Problem;
 }
 
 const DEVICES = '/sys/class/infiniband';
@@ -39,6 +41,8 @@ export const NO_DEVICE: Problem = {
 
 export const RAISE_LIMIT =
   'raise it with "ulimit -l unlimited", or with memlock in /etc/security/limits.conf';
+/** At 32 KiB and below, libibverbs prints warnings of its own. */
+const LOWEST_LIMIT = 36 * 1024;
 const INSTALL = 'install libibverbs1 and ibverbs-providers (libibverbs on Red Hat)';
 
 export function kibibytes(bytes: number): string {
@@ -119,9 +123,18 @@ function openPort(
   return { name, number, handle, state, gids };
 }
 
+function shortageOf(limit: number, need: number): Problem {
+  return {
+    problem: `the locked-memory limit is ${kibibytes(limit)}, and verbs needs ${kibibytes(need)}`,
+    cure: RAISE_LIMIT,
+  };
+}
+
 /** Call only when there is no `libraryProblem`. */
 export function survey(settings: Settings): Survey {
   const lockLimit = native.raiseLockLimit();
+  if (lockLimit < LOWEST_LIMIT)
+    return { ports: [], problems: [], lockLimit, shortage: shortageOf(lockLimit, LOWEST_LIMIT) };
   const interfaces = listInterfaces();
   const found = listDevices().flatMap((device) => {
     const numbers = readdirSync(`${DEVICES}/${device}/ports`).map(Number);
@@ -131,15 +144,12 @@ export function survey(settings: Settings): Survey {
   });
   const ports = found.filter((port) => 'handle' in port);
   const problems = found.filter((port) => 'problem' in port);
-  if (ports.length === 0) return { ports, problems, lockLimit, plan: undefined };
+  if (ports.length === 0) return { ports, problems, lockLimit };
   const states = ports.map(({ state }) => state);
   const plan = planMemory(settings, lockLimit, states);
-  if (plan === undefined) {
-    const need = kibibytes(limitFor(SMALLEST_POOL, ports.length));
-    const problem = `the locked-memory limit is ${kibibytes(lockLimit)}, and verbs needs ${need}`;
-    problems.unshift({ problem, cure: RAISE_LIMIT });
-  }
-  return { ports, problems, lockLimit, plan };
+  const shortage =
+    plan === undefined ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, ports.length)) : undefined;
+  return { ports, problems, lockLimit, plan, shortage };
 }
 
 export function explain(problems: readonly Problem[]): string {

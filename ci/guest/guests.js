@@ -86,7 +86,7 @@ function qemuArguments(image, folder, guest, count, writable) {
     ...['-kernel', `${image}/kernel`, '-initrd', `${image}/initramfs`],
     ...[
       '-append',
-      'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check tsc=reliable',
+      'console=ttyS0 quiet panic=-1 mitigations=off norandmaps cryptomgr.notests no_timer_check tsc=reliable',
     ],
     ...share('host', '/', 'on'),
     ...share('setup', `${folder}/setup${guest}`, 'on'),

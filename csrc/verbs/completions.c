@@ -43,12 +43,14 @@ static int make_queues(hw_port *port) {
   // An adapter's queues count as locked memory too, so they follow the pool's size.
   int pairs = memory->receive_count / 4 + 1;
   port->pd = hw_ibv.alloc_pd(port->context);
-  if (port->pd)
-    port->pool = hw_ibv.reg_mr(port->pd, memory->pool, memory->pool_bytes, IBV_ACCESS_LOCAL_WRITE);
-  if (port->pool) port->channel = hw_ibv.create_comp_channel(port->context);
-  if (port->channel)
-    port->cq = hw_ibv.create_cq(port->context, completions_for(port, pairs), NULL, port->channel, 0);
-  if (port->cq) port->srq = hw_ibv.create_srq(port->pd, &shape);
+  if (port->pd == NULL) return -errno;
+  port->pool = hw_ibv.reg_mr(port->pd, memory->pool, memory->pool_bytes, IBV_ACCESS_LOCAL_WRITE);
+  if (port->pool == NULL) return -errno;
+  port->channel = hw_ibv.create_comp_channel(port->context);
+  if (port->channel == NULL) return -errno;
+  port->cq = hw_ibv.create_cq(port->context, completions_for(port, pairs), NULL, port->channel, 0);
+  if (port->cq == NULL) return -errno;
+  port->srq = hw_ibv.create_srq(port->pd, &shape);
   if (port->srq == NULL) return -errno;
   for (int i = 0; i < memory->receive_count; i++) {
     int32_t offset = i * memory->buffer_bytes;
@@ -121,7 +123,7 @@ int hw_port_poll(hw_port *port) {
 // Moves one completion from the queue to the backlog.
 static struct ibv_wc *collect(hw_port *port) {
   if (port->backlog_start == port->backlog_end) port->backlog_start = port->backlog_end = 0;
-  if (port->backlog_end == port->backlog_capacity) {
+  if (port->backlog == NULL || port->backlog_end == port->backlog_capacity) {
     size_t capacity = 2 * port->backlog_capacity + HW_COMPLETION_BATCH;
     struct ibv_wc *grown = realloc(port->backlog, capacity * sizeof *grown);
     if (grown == NULL) return NULL;
@@ -164,7 +166,7 @@ void hw_port_drain(hw_port *port, struct ibv_qp *qp) {
       break;
     }
   }
-  for (size_t i = port->backlog_start; i < port->backlog_end; i++) {
+  for (size_t i = port->backlog_start; port->backlog != NULL && i < port->backlog_end; i++) {
     if (port->backlog[i].qp_num == qp->qp_num) port->backlog[i].qp_num = NO_QUEUE_PAIR;
   }
 }

@@ -8,17 +8,16 @@
 #include "verbs/verbs.h"
 
 // The calls that verbs.h does not inline.
-#define HW_VERBS_CALLS(X)                                                                             \
-  X(get_device_list)                                                                                  \
-  X(free_device_list)                                                                                 \
-  X(get_device_name) X(open_device) X(close_device) X(query_device) X(query_port) X(query_gid)        \
-      X(get_async_event) X(ack_async_event) X(alloc_pd) X(dealloc_pd) X(reg_mr) X(dereg_mr)           \
-          X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq)      \
-              X(get_cq_event) X(ack_cq_events) X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) \
-                  X(destroy_qp) X(wc_status_str) X(fork_init)
+// clang-format off
+#define HW_VERBS_CALLS(X) \
+  X(get_device_list) X(free_device_list) X(get_device_name) X(open_device) X(close_device) X(query_device) \
+  X(query_port) X(query_gid) X(get_async_event) X(ack_async_event) X(alloc_pd) X(dealloc_pd) X(reg_mr) \
+  X(dereg_mr) X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq) \
+  X(get_cq_event) X(ack_cq_events) X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) X(destroy_qp) \
+  X(wc_status_str) X(fork_init)
+// clang-format on
 
 // Where verbs.h has a macro of the same name, it wants arguments, so a bare name is the function.
-#undef ibv_get_device_list
 #define HW_DECLARE_CALL(name) __typeof__(ibv_##name) *(name);
 
 typedef struct {

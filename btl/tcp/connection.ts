@@ -3,6 +3,7 @@ import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import type { Rail, RailSink } from '../btl.js';
 import { Health, HEALTH_STATE_WORDS, tcpSocket } from '../net/native.js';
 import { GOODBYE, PING } from './framing.js';
+import type { Lender } from './lender.js';
 import { FrameReader } from './reader.js';
 import { FrameWriter } from './writer.js';
 
@@ -34,15 +35,23 @@ export class Connection {
     private readonly poller: Poller,
     private readonly owner: ConnectionOwner,
     private readonly sink: RailSink,
+    lender: Lender,
   ) {
-    this.writer = new FrameWriter(fd);
+    this.writer = new FrameWriter(fd, lender);
     poller.watch(fd, READABLE, this.handler);
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
+  send(
+    header: Int32Array,
+    payload: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+    lent: boolean,
+  ): boolean {
     if (this.writer.blocked) return false;
     this.idleChecks = 0;
-    this.writer.add(header, payload, offset, length, more);
+    this.writer.add(header, payload, offset, length, more, lent);
     this.awaitRoom();
     return true;
   }

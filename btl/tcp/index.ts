@@ -6,6 +6,7 @@ import type { Btl, BtlContext, BtlModule, BtlReport, RailSink } from '../btl.js'
 import { Network, type NetworkAddress } from '../net/index.js';
 import { chooseInterfaces, linkSpeed } from '../net/interfaces.js';
 import { Activity } from './activity.js';
+import { Lender } from './lender.js';
 import { type RailHost, TcpRail } from './rail.js';
 import { tcpRecord } from './record.js';
 
@@ -14,6 +15,7 @@ class TcpBtl implements Btl {
   readonly address: NetworkAddress;
   private readonly network: Network;
   private readonly activity: Activity;
+  private readonly lender: Lender = new Lender();
   private readonly rails: Map<number, TcpRail[]> = new Map();
   private host: RailHost | undefined = undefined;
 
@@ -24,7 +26,13 @@ class TcpBtl implements Btl {
   }
 
   start(sink: RailSink): void {
-    this.host = { poller: this.context.poller, network: this.network, activity: this.activity, sink };
+    this.host = {
+      poller: this.context.poller,
+      network: this.network,
+      activity: this.activity,
+      lender: this.lender,
+      sink,
+    };
     this.network.start((peer, channel) => this.railsTo(peer).at(channel)?.link);
   }
 
@@ -62,6 +70,7 @@ class TcpBtl implements Btl {
 
   close(): void {
     for (const peer of this.rails.keys()) this.forget(peer);
+    this.lender.close();
     this.network.close();
   }
 }

@@ -4,6 +4,7 @@ import type { Link, LinkEvents, Network, Path } from '../net/index.js';
 import { tcpSocket } from '../net/native.js';
 import type { Activity } from './activity.js';
 import { Connection, type ConnectionOwner } from './connection.js';
+import type { Lender } from './lender.js';
 import { LOOPBACK } from './record.js';
 
 /** Long enough for the launcher's word that the peer has left to come first. */
@@ -14,6 +15,7 @@ export interface RailHost {
   readonly poller: Poller;
   readonly network: Network;
   readonly activity: Activity;
+  readonly lender: Lender;
   readonly sink: RailSink;
 }
 
@@ -41,8 +43,16 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
     this.link = host.network.link(peer, siblings.length, path, this);
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
-    if (this.connection !== undefined) return this.connection.send(header, payload, offset, length, more);
+  send(
+    header: Int32Array,
+    payload: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+    lent: boolean = false,
+  ): boolean {
+    if (this.connection !== undefined)
+      return this.connection.send(header, payload, offset, length, more, lent);
     if (!this.closed) this.link.connect(this.redialDelayMs);
     return false;
   }
@@ -58,14 +68,14 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
   get(): undefined {}
 
   connected(fd: number): void {
-    const { poller, activity, sink } = this.host;
+    const { poller, activity, lender, sink } = this.host;
     const old = this.connection;
     if (old !== undefined) {
       activity.remove(old);
       old.discard();
     }
     tcpSocket.tune(fd, this.device === LOOPBACK);
-    this.connection = new Connection(fd, poller, this, sink);
+    this.connection = new Connection(fd, poller, this, sink, lender);
     activity.add(this.connection);
     this.failing = false;
     this.redialDelayMs = 0;

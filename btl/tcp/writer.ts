@@ -1,12 +1,15 @@
 import { sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import { HEADER_WORDS } from '../btl.js';
 import { checkOf, frameBytes, HEAD_BYTES, PREFIX_BYTES, PREFIX_WORDS } from './framing.js';
+import type { Lender } from './lender.js';
 
 const SMALLEST_BUFFER = 1024;
 /** A batch is written once it is this long. */
 const BATCH_BYTES = 64 * 1024;
 /** A payload this long goes to the kernel from the caller's memory. */
 const DIRECT_BYTES = 8 * 1024;
+/** Below this, a copy costs less than the calls that avoid it. */
+const LENT_BYTES = 64 * 1024;
 /** Below this, a loop beats the view that `set` needs. */
 const LOOP_BYTES = 48;
 
@@ -21,9 +24,19 @@ export class FrameWriter {
   private start: number = 0;
   private end: number = 0;
 
-  constructor(private readonly fd: number) {}
+  constructor(
+    private readonly fd: number,
+    private readonly lender: Lender,
+  ) {}
 
-  add(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): void {
+  add(
+    header: Int32Array,
+    payload: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+    lent: boolean,
+  ): void {
     const frameEnd = this.end + frameBytes(length);
     const payloadAt = frameEnd - length;
     const direct = length >= DIRECT_BYTES;
@@ -33,7 +46,7 @@ export class FrameWriter {
     words[at] = length;
     words[at + 1] = checkOf(length);
     for (let i = 0; i < HEADER_WORDS; i++) words[at + PREFIX_WORDS + i] = header[i];
-    if (direct) return this.writeDirect(payloadAt, payload, offset, length);
+    if (direct) return this.writeDirect(payloadAt, payload, offset, length, lent && length >= LENT_BYTES);
 
     if (length > LOOP_BYTES) this.copy(payloadAt, payload, offset, length);
     else for (let i = 0; i < length; i++) bytes[payloadAt + i] = payload[offset + i];
@@ -62,8 +75,18 @@ export class FrameWriter {
     if (this.end === 0 && this.bytes.length > SMALLEST_BUFFER) this.adopt(new Uint8Array(SMALLEST_BUFFER));
   }
 
-  private writeDirect(headLength: number, payload: Uint8Array, offset: number, length: number): void {
-    const taken = this.taken(sockets.writePair(this.fd, this.bytes, 0, headLength, payload, offset, length));
+  private writeDirect(
+    headLength: number,
+    payload: Uint8Array,
+    offset: number,
+    length: number,
+    lend: boolean,
+  ): void {
+    const taken = this.taken(
+      lend
+        ? this.lender.write(this.fd, this.bytes, headLength, payload, offset, length)
+        : sockets.writePair(this.fd, this.bytes, 0, headLength, payload, offset, length),
+    );
     this.end = 0;
     if (taken === headLength + length) return;
     // The caller gets its memory back on return, so the rest is kept here.

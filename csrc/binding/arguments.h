@@ -39,6 +39,18 @@ inline Span SpanAt(const Napi::CallbackInfo &info, size_t index) {
   return {static_cast<uint8_t *>(data) + offset, static_cast<size_t>(length)};
 }
 
+// A typed array that C uses as `count` structs.
+template <typename Struct>
+Struct *StructAt(const Napi::CallbackInfo &info, size_t index, size_t count = 1) {
+  void *data = nullptr;
+  size_t size = 0;
+  if (napi_get_buffer_info(info.Env(), info[index], &data, &size) != napi_ok ||
+      size < count * sizeof(Struct)) {
+    throw Napi::TypeError::New(info.Env(), "expected a longer typed array");
+  }
+  return static_cast<Struct *>(data);
+}
+
 // Exports a function of the call's arguments that returns a number.
 template <typename Function>
 void ExportNumeric(Napi::Object exports, const char *name, Function function) {

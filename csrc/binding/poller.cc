@@ -75,12 +75,8 @@ Napi::Value Adopt(Info info) {
 }
 
 int Wait(Info info) {
-  void *ready = nullptr;
-  size_t size = 0;
-  napi_get_buffer_info(info.Env(), info[1], &ready, &size);
-  if (size < HW_POLLER_BATCH * sizeof(hw_ready))
-    throw Napi::RangeError::New(info.Env(), "no room for the events");
-  return hw_poller_wait(IntAt(info, 0), static_cast<hw_ready *>(ready), info[2].As<Napi::Number>());
+  return hw_poller_wait(IntAt(info, 0), StructAt<hw_ready>(info, 1, HW_POLLER_BATCH),
+                        info[2].As<Napi::Number>());
 }
 
 const Module poller("poller", [](Napi::Env env, Napi::Object exports) {

@@ -68,7 +68,8 @@ int hw_tcp_keep_alive(int fd, bool wanted) {
 
 int hw_tcp_tune(int fd, bool loopback) {
   if (!loopback) return hw_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MOST_UNSENT_BYTES);
-  // Loopback has no congestion to control. Reno is always allowed, costs least, and does not pace as BBR does.
+  // Loopback has no congestion to control. Reno is always allowed, costs least, and does not pace as BBR
+  // does.
   return setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1) == 0 ? 0 : -errno;
 }
 

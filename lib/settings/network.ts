@@ -47,7 +47,7 @@ export const networkSettings = {
   tcpMaxSendSize: {
     argument: 'BYTES',
     help: 'longest fragment on tcp',
-    default: '256K',
+    default: '512K',
     parse: bytes(2048, LARGEST_FRAGMENT),
   },
 };

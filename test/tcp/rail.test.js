@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import t from 'tap';
+import { HEADER_WORDS } from '../../dist/btl/btl.js';
 import { sockets } from '../../dist/lib/base/sockets.js';
 import { checkPattern, pattern } from '../support/pattern.js';
 import { carry, news, openPair, openRank, until } from './harness.js';
@@ -66,6 +67,23 @@ t.test('a full rail refuses, is no failure for an hour, and loses nothing', asyn
     ids(b).map(sizeOf),
   );
   t.same(a.events, ['ready']);
+});
+
+t.test('lent payloads arrive whole, also when the rail fills or lending is forbidden', async (t) => {
+  for (const forbidden of [false, true]) {
+    const [a, b] = openPair(t);
+    carry(a, b, 1, 0);
+    if (forbidden) a.btl.lender.close();
+    const header = new Int32Array(HEADER_WORDS);
+    const lend = (id) => a.rail(1).send(header, pattern(400_001, id), 0, 400_001, false, true);
+    let sent = 0;
+    for (let fills = 0; fills < 3; fills++) {
+      while (lend(sent)) sent++;
+      until([a, b], () => b.frames.length === sent);
+    }
+    t.equal(a.btl.lender.state, forbidden ? 'unavailable' : 'open');
+    t.doesNotThrow(() => b.frames.forEach(({ payload }, id) => checkPattern(payload, id)));
+  }
 });
 
 t.test('ranks that dial at once keep one connection and every frame, in any order of steps', async (t) => {

@@ -44,5 +44,5 @@ t.test('matching 100,000 costs much the same in any order', async (t) => {
   t.equal(Object.keys(costs).length, 6);
   // A search of the queue for each would cost hundreds of times as much.
   for (const [name, cpuMs] of Object.entries(costs))
-    t.ok(cpuMs < 8 * costs['messages inOrder'], `${name}: ${cpuMs} ms`);
+    t.ok(cpuMs < 8 * Math.min(...Object.values(costs)), `${name}: ${cpuMs} ms`);
 });

@@ -44,7 +44,7 @@ target_include_directories(hawser SYSTEM PRIVATE ${node_headers} ${addon_api_hea
 target_precompile_headers(hawser PRIVATE <napi.h>)
 # Node is built without the type information that this check reads.
 target_compile_options(hawser PRIVATE -fno-sanitize=vptr)
-target_link_libraries(hawser core)
+target_link_libraries(hawser core -Wl,-z,nodelete)
 
 file(GLOB tests test/c/*_test.c)
 foreach(source ${tests})

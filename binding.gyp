@@ -8,6 +8,8 @@
       "cflags": ["-O3", "-Wall", "-Wextra", "-fvisibility=hidden"],
       "cflags_c": ["-std=c11"],
       "cflags_cc!": ["-fno-exceptions"],
+      # The collector may call into the addon after the Worker that loaded it has ended.
+      "ldflags": ["-Wl,-z,nodelete"],
       "libraries": ["-ldl"]
     }
   ]

@@ -75,14 +75,15 @@ t.test('lent payloads arrive whole, also when the rail fills or lending is forbi
     carry(a, b, 1, 0);
     if (forbidden) a.btl.lender.close();
     const header = new Int32Array(HEADER_WORDS);
-    const lend = (id) => a.rail(1).send(header, pattern(400_001, id), 0, 400_001, false, true);
+    const lent = [];
+    const lend = (id) => a.rail(1).send(header, (lent[id] = pattern(400_001, id)), 0, 400_001, false, true);
     let sent = 0;
     for (let fills = 0; fills < 3; fills++) {
       while (lend(sent)) sent++;
       until([a, b], () => b.frames.length === sent);
     }
     t.equal(a.btl.lender.state, forbidden ? 'unavailable' : 'open');
-    t.doesNotThrow(() => b.frames.forEach(({ payload }, id) => checkPattern(payload, id)));
+    t.ok(b.frames.every(({ payload }, id) => Buffer.compare(payload, lent[id]) === 0));
   }
 });
 

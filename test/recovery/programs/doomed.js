@@ -9,11 +9,15 @@ if (program.endsWith('.ts')) await import('hawser/register');
 
 const world = await init();
 const { pml } = world.stack;
-const send = pml.send.bind(pml);
 let left = plan[world.rank]?.[stats().restarts] ?? Infinity;
-pml.send = (...args) => {
-  const request = send(...args);
-  if (--left === 0) process.kill(process.pid, 'SIGKILL');
-  return request;
-};
+let depth = 0;
+for (const name of ['send', 'sendAtOnce']) {
+  const send = pml[name].bind(pml);
+  pml[name] = (...args) => {
+    depth++;
+    const request = send(...args);
+    if (--depth === 0 && --left === 0) process.kill(process.pid, 'SIGKILL');
+    return request;
+  };
+}
 await import(resolve(program));

@@ -1,11 +1,12 @@
 // A master hands jobs to whichever worker answers first. Each worker's account must agree with the master's.
-//   farm.js JOBS sync|async [CHECKPOINT_EVERY]
+//   farm.js JOBS sync|async [CHECKPOINT_EVERY] [JOB_AT_WHICH_THE_FIRST_MASTER_STOPS]
 import assert from 'node:assert/strict';
-import { ANY_SOURCE, checkpoint, init, restore } from 'hawser';
+import { ANY_SOURCE, checkpoint, init, restore, stats } from 'hawser';
 
 const jobs = Number(process.argv[2]);
 const suffix = process.argv[3] === 'sync' ? 'Sync' : '';
 const every = Number(process.argv[4] ?? Infinity);
+const stopAt = Number(process.argv[5]);
 const world = await init();
 const call = (name, ...args) => world[name + suffix](...args);
 const fold = (sum, job) => (Math.imul(sum, 31) + job) | 0;
@@ -21,6 +22,7 @@ if (world.rank === 0) {
     if (job > 0) state.sums[source] = fold(state.sums[source], job);
     if (job > 0 && job % 10 === 0) console.log(`job ${job} to ${source}`);
     await call('send', Int32Array.of(job), source);
+    if (state.job === stopAt && stats().restarts === 0) process.kill(process.pid, 'SIGSTOP');
     if (state.job % every === 0) await checkpoint(state);
   }
   account = state.sums;

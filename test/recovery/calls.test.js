@@ -1,0 +1,72 @@
+import t from 'tap';
+import { hawser, run } from '../support/run.js';
+import { recovering, restartsIn } from './support.js';
+
+const inline = (source) => ['--input-type=module', '-e', `import * as h from 'hawser'; ${source}`];
+const program = (source) => [process.execPath, ...inline(`const world = await h.init(); ${source}`)];
+const DIE_ONCE = "if (h.stats().restarts === 0) process.kill(process.pid, 'SIGKILL');";
+
+t.test('without --recover the calls do nothing, and rank 0 says so once', async (t) => {
+  const source = `await h.checkpoint(1); h.checkpointSync(2);
+    console.log(await h.restore(), h.restoreSync(), h.logged(() => 5), h.stats().logBytes, /recovery/.test(world.dump()));`;
+  const { stdout, stderr } = await hawser(['run', '-n', '2', ...program(source)]);
+  t.equal(stdout, 'undefined undefined 5 0 false\n'.repeat(2));
+  t.equal(stderr, 'hawser: rank 0: checkpoint() saves nothing, because the job runs without --recover\n');
+});
+
+t.test('without --recover the protocol is not even loaded', async (t) => {
+  const source = `import { Session } from 'node:inspector';
+    await h.init();
+    const session = new Session();
+    session.connect();
+    session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
+    session.post('Debugger.enable');`;
+  const { stdout } = await run(process.execPath, inline(source));
+  t.match(stdout, /lib\/pml/);
+  t.notMatch(stdout, /vprotocol/);
+});
+
+t.test('under a launcher that cannot restart, --recover says what to use', async (t) => {
+  const { status, stderr } = await run(process.execPath, inline('await h.init()'), {
+    env: { HAWSER_RECOVER: '1' },
+  });
+  t.equal(status, 1);
+  t.match(stderr, /hawser run --recover/);
+});
+
+t.test('a program that replays differently is stopped, with the rank and the message named', async (t) => {
+  const source = `const data = Float64Array.of(Math.random());
+    if (world.rank === 1) { await world.send(data, 0, 7); await world.recv(data, 0); ${DIE_ONCE} }
+    else { await world.recv(data, 1); await world.send(data, 1); }
+    await world.barrier();
+    console.log('finished');`;
+  const { status, stdout, stderr } = await recovering(2, program(source));
+  t.same([status, stdout], [1, '']);
+  t.match(
+    stderr,
+    /HAWSER_REPLAY_DIVERGED: rank 1 ran differently.*message 1 to rank 0 \(tag 7\).*logged\(\)/,
+  );
+});
+
+t.test('an exception still ends the job, and so does waiting on a rank that has exited', async (t) => {
+  const { status, stderr } = await recovering(
+    2,
+    program('if (world.rank) process.exit(0); await world.recvValue(1);'),
+  );
+  t.same([status, restartsIn(stderr)], [1, 0]);
+  t.match(stderr, /rank 1 has finished without sending/);
+});
+
+t.test('a checkpoint gives back any value, and bad arguments leave the rank usable', async (t) => {
+  const source = `const state = await h.restore();
+    if (state) console.log(state.map.get(1n), state.field.length, state.field.at(-1));
+    else {
+      for (const bad of [() => h.checkpointSync(() => {}), () => h.logged(5), () => h.logged(() => Symbol())]) {
+        try { bad(); } catch ({ code }) { console.log(code); }
+      }
+      await h.checkpoint({ map: new Map([[1n, 'one']]), field: new Float64Array(1e5).fill(3) });
+    }
+    ${DIE_ONCE}`;
+  const { stdout, stderr } = await recovering(1, program(source));
+  t.equal(stdout, `${'HAWSER_INVALID_ARGUMENT\n'.repeat(3)}one 100000 3\n`, stderr);
+});

@@ -1,0 +1,47 @@
+import { serialize } from 'node:v8';
+import t from 'tap';
+import { encode } from '../../dist/lib/comm/values/codec.js';
+import { toMessage } from '../../dist/lib/comm/values/message.js';
+import { VALUE_SIGNATURE } from '../../dist/lib/pml/pml.js';
+import { valueDigest } from '../../dist/lib/runtime/recovery-digest.js';
+
+const digest = (value) => valueDigest(toMessage(encode(value)), VALUE_SIGNATURE);
+
+t.test('equal values have one digest, though their bytes differ', async (t) => {
+  const doubles = Object.assign([0.5, 2], [1]);
+  const text = 'letters '.repeat(10);
+  const holey = Object.assign(new Array(2), [1, 2]);
+  for (const [a, b] of [
+    [[1, 2], doubles],
+    [[1, 2], holey],
+    [text, `\u2014${text}`.slice(1)],
+    [{ nested: serialize([1, 2]) }, { nested: serialize(doubles) }],
+    [new Error('same'), new Error('same')],
+  ]) {
+    t.notSame(encode(a), encode(b));
+    t.equal(digest(a), digest(b));
+  }
+});
+
+t.test('different values have different digests', async (t) => {
+  const cycle = { name: 'cycle' };
+  cycle.self = cycle;
+  const long = (last) => new Float64Array(5000).fill(last, -1);
+  const many = (last) => Array.from({ length: 300 }, (_, index) => long(index === 299 ? last : 0));
+  const values = [
+    ...[0, -0, 1, 1.5, NaN, '1', 1n, true, null, undefined, '', 'ab', 'ba', [], {}, [1, 2], [2, 1], [[1], 2]],
+    ...[
+      { a: 1 },
+      { b: 1 },
+      { a: 2 },
+      cycle,
+      new Map([[1, 2]]),
+      new Map([[1, 3]]),
+      new Set([5]),
+      new Set([6]),
+    ],
+    ...[new Date(1), new Date(2), /a/, /b/, new Error('a'), new Error('b'), Int8Array.of(1), Int8Array.of(2)],
+    ...[long(1), long(2), long(3).buffer, long(4).buffer, many(1), many(2)],
+  ];
+  t.equal(new Set(values.map(digest)).size, values.length);
+});

@@ -1,0 +1,165 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import t from 'tap';
+import { crc32c } from '../../dist/lib/base/crc.js';
+import { Parts } from '../../dist/lib/data/convertor.js';
+import { strided } from '../../dist/lib/data/strided.js';
+import { BLOCK_BYTES, Blocks, Page } from '../../dist/lib/vprotocol/blocks.js';
+import { laneOf } from '../../dist/lib/vprotocol/digest.js';
+import { EventBatch, eventsIn } from '../../dist/lib/vprotocol/events.js';
+import { InLane } from '../../dist/lib/vprotocol/inbox.js';
+import { parseNote } from '../../dist/lib/vprotocol/notes.js';
+import { NumberSet } from '../../dist/lib/vprotocol/number-set.js';
+import { PayloadLog } from '../../dist/lib/vprotocol/payload-log.js';
+import { MemorySpill } from './spill.js';
+
+function holds(name, property, numRuns = 300) {
+  t.test(name, async (t) => t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns })));
+}
+
+const range = fc.tuple(fc.nat(40), fc.nat(6)).map(([from, count]) => [from, from + count]);
+const numbersIn = ([from, to]) => Array.from({ length: to - from }, (_, index) => from + index);
+
+holds(
+  'a number set holds what was added, in the fewest ranges',
+  fc.property(fc.array(range), range, (ranges, asked) => {
+    const set = new NumberSet(ranges.flat());
+    const model = new Set(ranges.flatMap(numbersIn));
+    for (let number = 0; number < 50; number++) assert.equal(set.has(number), model.has(number));
+    assert.equal(set.countIn(...asked), numbersIn(asked).filter((number) => model.has(number)).length);
+    assert(set.bounds.every((bound, index) => !(bound <= set.bounds[index - 1])));
+  }),
+);
+
+holds(
+  'events come back from their batch',
+  fc.property(
+    fc.array(
+      fc.record(
+        {
+          kind: fc.nat(9),
+          call: fc.maxSafeNat(),
+          values: fc.array(fc.integer()),
+          bytes: fc.uint8Array({ size: 'large' }),
+        },
+        { noNullPrototype: true },
+      ),
+    ),
+    (events) => {
+      const batch = new EventBatch();
+      for (const { kind, call, values, bytes } of events) batch.add(kind, call, values, bytes);
+      const unaligned = Uint8Array.of(0, ...batch.take()).subarray(1);
+      assert.deepEqual([...eventsIn(unaligned)], events);
+    },
+  ),
+  100,
+);
+
+const words = fc.array(fc.oneof({ arbitrary: fc.nat(6), weight: 9 }, fc.double()));
+holds(
+  "a peer's note is refused or well formed",
+  fc.property(
+    fc.oneof(
+      fc.uint8Array(),
+      words.map((all) => new Uint8Array(Float64Array.from(all).buffer)),
+    ),
+    (bytes) => {
+      for (const { bounds } of parseNote(bytes)?.values() ?? []) {
+        assert(bounds.length % 2 === 0 && bounds.every(Number.isSafeInteger));
+      }
+    },
+  ),
+  3000,
+);
+
+const summing = { checksum: crc32c, valueDigest: () => 0 };
+const newLog = (limit) => new PayloadLog(new Blocks(limit, new MemorySpill()), summing);
+const pattern = Uint8Array.from({ length: 400_000 }, (_, index) => (index * 7) % 251);
+const length = fc.oneof(
+  fc.nat(200),
+  fc.integer({ min: BLOCK_BYTES - 200, max: BLOCK_BYTES }),
+  fc.nat(300_000),
+);
+const message = fc.record({
+  context: fc.constantFrom(0, 2, 1, 3),
+  lengths: fc.oneof(length, fc.array(length, { maxLength: 3 })),
+  covered: fc.boolean(),
+  then: fc.constantFrom('', '', '', 'collect', 'reload'),
+});
+
+holds(
+  'the payload log keeps exactly what is not covered, through spills and checkpoints',
+  fc.property(
+    fc.array(message, { maxLength: 30, size: 'max' }),
+    fc.constantFrom(0, 2 ** 18, Infinity),
+    (messages, limit) => {
+      let log = newLog(limit);
+      const wanted = [];
+      for (const [tag, { context, lengths, covered, then }] of messages.entries()) {
+        const arrays = [lengths].flat().map((count) => pattern.slice(tag, tag + count));
+        const lane = log.lane(laneOf(context));
+        const number = lane.next;
+        const stamp = log.append(
+          lane,
+          Array.isArray(lengths) ? new Parts(arrays) : arrays[0],
+          context,
+          tag,
+          5,
+          false,
+        );
+        if (covered) lane.covered.add(number, number + 1);
+        else wanted.push({ context, tag, signature: 5, stamp, number, arrays });
+        if (then === 'collect') log.collect();
+        if (then !== 'reload') continue;
+        const saved = structuredClone(log.save());
+        const records = Array.from(log.records(new Page()), (record) => record.slice());
+        log = newLog(limit);
+        log.load(saved, () => records.shift());
+      }
+      log.collect();
+      log.rewind();
+      for (const expected of wanted) {
+        const { context, tag, signature, stamp, number, data } = log.read();
+        assert.deepEqual(
+          { context, tag, signature, stamp, number, arrays: data.arrays ?? [new Uint8Array(data)] },
+          expected,
+        );
+      }
+      assert.equal(log.read(), undefined);
+      assert(log.blocks.memoryBytes <= limit);
+      log.clear();
+      assert.equal(log.blocks.memoryBytes + log.blocks.spilledBytes, 0);
+    },
+  ),
+  150,
+);
+
+holds(
+  'a stamp depends on the bytes, and not on how they lie or which way they are logged',
+  fc.property(fc.integer({ min: 1, max: 300 }), fc.nat(BLOCK_BYTES), (count, before) => {
+    const stampOf = (data, filler = 0) => {
+      const log = newLog(Infinity);
+      log.append(log.lane(1), pattern.subarray(0, filler), 1, 0, 0, false);
+      return log.append(log.lane(0), data, 0, 3, 0, false);
+    };
+    const bytes = pattern.slice(0, count);
+    const spread = Uint8Array.from({ length: 2 * count }, (_, index) => bytes[index >> 1]);
+    const stamp = stampOf(bytes);
+    assert.equal(stampOf(strided(spread, { blocks: count, blockLength: 1, stride: 2 }), before), stamp);
+    const log = newLog(Infinity);
+    if (count <= 128) assert.equal(log.stampShort(log.lane(0), bytes, 0, 3, 0), stamp);
+    bytes[before % count] ^= 1;
+    assert.notEqual(stampOf(bytes), stamp);
+  }),
+);
+
+t.test('a lane remembers a bounded run of its latest stamps', async (t) => {
+  const lane = new InLane(0);
+  for (let number = 0; number < 100_000; number++) lane.admit(number);
+  t.ok(lane.stamps.length < 20_000);
+  lane.next = 0;
+  let number = 0;
+  while (lane.admit(~number)) number++;
+  t.equal(number, lane.oldestStamped(), 'the first stamp that is kept catches the difference');
+  t.ok(lane.admit(number + 1));
+});

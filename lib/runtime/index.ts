@@ -29,7 +29,10 @@ async function join(): Promise<Job> {
   const logging = rank.settings.recover ? await import('./recovery.js') : undefined;
   logging?.checkRecoverable(rank);
   const engine = await rank.join();
-  return (job = new Job(rank, engine, logging && new logging.Recovery(rank, engine)));
+  job = new Job(rank, engine, logging && new logging.Recovery(rank, engine));
+  // Only now, or a message could arrive before the vprotocol is there to number it.
+  engine.started();
+  return job;
 }
 
 export function jobIfJoined(): Job | undefined {

@@ -71,7 +71,7 @@ export class Rank {
     this.progress = new Progress(this.btls, this.pml, poller, timers);
   }
 
-  /** Meets the other ranks, starts the transports, and gives the engine that drives them. */
+  /** Meets the other ranks, starts the transports, and gives the engine that drives them. It has made no progress yet. */
   async join(): Promise<RealEngine> {
     const { bootstrap, btls, poller } = this;
     this.cards.publish(Object.fromEntries(btls.map(({ name, address }) => [name, address])));
@@ -90,7 +90,6 @@ export class Rank {
       check.start(WAIT_CHECK_MS);
     });
     check.start(WAIT_CHECK_MS);
-    engine.started();
     return engine;
   }
 

@@ -76,7 +76,7 @@ export class Recovery implements JobListener {
 
   /** Blocks until every rank has ended, since until then one may be killed and need this rank's log. */
   serve(): void {
-    this.protocol.ended();
+    this.engine.block(this.protocol.ended());
     const released = new Operation();
     this.rank.bootstrap.leave(() => released.complete());
     this.engine.block(released);

@@ -42,15 +42,14 @@ export class Outbox {
   /** Counts the peer's restarts, so that what was sent to an earlier incarnation is ignored. */
   private epoch: number = 0;
   private pumping: boolean = false;
+  private readonly onCaughtUp: (() => void)[] = [];
   private readonly stall: Timer;
 
-  /** @param caughtUp Called whenever the last message of the log has been handed to the PML. */
   constructor(
     private readonly peer: number,
     readonly log: PayloadLog,
     private readonly pml: Pml,
     private readonly around: Surroundings,
-    private readonly caughtUp: () => void,
   ) {
     this.upset = around.incarnation > 0;
     this.stall = around.timers.create(() => this.widenIfStuck());
@@ -119,6 +118,12 @@ export class Outbox {
   conclude(request: LoggedRequest, error: Error | undefined): void {
     this.pending -= weightOf(request.length);
     request.complete(error);
+  }
+
+  /** Calls back, perhaps at once, when the last message of the log has been handed to the PML. */
+  whenCaughtUp(then: () => void): void {
+    if (this.log.reading) this.onCaughtUp.push(then);
+    else then();
   }
 
   /** Ends a send without waiting for its message. */
@@ -205,7 +210,7 @@ export class Outbox {
     this.stall.stop();
     this.extraWindow = 0;
     for (const lane of this.log.lanes.values()) this.skipTo(lane, lane.next);
-    this.caughtUp();
+    if (this.onCaughtUp.length > 0) for (const then of this.onCaughtUp.splice(0)) then();
   }
 
   private sendEntry({ data, context, tag, signature, stamp, number, length }: Entry): void {

@@ -1,12 +1,20 @@
 import { HawserError } from '../base/errors.js';
-import type { Engine } from '../engine/engine.js';
 import { BUFFER_SIGNATURE, type Pml } from '../pml/pml.js';
 import { Blocks } from './blocks.js';
 import { laneOf } from './digest.js';
 import { Inbox, type InLane } from './inbox.js';
 import { divergence } from './journal.js';
 import type { LoggedRequest } from './logged-request.js';
-import { type Note, NOTE_CONTEXT, NoteKind, parseNote, sendNote, SKIP_CONTEXT, whenOver } from './notes.js';
+import {
+  type Note,
+  NOTE_CONTEXT,
+  NoteKind,
+  parseNote,
+  sendNote,
+  sendPing,
+  SKIP_CONTEXT,
+  whenOver,
+} from './notes.js';
 import { NumberSet } from './number-set.js';
 import { Outbox } from './outbox.js';
 import { PayloadLog } from './payload-log.js';
@@ -42,7 +50,6 @@ export class Peers {
   /** @param peerFinished Called when a peer that was asked says that it has. */
   constructor(
     private readonly pml: Pml,
-    private readonly engine: Engine,
     private readonly around: Surroundings,
     private readonly peerFinished: () => void,
   ) {
@@ -54,7 +61,7 @@ export class Peers {
     let peer = this.known.get(rank);
     if (peer === undefined) {
       const log = new PayloadLog(this.blocks, this.around);
-      peer = new Peer(rank, new Outbox(rank, log, this.pml, this.around, () => this.answer(peer!)));
+      peer = new Peer(rank, new Outbox(rank, log, this.pml, this.around));
       this.known.set(rank, peer);
     }
     return (this.last = peer);
@@ -89,7 +96,6 @@ export class Peers {
     this.tell(peer, NoteKind.Covered, (lane) => lane.covered);
     this.tell(peer, NoteKind.Seen, (lane) => new NumberSet([0, lane.seen]));
     peer.outbox.resend();
-    this.engine.started();
   }
 
   /** Call once a checkpoint is committed. */
@@ -100,14 +106,12 @@ export class Peers {
       for (const lane of peer.inbox.lanes.values()) lane.covered = new NumberSet(lane.taken.bounds);
       this.tell(peer, NoteKind.Covered, (lane) => lane.covered);
     }
-    this.engine.started();
   }
 
   ask(peer: Peer): void {
     if (peer.asked) return;
     peer.asked = true;
     sendNote(this.pml, peer.rank, NoteKind.Ask, new Map());
-    this.engine.started();
   }
 
   finish(): void {
@@ -116,6 +120,15 @@ export class Peers {
       this.checkAllSent(peer);
       this.answer(peer);
     }
+  }
+
+  /** Calls back when each peer has compared all that this rank has sent it with what it had before. */
+  whenCompared(then: () => void): void {
+    let left = this.known.size + 1;
+    const heard = (): void => void (--left === 0 && then());
+    for (const { rank, outbox } of [...this.known.values()])
+      outbox.whenCaughtUp(() => sendPing(this.pml, rank, heard));
+    heard();
   }
 
   private admitOwn(peer: Peer, context: number, tag: number, stamp: number): number {
@@ -150,7 +163,8 @@ export class Peers {
   }
 
   private answer(peer: Peer): void {
-    if (!peer.asking || !this.programFinished || peer.outbox.log.reading) return;
+    if (!peer.asking || !this.programFinished) return;
+    if (peer.outbox.log.reading) return peer.outbox.whenCaughtUp(() => this.answer(peer));
     peer.asking = false;
     const taken = this.noteOn(peer, (lane) => {
       const all = new NumberSet(lane.takenInSetup.bounds);

@@ -47,7 +47,7 @@ export class PessimistPml implements Pml, PmlHooks {
     around: Surroundings,
     private readonly describeLog: () => string,
   ) {
-    this.peers = new Peers(inner, engine, around, () => this.departures.checkAll());
+    this.peers = new Peers(inner, around, () => this.departures.checkAll());
     this.setup = new Setup(this.peers.blocks, around);
     this.departures = new Departures(this.peers, this.requests, around, (request, error) =>
       this.fail(request, error),

@@ -112,12 +112,16 @@ export class Pessimist {
     return drained;
   }
 
-  /** Call when the program has nothing more to run. */
-  ended(): void {
+  /** Call when the program has nothing more to run. The result is done once a replay that strayed would have been caught. */
+  ended(): Operation {
     const { journal } = this;
     if (journal.replaying)
       journal.diverged(`it ended after ${journal.clock} calls, and had gone further before`);
     journal.flush();
+    const checked = new Operation();
+    if (this.around.incarnation === 0) checked.complete();
+    else this.pml.peers.whenCompared(() => checked.complete());
+    return checked;
   }
 
   stats(): { restarts: number; loggedEvents: number; logBytes: number } {

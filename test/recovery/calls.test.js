@@ -37,11 +37,9 @@ t.test('under a launcher that cannot restart, --recover says what to use', async
 t.test('a program that replays differently is stopped, with the rank and the message named', async (t) => {
   const source = `const data = Float64Array.of(Math.random());
     if (world.rank === 1) { await world.send(data, 0, 7); await world.recv(data, 0); ${DIE_ONCE} }
-    else { await world.recv(data, 1); await world.send(data, 1); }
-    await world.barrier();
-    console.log('finished');`;
-  const { status, stdout, stderr } = await recovering(2, program(source));
-  t.same([status, stdout], [1, '']);
+    else { await world.recv(data, 1); await world.send(data, 1); }`;
+  const { status, stderr } = await recovering(2, program(source));
+  t.equal(status, 1);
   t.match(
     stderr,
     /HAWSER_REPLAY_DIVERGED: rank 1 ran differently.*message 1 to rank 0 \(tag 7\).*logged\(\)/,

@@ -22,6 +22,7 @@ export class LoggingRank extends SimRank {
     super.boot();
     this.stack.turns = this.protocol.turns;
     this.protocol.start();
+    this.engine.started();
     for (const rank of this.sim.leaving) this.hearOfLeaving(this.sim.ranks[rank]);
   }
 
@@ -86,6 +87,7 @@ export class LoggingRank extends SimRank {
 
   checkpoint(state) {
     this.protocol.checkpoint(encode([familyOf(this.comm).save(), state]));
+    this.engine.started();
   }
 
   /** Shows the world something, as output does. */
@@ -97,7 +99,7 @@ export class LoggingRank extends SimRank {
   async finalize() {
     this.stack.finalized = true;
     await this.stack.engine.promise(this.protocol.finish(), () => {});
-    this.protocol.ended();
+    await this.engine.promise(this.protocol.ended(), () => {});
     await this.sim.leave(this);
   }
 

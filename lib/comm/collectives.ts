@@ -8,6 +8,7 @@ import { Group } from './coll/group.js';
 import type { Layout } from './coll/layout.js';
 import { allgather, alltoall, gather, scatter } from './coll/parts.js';
 import { allreduce, allreduceLoc, reduce, reduceScatter } from './coll/reduce.js';
+import { Repeats } from './coll/repeats.js';
 import { scan } from './coll/scan.js';
 import { CALLS } from './coll/signature.js';
 import type { Membership } from './coll/split.js';
@@ -22,11 +23,13 @@ import { PointToPoint } from './point-to-point.js';
 export class Collectives extends PointToPoint {
   /** @internal */
   readonly group: Group;
+  private readonly repeats: Repeats;
 
   /** @internal */
   constructor(family: Family, { context, ranks, label }: Membership) {
     super(family.stack, context, ranks);
     this.group = new Group(this, family, label);
+    this.repeats = new Repeats(this.group);
   }
 
   /** Waits until every rank has called it. */
@@ -36,7 +39,7 @@ export class Collectives extends PointToPoint {
 
   /** As {@link Collectives.barrier}, but blocks the thread. */
   barrierSync(): void {
-    return block(this.group, CALLS.barrier, barrier);
+    this.repeats.barrier();
   }
 
   /** Copies the root's `data` into every other rank's. */
@@ -71,7 +74,8 @@ export class Collectives extends PointToPoint {
 
   /** As {@link Collectives.allreduce}, but blocks the thread. */
   allreduceSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): void {
-    return block(this.group, CALLS.allreduce, allreduce, data, into, op);
+    if (!this.repeats.allreduce(data, into, op))
+      block(this.group, CALLS.allreduce, allreduce, data, into, op);
   }
 
   /**

@@ -154,6 +154,34 @@ t.test('every rank gets an error if one leaves without making the call', async (
   t.match(failures.slice(0, 5), Array(5).fill({ code: 'HAWSER_PEER_LEFT' }));
 });
 
+t.test(
+  'an array that is transferred between rounds fails the call, and no rank takes wrong data',
+  async (t) => {
+    const calls = {
+      bcast: (comm, data) => comm.bcast(data),
+      allreduce: (comm, data) => summing(comm, data),
+      bcastValue: (comm, data) => comm.bcastValue({ data }),
+      allgatherValue: (comm, data) => comm.allgatherValue({ data }),
+    };
+    for (const [name, call] of Object.entries(calls)) {
+      for (const length of [2_000, 40_000]) {
+        // On three ranks, rank 0 hears from rank 1 before it sends anything.
+        const [own, ...others] = await failuresOf(3, (comm, rank) => {
+          const data = doubles(length);
+          const outcome = call(comm, data);
+          if (rank === 0) structuredClone(data.buffer, { transfer: [data.buffer] });
+          return outcome;
+        });
+        t.match(
+          [own, ...others],
+          [{ code: 'HAWSER_BUFFER_DETACHED' }, { code: /^HAWSER_/ }, { code: /^HAWSER_/ }],
+          name,
+        );
+      }
+    }
+  },
+);
+
 const detached = doubles(4);
 structuredClone(detached.buffer, { transfer: [detached.buffer] });
 

@@ -5,19 +5,71 @@ import type { Payload } from '../../data/convertor.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import type { Reduction } from '../ops/reduction.js';
 import { ANY_COUNT, type Collective, NO_OP, NO_ROOT, NO_TERMS, type Rounds } from './collective.js';
+import { copy } from './element.js';
 import { covers, type Span, type Step, type Topology } from './topology.js';
 
-/** A barrier, which ends the collective on every rank if they differ on the call or one has a fault. */
-export function* agree(collective: Collective): Rounds {
-  const { steps } = collective.group.byHost;
-  collective.vote();
-  for (let index = 0; index < steps.length; index++) {
-    const step = steps[index];
-    if (step.sends) collective.send(NO_BYTES, step.peer);
-    if (step.receives) collective.recv(NO_BYTES, step.peer);
-    yield;
+const ROUND_POSTED: IteratorResult<void, void> = { done: false, value: undefined };
+const FINISHED: IteratorResult<void, void> = { done: true, value: undefined };
+
+/** Barriers and short reductions. It is written out because a generator would cost a good part of their latency. */
+export class Pass implements Rounds {
+  private index: number = 0;
+  private combining: boolean = false;
+  private partial: TypedArray = NO_BYTES;
+  private into: TypedArray = NO_BYTES;
+
+  /** @param theirs Where a partner's partial result arrives. */
+  constructor(
+    private readonly collective: Collective,
+    private readonly steps: readonly Step[],
+    private readonly reduction: Reduction | undefined,
+    private readonly theirs: TypedArray,
+  ) {}
+
+  /** Recursive doubling. Partners combine the same operands in the same order, so their bits agree. */
+  reducing(data: TypedArray, into: TypedArray): this {
+    // Longer arrays could overlap at an offset, and finding out costs more than the copy.
+    const direct = data === into || (data.length === 1 && this.steps.length > 0);
+    if (!direct) copy(data, into);
+    this.partial = direct ? data : into;
+    this.into = into;
+    this.index = 0;
+    return this;
   }
-  collective.stopUnlessSound();
+
+  next(): IteratorResult<void, void> {
+    const { collective, steps, index } = this;
+    if (this.combining) {
+      if (collective.sound)
+        combineInOrder(this.reduction!, steps[index - 1], this.into, this.partial, this.theirs);
+      this.partial = this.into;
+      this.combining = false;
+    }
+    if (index === steps.length) {
+      this.partial = this.into = NO_BYTES;
+      collective.stopUnlessSound();
+      return FINISHED;
+    }
+    const step = steps[this.index++];
+    // Sending first hides the rest behind the message's flight.
+    if (step.sends) collective.send(this.partial, step.peer);
+    if (step.receives) {
+      if (step.down) this.partial = this.into;
+      else this.combining = this.reduction !== undefined;
+      collective.recv(step.down ? this.into : this.theirs, step.peer);
+    }
+    return ROUND_POSTED;
+  }
+
+  [Symbol.iterator](): this {
+    return this;
+  }
+}
+
+/** A barrier, which ends the collective on every rank if they differ on the call or one has a fault. */
+export function agree(collective: Collective): Rounds {
+  collective.vote();
+  return new Pass(collective, collective.group.byHost.steps, undefined, NO_BYTES);
 }
 
 export function barrier(collective: Collective): Rounds {
@@ -43,7 +95,6 @@ export function* butterflyBcast(collective: Collective, data: Payload, root: num
   collective.stopUnlessSound();
 }
 
-/** Recursive doubling, in place. Partners combine the same operands in the same order, so their bits agree. */
 export function* butterflyAllreduce(
   collective: Collective,
   { steps }: Topology,
@@ -51,19 +102,9 @@ export function* butterflyAllreduce(
   reduction: Reduction,
 ): Rounds {
   const { scratch } = collective.group.family;
-  let theirs: TypedArray | undefined;
-  for (let index = 0; index < steps.length; index++) {
-    const step = steps[index];
-    // Sending first hides the rest behind the message's flight.
-    if (step.sends) collective.send(data, step.peer);
-    const combines = step.receives && !step.down;
-    if (combines) theirs ??= scratch.take(reduction.type, data.length);
-    if (step.receives) collective.recv(combines ? theirs : data, step.peer);
-    yield;
-    if (combines && collective.sound) combineInOrder(reduction, step, data, data, theirs!);
-  }
-  if (theirs !== undefined) scratch.give(theirs);
-  collective.stopUnlessSound();
+  const theirs = scratch.take(reduction.type, data.length);
+  yield* new Pass(collective, steps, reduction, theirs).reducing(data, data);
+  scratch.give(theirs);
 }
 
 export function combineInOrder(
@@ -73,7 +114,7 @@ export function combineInOrder(
   mine: TypedArray,
   theirs: TypedArray,
 ): void {
-  if (step.mine.start < step.theirs.start) reduction.combine(out, mine, theirs);
+  if (step.earlier) reduction.combine(out, mine, theirs);
   else reduction.combine(out, theirs, mine);
 }
 

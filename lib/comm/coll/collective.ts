@@ -1,6 +1,7 @@
 import { HawserError } from '../../base/errors.js';
 import { NO_BYTES } from '../../data/bytes.js';
 import type { Payload } from '../../data/convertor.js';
+import type { TypedArray } from '../../data/typed-array.js';
 import { Operation } from '../../pml/operation.js';
 import { type Pml, type Request, SendMode } from '../../pml/pml.js';
 import type { Stack } from '../stack.js';
@@ -8,7 +9,7 @@ import type { Group } from './group.js';
 import { alarmOf, type Call, Health, healthOf, mix, signatureOf } from './signature.js';
 
 /** An algorithm. Each `yield` ends a round: it resumes when the messages posted since the last are done. */
-export type Rounds<T = void> = Generator<void, T, void>;
+export type Rounds<T = void> = IterableIterator<void, T, void>;
 
 export const NO_ROOT = -1;
 export const NO_OP = -1;
@@ -29,6 +30,9 @@ export function termsOf(name: string): Terms {
 }
 
 export const NO_TERMS: Terms = termsOf('');
+
+/** Its length falls when its memory is lost. */
+type Watchable = TypedArray | ArrayBufferLike;
 
 class Turn extends Operation {
   readonly posts: (() => void)[] = [];
@@ -63,17 +67,20 @@ export class Collective {
   /** Under recovery, set while the first round waits for an earlier collective to finish. */
   turn: Turn | undefined = undefined;
   private claims: Map<number, Uint8Array[]> | undefined = undefined;
+  private watched: { array: Watchable; bytes: number }[] | undefined = undefined;
   private readonly pml: Pml;
+  private readonly context: number;
 
   constructor(
     readonly group: Group,
-    public call: Call,
+    readonly call: Call,
     private readonly blocking: boolean,
   ) {
     this.stack = group.stack;
     this.rank = group.rank;
     this.size = group.size;
     this.pml = group.stack.pml;
+    this.context = group.context + 1;
   }
 
   get name(): string {
@@ -86,7 +93,11 @@ export class Collective {
 
   /** Gives the call its number on the communicator. A call that throws before this has had no effect. */
   open(root: number, op: number, terms: Terms, count: number, counts?: readonly number[]): void {
-    this.tag = this.group.enter();
+    this.describe(root, op, terms, count, counts);
+    this.enter();
+  }
+
+  describe(root: number, op: number, terms: Terms, count: number, counts?: readonly number[]): void {
     this.root = root;
     this.op = op;
     this.terms = terms;
@@ -94,13 +105,18 @@ export class Collective {
     this.counts = counts;
     const digest = mix(mix(terms.id, root * 16 + op), count);
     this.signature = signatureOf(this.call, counts === undefined ? digest : counts.reduce(mix, digest));
+  }
+
+  enter(): void {
+    this.tag = this.group.enter();
     if (this.stack.turns !== undefined) this.takeTurn();
   }
 
   private takeTurn(): void {
     const turn = (this.turn = new Turn());
-    this.stack.turns!.take(this.group.context + 1, () => {
+    this.stack.turns!.take(this.context, () => {
       this.turn = undefined;
+      this.checkWatched();
       for (const post of turn.posts) post();
       turn.complete();
     });
@@ -126,34 +142,38 @@ export class Collective {
     if (!this.sound) throw STOP;
   }
 
+  /** Has the collective fail if the program transfers or shrinks `array` between rounds, when no request holds it. */
+  watch(array: Watchable): void {
+    if (!this.blocking) (this.watched ??= []).push({ array, bytes: array.byteLength });
+  }
+
   send(data: Payload, rank: number): void {
+    const { pml } = this;
+    if (this.turn !== undefined || !this.sound || pml.sendAtOnce === undefined)
+      return this.sendOrAlarm(data, rank);
+    const request = pml.sendAtOnce(data, this.worldRank(rank), this.context, this.tag, this.signature);
+    if (request !== undefined) this.post(request);
+  }
+
+  private sendOrAlarm(data: Payload, rank: number): void {
     if (this.turn !== undefined) return void this.turn.posts.push(this.send.bind(this, data, rank));
-    const { group, sound } = this;
-    const signature = sound ? this.signature : alarmOf(this.call, this.health);
-    const peer = group.owner.worldRank(rank);
+    const signature = this.sound ? this.signature : alarmOf(this.call, this.health);
+    const payload = this.sound ? data : NO_BYTES;
     this.post(
-      this.pml.send(
-        sound ? data : NO_BYTES,
-        peer,
-        group.context + 1,
-        this.tag,
-        SendMode.Standard,
-        signature,
-        0,
-      ),
+      this.pml.send(payload, this.worldRank(rank), this.context, this.tag, SendMode.Standard, signature, 0),
     );
   }
 
   /** Without `into`, the message is there for `claimed` after the round. */
   recv(into: Payload | undefined, rank: number): void {
     if (this.turn !== undefined) return void this.turn.posts.push(this.recv.bind(this, into, rank));
-    const { group } = this;
-    this.post(this.pml.recv(into, group.owner.worldRank(rank), group.context + 1, this.tag, this.signature));
+    const buffer = this.breakage === undefined ? into : NO_BYTES;
+    this.post(this.pml.recv(buffer, this.worldRank(rank), this.context, this.tag, this.signature));
   }
 
   /** Undefined if the receive failed. */
   claimed(rank: number): Uint8Array[] | undefined {
-    const peer = this.group.owner.worldRank(rank);
+    const peer = this.worldRank(rank);
     const parts = this.claims?.get(peer);
     this.claims?.delete(peer);
     return parts;
@@ -168,6 +188,20 @@ export class Collective {
       this.pml.release(request);
     }
     this.posted = 0;
+  }
+
+  checkWatched(): void {
+    if (this.watched === undefined || this.breakage !== undefined) return;
+    for (const { array, bytes } of this.watched) {
+      if (array.byteLength >= bytes) continue;
+      const problem = `rank ${this.stack.rank}: an array was transferred or shrunk during ${this.name}`;
+      this.health = Health.Broken;
+      this.breakage = new HawserError('HAWSER_BUFFER_DETACHED', problem);
+    }
+  }
+
+  private worldRank(rank: number): number {
+    return this.group.owner.worldRank(rank);
   }
 
   private post(request: Request): void {

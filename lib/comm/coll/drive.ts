@@ -1,14 +1,15 @@
 // The two ways to run an algorithm: blocking the thread, or from the callbacks of its requests.
+import { Strided } from '../../data/strided.js';
+import type { TypedArray } from '../../data/typed-array.js';
 import { Operation } from '../../pml/operation.js';
-import { Collective, type Rounds, STOP } from './collective.js';
-import { explain } from './explain.js';
+import { Collective, type Rounds } from './collective.js';
+import { fail } from './explain.js';
 import type { Group } from './group.js';
 import type { Call } from './signature.js';
 
 /** Checks a call's arguments and gives its rounds. */
 export type Algorithm<A, B, C, D, T> = (collective: Collective, a: A, b: B, c: C, d: D) => Rounds<T>;
 
-// The arguments are spelt out because an array or a closure for them shows in the latency of short calls.
 export function block<T, A, B, C, D>(
   group: Group,
   call: Call,
@@ -19,30 +20,44 @@ export function block<T, A, B, C, D>(
   d?: D,
 ): T {
   const collective = new Collective(group, call, true);
+  return blockOn(collective, algorithm(collective, a as A, b as B, c as C, d as D));
+}
+
+export function blockOn<T>(collective: Collective, rounds: Rounds<T>): T {
+  let result: T | undefined;
   try {
-    let result: T | undefined;
-    try {
-      result = blockThrough(collective, algorithm(collective, a as A, b as B, c as C, d as D));
-    } catch (thrown) {
-      if (thrown !== STOP) throw thrown;
-    }
-    return collective.sound ? result! : blockThrough(collective, explain(collective));
-  } finally {
-    if (collective.tag >= 0) collective.group.leave();
+    result = blockThrough(collective, rounds);
+    collective.stopUnlessSound();
+  } catch (thrown) {
+    blockToFailure(collective, thrown);
   }
+  collective.group.leave();
+  return result!;
 }
 
 function blockThrough<T>(collective: Collective, rounds: Rounds<T>): T {
-  const { engine } = collective.stack;
   for (;;) {
     const next = rounds.next();
     if (next.done) return next.value;
-    if (collective.turn !== undefined) engine.block(collective.turn);
-    for (let index = 0; index < collective.posted; index++) {
-      const request = collective.requests[index]!;
-      if (!request.done) engine.block(request);
-    }
-    collective.endRound();
+    blockOnRound(collective);
+  }
+}
+
+function blockOnRound(collective: Collective): void {
+  const { engine } = collective.stack;
+  if (collective.turn !== undefined) engine.block(collective.turn);
+  for (let index = 0; index < collective.posted; index++) {
+    const request = collective.requests[index]!;
+    if (!request.done) engine.block(request);
+  }
+  collective.endRound();
+}
+
+function blockToFailure(collective: Collective, thrown: unknown): never {
+  try {
+    return blockThrough(collective, fail(collective, thrown));
+  } finally {
+    if (collective.tag >= 0) collective.group.leave();
   }
 }
 
@@ -56,13 +71,17 @@ export function promise<T, A, B, C, D>(
   d?: D,
 ): Promise<T> {
   const collective = new Collective(group, call, false);
-  try {
-    const running = new Running(collective, algorithm(collective, a as A, b as B, c as C, d as D));
-    return group.stack.engine.promise(running, outcomeOf<T>);
-  } catch (error) {
-    if (collective.tag >= 0) group.leave();
-    return Promise.reject(error);
-  }
+  const rounds = (): Rounds<T> => algorithm(collective, a as A, b as B, c as C, d as D);
+  watchArgument(collective, a);
+  if (b !== (a as unknown)) watchArgument(collective, b);
+  return group.stack.engine.promise(new Running(collective, rounds), outcomeOf<T>);
+}
+
+function watchArgument(collective: Collective, argument: unknown): void {
+  if (argument instanceof Strided) collective.watch(argument.array);
+  else if (argument instanceof DataView) collective.watch(argument.buffer);
+  else if (ArrayBuffer.isView(argument) || argument instanceof ArrayBuffer)
+    collective.watch(argument as TypedArray);
 }
 
 function outcomeOf<T>({ failure, result }: Running<T>): T {
@@ -74,11 +93,13 @@ class Running<T> extends Operation {
   result: T | undefined = undefined;
   /** An operator may throw anything, even undefined. */
   failure: { readonly thrown: unknown } | undefined = undefined;
+  private rounds: Rounds<T> | undefined = undefined;
+  private failing: boolean = false;
   private waiting: number = 0;
 
   constructor(
     private readonly collective: Collective,
-    private rounds: Rounds<T>,
+    private readonly start: () => Rounds<T>,
   ) {
     super();
     this.advance();
@@ -115,15 +136,20 @@ class Running<T> extends Operation {
   private startRound(): boolean {
     const { collective } = this;
     collective.endRound();
+    collective.checkWatched();
     try {
-      const next = this.rounds.next();
+      const next = (this.rounds ??= this.start()).next();
       if (!next.done) return true;
+      collective.stopUnlessSound();
       this.result = next.value;
     } catch (thrown) {
-      if (thrown !== STOP) this.failure = { thrown };
+      if (this.failing) this.failure = { thrown };
+      else {
+        this.failing = true;
+        this.rounds = fail(collective, thrown);
+        return true;
+      }
     }
-    if (collective.sound || this.failure !== undefined) return false;
-    this.rounds = explain(collective);
-    return this.startRound();
+    return false;
   }
 }

@@ -1,7 +1,7 @@
 import { HawserError, messageOf } from '../../base/errors.js';
 import { NAMED_OPS } from '../ops/op.js';
 import { foldValues } from '../values/fold.js';
-import { ANY_COUNT, type Collective, NO_OP, NO_ROOT, type Rounds } from './collective.js';
+import { ANY_COUNT, type Collective, NO_OP, NO_ROOT, type Rounds, STOP } from './collective.js';
 import { CALLS, Health, signatureOf } from './signature.js';
 
 interface Account {
@@ -19,19 +19,22 @@ interface Findings {
 
 const MAX_SHOWN_COUNTS = 16;
 
-/** Throws the error of a collective that is not sound. In a dispute all ranks get here, and compare their calls. */
-export function* explain(collective: Collective): Rounds<never> {
+/** Ends a collective whose algorithm threw or stopped. In a dispute all ranks get here, and compare their calls. */
+export function* fail(collective: Collective, thrown: unknown): Rounds<never> {
+  // What was posted before an exception must finish before the program has its arrays back.
+  if (collective.posted > 0 || collective.turn !== undefined) yield;
   const { rank, signature, fault, breakage } = collective;
   if (breakage !== undefined) throw fault ? fault.thrown : breakage;
+  if (thrown !== STOP) throw thrown;
   const mine: Findings = {
     first: { rank, signature, text: describe(collective) },
     fault: fault && { rank, signature, text: messageOf(fault.thrown) },
   };
-  collective.call = CALLS['a comparison of mismatched calls'];
-  collective.signature = signatureOf(collective.call, 0);
+  collective.signature = signatureOf(CALLS['a comparison of mismatched calls'], 0);
   collective.health = Health.Sound;
   collective.fault = undefined;
   const findings = yield* foldValues(collective, collective.group.byHost, mine, merge);
+  collective.health = Health.Disputed;
   if (fault) throw fault.thrown;
   const where = `collective ${collective.tag + 1} on ${collective.group.label}`;
   throw new HawserError('HAWSER_COLLECTIVE_MISMATCH', `${where}: ${summarise(findings ?? mine)}`);

@@ -23,7 +23,7 @@ export function* halvingAllreduce(
     if (step.sends && step.receives) {
       const middle = Math.floor(kept.length / 2);
       const halves = [kept.subarray(0, middle), kept.subarray(middle)];
-      [kept, given] = step.mine.start < step.theirs.start ? halves : halves.reverse();
+      [kept, given] = step.earlier ? halves : halves.reverse();
       exchanges.push({ peer: step.peer, kept, given });
     }
     const theirs = incoming.subarray(0, kept.length);

@@ -2,7 +2,7 @@
 import type { TypedArray } from '../../data/typed-array.js';
 import type { Reduction } from '../ops/reduction.js';
 import type { Collective, Rounds } from './collective.js';
-import { unshifted } from './element.js';
+import { overlap, unshifted } from './element.js';
 import type { Partition } from './layout.js';
 
 /** Leaves the reduction of every rank's `data.part(rank)` in `into`. The operator must commute. */
@@ -14,17 +14,20 @@ export function* ringReduceScatter(
 ): Rounds {
   const { byHost: ring, family } = collective.group;
   const longest = data.counts.reduce((a, b) => Math.max(a, b));
-  const turns = Array.from({ length: Math.min(2, collective.size - 1) }, () =>
+  // The last part can arrive where its result belongs, which leaves less to keep in the cache.
+  const lastInPlace = !overlap(data.whole, into);
+  const turns = Array.from({ length: Math.min(2, collective.size - (lastInPlace ? 2 : 1)) }, () =>
     family.scratch.take(reduction.type, longest),
   );
   let partial = data.part(ring.at(ring.place - 1));
   for (let round = 1; round < collective.size; round++) {
+    const last = round === collective.size - 1;
     const mine = data.part(ring.at(ring.place - 1 - round));
-    const theirs = turns[round % turns.length].subarray(0, mine.length);
+    const theirs = last && lastInPlace ? into : turns[round % turns.length].subarray(0, mine.length);
     collective.send(partial, ring.at(ring.place + 1));
     collective.recv(theirs, ring.at(ring.place - 1));
     yield;
-    partial = round === collective.size - 1 ? into : theirs;
+    partial = last ? into : theirs;
     if (collective.sound) reduction.combine(partial, theirs, unshifted(mine, partial, reduction.type));
   }
   for (const array of turns) family.scratch.give(array);

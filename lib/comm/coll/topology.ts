@@ -11,6 +11,8 @@ export interface Step {
   readonly receives: boolean;
   /** A step that hands the finished result from a parent to its child. */
   readonly down: boolean;
+  /** Whether this rank's span comes before the peer's. */
+  readonly earlier: boolean;
   /** The places that each side has heard from. On the way down, the child's side is its subtree. */
   readonly mine: Span;
   readonly theirs: Span;
@@ -70,7 +72,15 @@ function butterfly(line: readonly number[], leaders: readonly number[], place: n
   const up: Step[] = [];
   const across: Step[] = [];
   const step = (mine: Span, theirs: Span, sends: boolean, receives: boolean, down: boolean): Step => {
-    return { peer: line[theirs.start], sends, receives, down, mine, theirs };
+    return {
+      peer: line[theirs.start],
+      sends,
+      receives,
+      down,
+      earlier: mine.start < theirs.start,
+      mine,
+      theirs,
+    };
   };
   /** Joins two neighbouring spans under the first. False once this rank has handed its own to a parent. */
   const join = (start: number, middle: number, end: number): boolean => {

@@ -4,7 +4,7 @@ import { bcastBytes, suitsButterfly } from '../coll/bcast.js';
 import { broadcastFlow } from '../coll/butterfly.js';
 import type { Collective, Rounds } from '../coll/collective.js';
 import { bytesOf } from '../coll/element.js';
-import { decode, encode, type Encoded } from './codec.js';
+import { decode, encodeWatched, type Encoded } from './codec.js';
 import { fromMessage, toMessage } from './message.js';
 import { lengthsMayVary, open } from './move.js';
 
@@ -14,7 +14,7 @@ export function* bcastValue<T>(collective: Collective, value: T | undefined, roo
   const atRoot = collective.rank === root;
   const isShort = ({ length }: { length: number }): boolean =>
     lengthsMayVary(collective) || suitsButterfly(collective, length);
-  let arrays: Encoded = (atRoot && collective.attempt(() => encode(value))) || [];
+  let arrays: Encoded = (atRoot && collective.attempt(() => encodeWatched(collective, value))) || [];
   const lengths = bytesOf(Float64Array.from(arrays, ({ length }) => length));
   const [listed, ...short] = yield* spread(collective, [lengths, ...arrays.filter(isShort)], root);
   if (!atRoot) {

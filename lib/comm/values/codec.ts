@@ -3,6 +3,7 @@ import { constants } from 'node:buffer';
 import { Deserializer, Serializer } from 'node:v8';
 import { HawserError, messageOf } from '../../base/errors.js';
 import { Parts, snapshot } from '../../data/convertor.js';
+import type { Collective } from '../coll/collective.js';
 import { bytesOf } from '../coll/element.js';
 
 export type Encoded = readonly Uint8Array[];
@@ -113,6 +114,13 @@ export function decode(encoded: Encoded): unknown {
 /** The value as another rank would receive it, sharing no memory with the original. */
 export function decodeCopy(encoded: Encoded): unknown {
   return decode(encoded.map((bytes, index) => (index === 0 ? bytes : new Uint8Array(bytes))));
+}
+
+/** For a collective, which may send the value's arrays in a later round. */
+export function encodeWatched(collective: Collective, value: unknown): Encoded {
+  const encoded = encode(value);
+  for (const bytes of encoded.slice(1)) collective.watch(bytes);
+  return encoded;
 }
 
 export function byteLengthOf(encoded: Encoded): number {

@@ -1,7 +1,7 @@
 // Reductions over values. The operator gets copies, so it may change its operands.
 import type { Collective, Rounds } from '../coll/collective.js';
 import type { Topology } from '../coll/topology.js';
-import { decode, decodeCopy, encode, type Encoded } from './codec.js';
+import { decode, decodeCopy, encode, type Encoded, encodeWatched } from './codec.js';
 import { fromMessage, toMessage } from './message.js';
 
 const NOTHING: Encoded = encode(undefined);
@@ -17,7 +17,7 @@ class Accumulator<T> {
     value: T,
     private readonly combine: (a: T, b: T) => T,
   ) {
-    this.encoded = collective.attempt(() => encode(value)) ?? NOTHING;
+    this.encoded = collective.attempt(() => encodeWatched(collective, value)) ?? NOTHING;
   }
 
   send(rank: number): void {
@@ -53,11 +53,11 @@ export function* foldValues<T>(
   combine: (a: T, b: T) => T,
 ): Rounds<T | undefined> {
   const partial = new Accumulator(collective, value, combine);
-  for (const { peer, sends, receives, down, mine, theirs } of steps) {
+  for (const { peer, sends, receives, down, earlier } of steps) {
     if (sends) partial.send(peer);
     if (receives) collective.recv(undefined, peer);
     yield;
-    if (receives) partial.absorb(peer, down ? 'result' : theirs.start < mine.start ? 'earlier' : 'later');
+    if (receives) partial.absorb(peer, down ? 'result' : earlier ? 'later' : 'earlier');
   }
   return collective.sound ? partial.value() : undefined;
 }

@@ -13,7 +13,7 @@ import {
   scatterSlots,
   suitsSlots,
 } from '../coll/slots.js';
-import { byteLengthOf, decode, decodeCopy, encode, type Encoded } from './codec.js';
+import { byteLengthOf, decode, decodeCopy, encodeWatched, type Encoded } from './codec.js';
 import { fromMessage, toMessage } from './message.js';
 
 export function open(collective: Collective, root?: number): void {
@@ -43,7 +43,7 @@ function* prepare(
   collective: Collective,
   values: () => unknown[],
 ): Rounds<[encoded: Encoded[], width?: number]> {
-  const encoded = collective.attempt(() => values().map(encode)) ?? [];
+  const encoded = collective.attempt(() => values().map((value) => encodeWatched(collective, value))) ?? [];
   if (lengthsMayVary(collective)) {
     yield* agree(collective);
     return [encoded];

@@ -46,6 +46,27 @@ for (let pass = 0; pass < 3; pass++, turn++) {
   await assert.rejects(either(world, 'bcast', disputed, size), { code: 'HAWSER_INVALID_RANK' });
 }
 
+// More kinds of tiny reduction than the blocking form keeps ready, each repeated, and again after it has failed.
+for (let pass = 0; pass < 2; pass++) {
+  for (const Type of [Float64Array, Int32Array, Uint8Array]) {
+    for (const [op, expected] of [
+      ['sum', size],
+      ['max', 1],
+    ]) {
+      for (const length of [1, 1, 3, 3]) {
+        const [data, into] = [new Type(length).fill(1), new Type(length)];
+        world.allreduceSync(data, into, op);
+        assert.deepEqual([data, into], [new Type(length).fill(1), new Type(length).fill(expected)]);
+      }
+    }
+  }
+  const three = new Uint8Array(3);
+  const disagree = () => (rank === 0 ? world.barrierSync() : world.allreduceSync(three, three, 'max'));
+  assert.throws(disagree, { code: 'HAWSER_COLLECTIVE_MISMATCH' });
+  assert.throws(() => world.allreduceSync(three, new Int8Array(3), 'max'), { code: 'HAWSER_INVALID_BUFFER' });
+  world.allreduceSync(three, three, 'max');
+}
+
 // Rank 0 is blocked elsewhere while the others need its part in a collective.
 const copy = world.dupSync();
 const outstanding = copy.allreduceValue(1, (a, b) => a + b);

@@ -124,7 +124,10 @@ export class RankProcess {
   }
 
   private failedToStart({ code, message }: NodeJS.ErrnoException): void {
-    const causes: Record<string, string> = { ENOENT: 'command not found', EACCES: 'permission denied' };
+    const causes: Record<string, string> = {
+      ENOENT: 'its interpreter is missing',
+      EACCES: 'permission denied',
+    };
     const reason = `cannot run ${this.spec.command[0]}: ${causes[code!] ?? message}`;
     const status = code === 'ENOENT' ? 127 : 126;
     this.context.report({ type: 'failed', reason, status });

@@ -7,7 +7,7 @@ import { Agent } from './agent.js';
 /** Is the agent of a remote host, speaking to the launcher over the standard streams. */
 export function serveLauncher(): void {
   // A login without a terminal often lacks the PATH that finds node.
-  process.env.PATH += delimiter + dirname(process.execPath);
+  process.env.PATH = [process.env.PATH ?? '/usr/bin:/bin', dirname(process.execPath)].join(delimiter);
   const decoder = new FrameDecoder<ToAgent>();
   let agent: Agent | undefined;
   let launcherBusy = false;

@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { delimiter, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { launchNative } from '../../bootstrap/link-native.js';
 import type { RankSpec } from '../messages.js';
@@ -10,13 +10,17 @@ const TYPESCRIPT_LOADER = new URL('../../register/index.js', import.meta.url).hr
 const SCRIPT = /\.[cm]?[jt]s$/;
 
 /** What would keep a rank from starting, where spawn would give a worse message or none. */
-export function obstacleTo({ command: [program], directory }: RankSpec): string | undefined {
+export function obstacleTo({ command: [program], directory, env }: RankSpec): string | undefined {
   if (!existsSync(directory))
     return `the working directory ${directory} does not exist; choose one with --wdir`;
-  if (SCRIPT.test(program) && !existsSync(resolve(directory, program))) {
-    return `there is no file ${resolve(directory, program)}`;
+  if (SCRIPT.test(program) || program.includes('/')) {
+    const file = resolve(directory, program);
+    return existsSync(file) ? undefined : `there is no file ${file}`;
   }
-  return undefined;
+  // With a folder in PATH that this user cannot read, spawn would say "permission denied".
+  const path = (env.PATH ?? process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
+  const found = path.some((folder) => existsSync(resolve(directory, folder, program)));
+  return found ? undefined : `cannot run ${program}: command not found`;
 }
 
 /** Starts a rank in a session of its own, so that it gets signals only from the launcher and its children get them too. */

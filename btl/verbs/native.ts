@@ -53,8 +53,10 @@ export const enum Send {
 }
 
 export const enum SendFlag {
+  None = 0,
   Signalled = 1,
   Inline = 2,
+  Probe = 4,
 }
 
 export const enum Access {
@@ -75,6 +77,7 @@ export const enum Status {
   Success = 0,
   Flushed = 5,
   RemoteAccess = 10,
+  RetriesExceeded = 12,
 }
 
 interface NativeVerbs {

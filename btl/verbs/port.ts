@@ -1,5 +1,6 @@
 // One port of an adapter: its buffers, its completions and its events. It takes no memory until a peer needs it.
 import { randomInt } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
 import { alloc } from '../../lib/base/alloc.js';
 import { type Poller, READABLE } from '../../lib/base/poller.js';
 import { describeErrno } from '../../lib/base/sockets.js';
@@ -92,6 +93,12 @@ export class Port {
     const state = native.queryPort(this.handle);
     if (this.deviceFailed || typeof state === 'number') return `${this.name} has failed`;
     return state.active ? undefined : `${this.name} is down`;
+  }
+
+  /** How often soft-RoCE has been told that a receiver is not ready. Other devices stay at 0. */
+  countNotReady(): number {
+    const file = `${this.found.folder}/hw_counters/rcvd_rnr_err`;
+    return existsSync(file) ? Number(readFileSync(file, 'utf8')) : 0;
   }
 
   /** A new queue pair, or why there can be none. */

@@ -12,7 +12,7 @@ const MOST_TRANSFERS = 4;
 /** Closing the pair posts one last request. */
 const MOST_REQUESTS = SEND_QUEUE_DEPTH - 1;
 /** Frames leave room for the transfers, the probe, and the return of credits. */
-const MOST_FRAME_SENDS = MOST_REQUESTS - MOST_TRANSFERS - 3;
+const MOST_FRAME_SENDS = MOST_REQUESTS - MOST_TRANSFERS - 4;
 const SIGNAL_EVERY = 16;
 const NO_BUFFER = -1;
 
@@ -28,6 +28,7 @@ export class QueuePair {
   /** Whether anything has crossed the path, either way. */
   private proven: boolean = false;
   private readonly inlineBytes: number;
+  private readonly notReadyAtStart: number;
   /** Credits that the peer has spent, and that go back with the next send. */
   private owed: number = 0;
 
@@ -54,6 +55,7 @@ export class QueuePair {
   ) {
     const { number, inlineBytes, endpoint } = native.describePair(handle);
     this.number = number;
+    this.notReadyAtStart = port.countNotReady();
     this.inlineBytes = inlineBytes;
     this.endpoint = endpoint;
   }
@@ -97,7 +99,8 @@ export class QueuePair {
       const inline = length <= this.inlineBytes;
       holding ||= !inline;
       // A buffer comes back only with a completion, and a later one speaks for those before it.
-      const id = this.describe(i, start, length, inline, holding && i === count - 1);
+      const signal = holding && i === count - 1 ? SendFlag.Signalled : SendFlag.None;
+      const id = this.describe(i, start, length, signal | (inline ? SendFlag.Inline : SendFlag.None));
       // The post below copies an inline send, before anything can write to its buffer.
       if (inline) this.releaseBuffer(start);
       else this.buffers[id] = start;
@@ -105,11 +108,15 @@ export class QueuePair {
     this.check(native.send(this.handle, count));
   }
 
-  /** Sends nothing but a packet, whose acknowledgement shows that the path works both ways. */
+  /** Its acknowledgement shows that the path works both ways. The send behind it tells the peer to probe too. */
   probe(): void {
     if (this.probed) return;
     this.probed = this.probing = true;
-    this.sendEmpty(true);
+    // Credits would be lost on the probe, which the peer never sees.
+    const { owed } = this;
+    this.describe(0, 0, 0, SendFlag.Probe | SendFlag.Signalled);
+    this.owed = owed;
+    this.sendEmpty(1);
   }
 
   start(transfer: RdmaTransfer): void {
@@ -151,12 +158,11 @@ export class QueuePair {
   failed(status: number, receiving: boolean): void {
     // The request that caused the flush reports it, at one end or the other.
     if (receiving && status === Status.Flushed) return;
-    // A put or get that outlives its key ends the connection, though the link is sound.
-    const { connector } = this.rail;
-    if (this.proven && (status === Status.RemoteAccess || status === Status.Flushed))
-      return connector.restart();
+    if (this.linkIsSound(status)) return this.rail.connector.restart();
     const request = this.probing ? 'the probe' : 'a request';
-    connector.fail(`${request} ended with completion status ${status} (${native.statusText(status)})`);
+    this.rail.connector.fail(
+      `${request} ended with completion status ${status} (${native.statusText(status)})`,
+    );
   }
 
   /** Gives the transfers that it cut short. */
@@ -169,33 +175,35 @@ export class QueuePair {
     return unfinished.filter((transfer) => transfer !== undefined);
   }
 
+  /** Whether an error ends only this connection. If that is wrong, the next one's probe says so. */
+  private linkIsSound(status: number): boolean {
+    // Soft-RoCE, unlike an adapter, spends its retries while a receiver is not ready.
+    if (status === Status.RetriesExceeded)
+      return !this.probing && this.port.countNotReady() > this.notReadyAtStart;
+    // A put or get has outlived its key.
+    return this.proven && (status === Status.RemoteAccess || status === Status.Flushed);
+  }
+
   private moveOn(): void {
     if (this.closed) return;
     this.rail.resume();
     const due = this.probed && !this.closed && 2 * this.owed >= this.port.plan.credits;
-    if (due && this.posted + this.batched < MOST_REQUESTS) this.sendEmpty(false);
+    if (due && this.posted + this.batched < MOST_REQUESTS) this.sendEmpty(0);
   }
 
   /** It costs no credit, or two full rails could never free each other. */
-  private sendEmpty(signalled: boolean): void {
-    this.describe(0, 0, 0, true, signalled);
-    this.check(native.send(this.handle, 1));
+  private sendEmpty(index: number): void {
+    this.describe(index, 0, 0, SendFlag.Inline);
+    this.check(native.send(this.handle, index + 1));
   }
 
-  private describe(
-    index: number,
-    start: number,
-    length: number,
-    inline: boolean,
-    signalled: boolean,
-  ): number {
+  private describe(index: number, start: number, length: number, flags: number): number {
     const { sends } = this.port;
     const at = index * Send.Words;
     const id = this.nextId();
-    if (signalled || ++this.unsignalled === SIGNAL_EVERY) this.unsignalled = 0;
+    if (flags & SendFlag.Signalled || ++this.unsignalled === SIGNAL_EVERY) this.unsignalled = 0;
     sends[at + Send.Id] = id;
-    sends[at + Send.Flags] =
-      (inline ? SendFlag.Inline : 0) | (this.unsignalled === 0 ? SendFlag.Signalled : 0);
+    sends[at + Send.Flags] = this.unsignalled === 0 ? flags | SendFlag.Signalled : flags;
     sends[at + Send.Offset] = start;
     sends[at + Send.Length] = length;
     sends[at + Send.Immediate] = this.owed;

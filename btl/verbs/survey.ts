@@ -17,6 +17,8 @@ export interface FoundPort {
   /** The device, and the port's number if it has several. */
   readonly name: string;
   readonly number: number;
+  /** In sysfs. */
+  readonly folder: string;
   readonly handle: PortHandle;
   readonly state: PortState;
   readonly gids: readonly Gid[];
@@ -120,7 +122,7 @@ function openPort(
     return refuse({ problem: `${name} has no GID`, cure: 'give its interface an address' });
   const gids = chooseGids(settings, device, number, entries, interfaces);
   if (gids.length === 0) return refuse({ problem: `--iface leaves out ${name}`, cure: `add ${name} to it` });
-  return { name, number, handle, state, gids };
+  return { name, number, folder: `${DEVICES}/${device}/ports/${number}`, handle, state, gids };
 }
 
 function shortageOf(limit: number, need: number): Problem {

@@ -130,15 +130,16 @@ int hw_queue_pair_send(hw_queue_pair *pair, int count) {
     buffers[i] = (struct ibv_sge){.addr = (uintptr_t)(port->memory.pool + send->offset),
                                   .length = (uint32_t)send->length,
                                   .lkey = port->pool->lkey};
-    requests[i] = (struct ibv_send_wr){.wr_id = (uint32_t)send->id,
-                                       .next = i + 1 < count ? &requests[i + 1] : NULL,
-                                       .sg_list = &buffers[i],
-                                       // Some adapters read a length of 0 as 2 GiB.
-                                       .num_sge = send->length > 0,
-                                       .opcode = IBV_WR_SEND_WITH_IMM,
-                                       .send_flags = (send->flags & HW_SIGNALLED ? IBV_SEND_SIGNALED : 0) |
-                                                     (send->flags & HW_INLINE ? IBV_SEND_INLINE : 0),
-                                       .imm_data = htonl((uint32_t)send->immediate)};
+    requests[i] =
+        (struct ibv_send_wr){.wr_id = (uint32_t)send->id,
+                             .next = i + 1 < count ? &requests[i + 1] : NULL,
+                             .sg_list = &buffers[i],
+                             // Some adapters read a length of 0 as 2 GiB.
+                             .num_sge = send->length > 0,
+                             .opcode = send->flags & HW_PROBE ? IBV_WR_RDMA_WRITE : IBV_WR_SEND_WITH_IMM,
+                             .send_flags = (send->flags & HW_SIGNALLED ? IBV_SEND_SIGNALED : 0) |
+                                           (send->flags & HW_INLINE ? IBV_SEND_INLINE : 0),
+                             .imm_data = htonl((uint32_t)send->immediate)};
   }
   return -abs(ibv_post_send(pair->qp, requests, &refused));
 }

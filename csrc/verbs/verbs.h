@@ -59,7 +59,8 @@ typedef struct {
   int32_t immediate;
 } hw_completion;
 
-enum { HW_SIGNALLED = 1, HW_INLINE = 2 };
+// A probe is an RDMA write of nothing, which needs neither a key nor a receive buffer.
+enum { HW_SIGNALLED = 1, HW_INLINE = 2, HW_PROBE = 4 };
 
 typedef struct {
   int32_t id;

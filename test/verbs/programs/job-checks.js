@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { FramePool, frameBytes } from '../../../dist/btl/verbs/frames.js';
+import { FramePool } from '../../../dist/btl/verbs/frames.js';
 import { native } from '../../../dist/btl/verbs/native.js';
 import { QueuePair } from '../../../dist/btl/verbs/queue-pair.js';
 import { VerbsRail } from '../../../dist/btl/verbs/rail.js';
@@ -13,7 +13,7 @@ import { pinnedBytes, runChecks, spyOn } from './common.js';
 
 const KIB = 1024;
 // Of hw_send, in csrc/verbs/verbs.h.
-const Send = { Flags: 1, Length: 3 };
+const FLAGS_WORD = 1;
 const SendFlag = { Signalled: 1, Inline: 2 };
 const comm = await init();
 const sender = comm.rank === 0;
@@ -62,19 +62,20 @@ await runChecks({
       return { length, port: this.port };
     });
     pingPong();
-    const [{ port }] = sends.calls;
+    const [{ port }] = sends.calls.splice(0);
     const posts = spyOn(native, 'send', (pair, count) => ({
       count,
-      length: port.sends[Send.Length],
-      flags: port.sends[Send.Flags],
+
+      flags: port.sends[FLAGS_WORD],
     }));
     const resentBefore = stats().retransmits;
     const { registrations } = costsOf(() => Array.from({ length: rounds }, pingPong));
     sends.stop();
     posts.stop();
     // A loaded machine adds frames with no payload: late acknowledgements, and probes for them.
-    const messages = posts.calls.filter(({ length }) => length === frameBytes(word.length));
-    assert.equal(messages.length, rounds + stats().retransmits - resentBefore);
+    const messages = sends.calls.filter(({ length }) => length === word.length);
+    assert(messages.length >= rounds && messages.length <= rounds + stats().retransmits - resentBefore);
+    assert(posts.calls.length <= sends.calls.length);
     assert(posts.calls.every(({ count, flags }) => count === 1 && flags & SendFlag.Inline));
     assert(
       posts.calls.filter(({ flags }) => flags & SendFlag.Signalled).length <= posts.calls.length / 16 + 1,

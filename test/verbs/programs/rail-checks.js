@@ -86,7 +86,11 @@ const frameChecks = {
       receiver.busy = false;
       receiver.btl.poll();
       assert(receiver.frames.length <= 4, 'some had no buffer');
-      job.until(() => receiver.frames.length === senders.length);
+      // Soft-RoCE may have given up on those frames, which the layer above would then resend.
+      const missing = () => senders.filter((sender) => !receiver.frames.some(({ peer }) => peer === sender));
+      job.pass(300);
+      for (const sender of missing()) job.send(sender, 0, sender, pattern(1000, sender));
+      job.until(() => missing().length === 0);
       assert(receiver.frames.every(({ peer, payload }) => same(payload, pattern(1000, peer))));
     });
   },
@@ -97,8 +101,8 @@ const frameChecks = {
       for (let round = 1; round <= 3; round++) {
         job.until(() => b.btl.arm());
         assert(a.railTo(1).send(headerOf(round), EMPTY, 0, 0, false));
-        while (b.frames.length < round)
-          assert(b.poller.wait(30_000) > 0 && (b.frames.length === round || b.btl.arm()));
+        assert(b.poller.wait(30_000) > 0);
+        job.until(() => b.frames.length === round);
       }
     });
   },

@@ -27,6 +27,7 @@ export class TraceFile {
   /** The send or receive of each message whose other half has not come. */
   private readonly halves: Map<string, { kind: Slice['kind']; host: string; time: number }> = new Map();
   private readonly unfinished: Map<number, Batch> = new Map();
+  private readonly restartedRanks: Set<number> = new Set();
   private failure: string | undefined = undefined;
 
   constructor(
@@ -48,7 +49,11 @@ export class TraceFile {
   add(rank: number, { sentAt, events, unfinished }: TraceBatch): void {
     const host = this.hostOf(rank);
     this.clocks.heard(host, sentAt, nanoseconds());
-    for (const event of events) if (event.kind !== 'mark') this.pair(host, event);
+    for (const event of events) {
+      // A send that is replayed comes after its receive, and would be taken for a wrong clock.
+      const replayed = event.kind === 'send' && this.restartedRanks.has(rank);
+      if (event.kind !== 'mark' && !replayed) this.pair(host, event);
+    }
     this.store({ rank, host, events });
     this.unfinished.set(rank, { rank, host, events: unfinished });
   }
@@ -56,6 +61,7 @@ export class TraceFile {
   restarted(rank: number): void {
     if (this.unfinished.has(rank)) this.store(this.unfinished.get(rank)!);
     this.unfinished.delete(rank);
+    this.restartedRanks.add(rank);
     this.store({ rank, events: [{ kind: 'mark', start: nanoseconds(), name: 'restart', details: {} }] });
   }
 
@@ -74,7 +80,6 @@ export class TraceFile {
   private pair(host: string, { kind, peer, message, start, end }: Slice): void {
     if (message === undefined || this.hostOf(peer) === host) return;
     const other = this.halves.get(message);
-    // Under --recover a message can be sent or received twice, and then only the same half is known to be earlier.
     if (other === undefined || other.kind === kind) {
       if (this.halves.size >= MAX_HALVES) this.halves.clear();
       this.halves.set(message, { kind, host, time: kind === 'send' ? start : end });

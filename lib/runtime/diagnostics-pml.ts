@@ -101,7 +101,8 @@ export class TracingPml implements Pml {
     slice.tag = tag;
     slice.length = length;
     slice.outcome = outcome;
-    if (slice.kind !== 'probe' && CONSUMING.includes(outcome)) slice.message = `${route} ${context} ${stamp}`;
+    if (slice.kind !== 'probe' && CONSUMING.includes(outcome))
+      slice.message = `${route} ${context} ${tag} ${stamp}`;
     this.timeline.end(slice);
   }
 }

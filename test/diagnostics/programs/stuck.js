@@ -1,6 +1,16 @@
 // Programs that hang, chosen by name. A rank prints "posted" when it is about to.
 import { init } from 'hawser';
 
+const [name, argument] = process.argv.slice(2);
+const posted = () => console.log('posted');
+const computeForEver = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+
+if (name === 'noInit') {
+  if (process.env.HAWSER_RANK === '0') init();
+  setTimeout(posted, 100);
+  await new Promise(() => setInterval(() => {}, 1000));
+}
+
 const world = await init();
 const { rank, size } = world;
 const small = new Int32Array(2);
@@ -9,16 +19,19 @@ const [next, previous] = [(rank + 1) % size, (rank + size - 1) % size];
 const programs = {
   sendFirst(bytes) {
     const data = new Uint8Array(Number(bytes));
+    posted();
     world.sendSync(data, next, 7);
     world.recvSync(data, previous, 7);
   },
 
   async receiveFirst() {
+    posted();
     await world.recv(small, previous, 0);
     await world.send(small, next, 0);
   },
 
   async wrongTag() {
+    posted();
     if (rank === 0) await world.send(small, 1, 5);
     else await world.recv(small, 0, 6);
     await world.barrier();
@@ -26,28 +39,29 @@ const programs = {
 
   missingCollective() {
     world.barrierSync();
+    posted();
     if (rank === 2) world.recvSync(small, 0, 1);
     else world.allreduceSync(small, small, 'sum');
   },
 
   computing() {
+    posted();
     if (rank === 0) world.recvSync(small, 1);
-    else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    else computeForEver();
   },
 
   healthy() {
+    posted();
     for (;;) world.sendrecvSync(small, next, small, previous);
   },
 
   async manyRequests() {
     for (let tag = 0; tag < 50_000; tag++) world.irecv(small, previous, tag);
-    console.log('posted');
+    posted();
     await world.recv(small, previous, 50_000);
   },
 };
 
-const [name, argument] = process.argv.slice(2);
 // Connects the ring, so that what follows takes no time.
 world.sendrecvSync(small, next, small, previous, 99);
-if (name !== 'manyRequests') console.log('posted');
 await programs[name](argument);

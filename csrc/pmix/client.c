@@ -18,6 +18,7 @@
 #define FUNCTIONS(X) \
   X(Init) X(Finalize) X(Abort) X(Put) X(Commit) X(Fence_nb) X(Get) X(Error_string) X(Register_event_handler)
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator.
 #define DECLARE(name) __typeof__(PMIx_##name) *name;
 static struct { FUNCTIONS(DECLARE) } library;
 

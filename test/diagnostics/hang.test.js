@@ -4,16 +4,13 @@ import { cli, hawser, root, start } from '../support/run.js';
 
 const stuck = `${root}test/diagnostics/programs/stuck.js`;
 
-/** Starts a job that hangs, signals its launcher, and gives the report once `last` has been printed. */
-async function reportOn(t, ranks, program, { flags = [], last = /Likely cause[^]*\n$/ } = {}) {
-  const { child, output, finished } = start(process.execPath, [
-    cli,
-    'run',
-    `-n=${ranks}`,
-    ...flags,
-    stuck,
-    ...program,
-  ]);
+/**
+ * Starts a job and signals its launcher for a report. Nothing says when ranks have come to rest,
+ * so it asks until `settled` of them are in a state that matches.
+ */
+async function reportOn(t, ranks, program, { flags = [], state = /is waiting/g, settled = ranks } = {}) {
+  const args = [cli, 'run', '-n', `${ranks}`, ...flags, stuck, ...program];
+  const { child, output, finished } = start(process.execPath, args, { timeoutMs: 120_000 });
   const until = async (stream, test) => {
     while (!test(output[stream])) {
       const ended = await Promise.race([once(child[stream], 'data').then(() => false), finished]);
@@ -21,8 +18,11 @@ async function reportOn(t, ranks, program, { flags = [], last = /Likely cause[^]
     }
   };
   await until('stdout', (text) => text.split('posted').length > ranks);
-  child.kill('SIGUSR2');
-  await until('stderr', (text) => last.test(text));
+  do {
+    output.stderr = '';
+    child.kill('SIGUSR2');
+    await until('stderr', (text) => text.includes(`\nrank ${ranks - 1} (`) && text.endsWith('\n'));
+  } while ((output.stderr.match(state) ?? []).length < settled);
   const report = output.stderr;
   t.equal(child.exitCode, null, 'the job goes on');
   child.kill('SIGTERM');
@@ -75,22 +75,21 @@ t.test('a missing collective call names the call and the rank', async (t) => {
 });
 
 t.test('a rank that computes is shown as such', async (t) => {
-  const report = await reportOn(t, 2, ['computing']);
+  const report = await reportOn(t, 2, ['computing'], { settled: 1 });
   t.match(report, /rank 1 \(.*\) is computing/);
   t.match(report, 'Rank 1 holds up rank 0');
   t.notMatch(report, 'Deadlock');
 });
 
 t.test('a rank that never calls init() is named', async (t) => {
-  const report = await reportOn(t, 2, ['noInit']);
+  const report = await reportOn(t, 2, ['noInit'], { state: /waits in init/g, settled: 1 });
   t.match(report, /rank 0 \(.*\) waits in init\(\)/);
   t.match(report, 'Missing init(): every rank must call it, and rank 1 did not.');
 });
 
 t.test('a healthy job is not accused', async (t) => {
-  const report = await reportOn(t, 2, ['healthy'], { last: /rank 1 \(.*\n/ });
-  t.match(report, 'is exchanging messages');
-  t.notMatch(report, 'Deadlock');
+  const report = await reportOn(t, 2, ['healthy'], { state: /is exchanging messages/g });
+  t.notMatch(report, 'Likely cause');
 });
 
 t.test('50,000 pending requests make a short report', async (t) => {

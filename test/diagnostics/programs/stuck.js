@@ -7,7 +7,7 @@ const computeForEver = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4
 
 if (name === 'noInit') {
   if (process.env.HAWSER_RANK === '0') init();
-  setTimeout(posted, 100);
+  posted();
   await new Promise(() => setInterval(() => {}, 1000));
 }
 

@@ -23,7 +23,7 @@ for (const Type of TYPES) {
     const random = randomOf(12345);
     for (const op of opsFor(Type)) {
       const reduction = reductionFor(caller, elementTypeOf(caller, 'data', new Type(1)), op);
-      const right = [0, 1, 31, 33, 1001].every((length) =>
+      const right = [0, 1, 15, 16, 17, 1001].every((length) =>
         ['apart', 'left', 'right'].every((place) => {
           const arrays = {
             left: operand(Type, length, random),

@@ -28,10 +28,7 @@ export class Pass implements Rounds {
 
   /** Recursive doubling. Partners combine the same operands in the same order, so their bits agree. */
   reducing(data: TypedArray, into: TypedArray): this {
-    // Longer arrays could overlap at an offset, and finding out costs more than the copy.
-    const direct = data === into || (data.length === 1 && this.steps.length > 0);
-    if (!direct) copy(data, into);
-    this.partial = direct ? data : into;
+    this.partial = data;
     this.into = into;
     this.index = 0;
     return this;
@@ -39,10 +36,10 @@ export class Pass implements Rounds {
 
   next(): IteratorResult<void, void> {
     const { collective, steps, index } = this;
+    if (this.partial !== this.into && (index > 0 || steps.length === 0)) this.moveIn();
     if (this.combining) {
       if (collective.sound)
-        combineInOrder(this.reduction!, steps[index - 1], this.into, this.partial, this.theirs);
-      this.partial = this.into;
+        combineInOrder(this.reduction!, steps[index - 1], this.into, this.into, this.theirs);
       this.combining = false;
     }
     if (index === steps.length) {
@@ -53,12 +50,18 @@ export class Pass implements Rounds {
     const step = steps[this.index++];
     // Sending first hides the rest behind the message's flight.
     if (step.sends) collective.send(this.partial, step.peer);
+    if (this.partial !== this.into && collective.posted === 0 && collective.turn === undefined) this.moveIn();
     if (step.receives) {
-      if (step.down) this.partial = this.into;
-      else this.combining = this.reduction !== undefined;
+      this.combining = !step.down && this.reduction !== undefined;
       collective.recv(step.down ? this.into : this.theirs, step.peer);
     }
     return ROUND_POSTED;
+  }
+
+  /** Only while no send is reading `data`, which `into` may overlap. */
+  private moveIn(): void {
+    copy(this.partial, this.into);
+    this.partial = this.into;
   }
 
   [Symbol.iterator](): this {

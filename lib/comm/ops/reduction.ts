@@ -2,7 +2,7 @@ import { HawserError } from '../../base/errors.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { refuseArgument } from '../coll/arguments.js';
 import type { Collective } from '../coll/collective.js';
-import { ELEMENT_TYPES, type ElementType, FLOAT64 } from '../coll/element.js';
+import { ELEMENT_TYPES, type ElementType } from '../coll/element.js';
 import { native } from './native.js';
 import { FUNCTION_OP, isBitwise, NAMED_OPS, opNumber } from './op.js';
 
@@ -26,11 +26,13 @@ class NativeReduction implements Reduction {
 }
 
 /** Up to this many elements, a loop here costs less than the call into C. */
-const FEW_ELEMENTS = 32;
+const FEW_ELEMENTS = 16;
+/** V8 keeps one loop fast for up to four kinds of array. A sum of these is exact, or rounds alike, in a double. */
+const FREQUENT_TYPES = ['Float64Array', 'Float32Array', 'Int32Array', 'Uint32Array'];
 const [SUM, MIN, MAX] = (['sum', 'min', 'max'] as const).map((name) => NAMED_OPS.indexOf(name));
 
 /** Dot products, norms and convergence tests: the reductions whose latency solvers feel. */
-class Float64Reduction extends NativeReduction {
+class FrequentReduction extends NativeReduction {
   override combine(out: Float64Array, left: Float64Array, right: Float64Array): void {
     const count = out.length;
     if (count > FEW_ELEMENTS || left.length !== count || right.length !== count) {
@@ -70,8 +72,8 @@ function changedBuffer(): HawserError {
 const BUILT_IN: readonly (readonly (Reduction | undefined)[])[] = ELEMENT_TYPES.map((type) =>
   NAMED_OPS.map((name, op) => {
     if (isBitwise(name) && type.name.startsWith('Float')) return undefined;
-    const frequent = type === FLOAT64 && [SUM, MIN, MAX].includes(op);
-    return frequent ? new Float64Reduction(type, op) : new NativeReduction(type, op);
+    const frequent = FREQUENT_TYPES.includes(type.name) && [SUM, MIN, MAX].includes(op);
+    return frequent ? new FrequentReduction(type, op) : new NativeReduction(type, op);
   }),
 );
 

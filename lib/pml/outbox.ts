@@ -8,6 +8,8 @@ import { ENVELOPE_COST, Flag, Kind, unwrap, Word } from './wire.js';
 
 // So many sends leave at once before the rest of a burst is batched, so that a short exchange overlaps with computing.
 const UNBATCHED_SENDS = 2;
+// After a burst this long, the next is expected to be a stream too, and is batched from its start.
+const STREAM_SENDS = 16;
 
 /** The messages that this rank is sending to one peer. */
 export class Outbox {
@@ -24,6 +26,7 @@ export class Outbox {
   private creditSpent: number = 0;
   private creditReturned: number = 0;
   private burst: number = 0;
+  private unbatched: number = UNBATCHED_SENDS;
 
   constructor(
     private readonly core: Core,
@@ -61,6 +64,7 @@ export class Outbox {
   }
 
   service(): void {
+    if (this.burst > 0) this.unbatched = this.burst < STREAM_SENDS ? UNBATCHED_SENDS : 0;
     this.burst = 0;
     for (let request = this.backlog.first; request !== undefined; request = this.backlog.first) {
       if (!request.convertor!.intact()) {
@@ -129,7 +133,7 @@ export class Outbox {
 
   private joinsBatch(): boolean {
     if (this.burst++ === 0) this.core.schedule(this.peer);
-    return this.burst > UNBATCHED_SENDS;
+    return this.burst > this.unbatched;
   }
 
   /** What the eager send that has just left must wait for, if anything. */

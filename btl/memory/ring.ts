@@ -1,32 +1,40 @@
 // A queue of frames with one writer and one reader, who may be in different processes.
 //
-// A record starts on a cache line: a marker word, the frame's header, then its payload. The marker holds the
-// payload's length and which lap of the ring it was written on, so the reader polls the very line that it needs next.
+// A record starts on a cache line: a marker word, then a frame's header and payload, or a batch. The marker holds
+// a length and which lap of the ring it was written on, so the reader polls the very line that it needs next.
 // A record that starts near the end runs on into an overhang, so none is ever split.
 //
-// Whatever hands memory to the other side is an Atomics call. That orders the plain accesses around it on arm64 too.
-import { HEADER_BYTES, type Rail, type RailSink } from '../btl.js';
+// Memory changes hands only through `release`, `acquire` and Atomics, which order the plain accesses on arm64 too.
+import type { Rail, RailSink } from '../btl.js';
+import { Batch, BatchReader, BatchWriter } from './batch.js';
+import { acquire, fence, release, writeHeader, writePayload } from './words.js';
 
-const LINE_BYTES = 64;
-const PAYLOAD_AT = 4 + HEADER_BYTES;
+// Enums, because V8 loads and checks a module's constants at each use.
+const enum Size {
+  Line = 64,
+  /** The marker and the header. */
+  PayloadAt = 48,
+  Control = 256,
+}
 
-const LENGTH_MASK = 0x00ffffff;
-const EVEN_LAP = 0x35000000;
-const ODD_LAP = 0x4a000000;
-
-// Control words follow the overhang. The writer reads the first at every send, so it has its lines to itself.
-const READER_ASLEEP = 0;
-const READER_POSITION = 32;
-const WRITER_ASLEEP = 33;
-const CONTROL_BYTES = 256;
-
-/** A batch is handed over once it is this long, so that the reader works while the writer does. */
-const BATCH_BYTES = 1024;
-/** Up to these lengths a loop beats `set` of a whole array, and making a view to `set` from. */
-const LOOP_BEATS_SET = 24;
-const LOOP_BEATS_VIEW = 96;
 /** Keeps one busy peer from starving the others. */
 const FRAMES_PER_POLL = 64;
+
+const enum Marker {
+  /** A frame's payload bytes, or a batch's words. */
+  LengthMask = 0x007fffff,
+  Batch = 0x00800000,
+  LapMask = ~0x00ffffff,
+  EvenLap = 0x35000000,
+  OddLap = 0x4a000000,
+}
+
+/** Words after the overhang. The writer reads the first at every send, so it has its lines to itself. */
+const enum Control {
+  ReaderAsleep = 0,
+  ReaderPosition = 32,
+  WriterAsleep = 33,
+}
 
 /** What `RingReader.deliver` returns on meeting a record that no writer could have made. */
 export const DAMAGED = -1;
@@ -37,43 +45,22 @@ export interface RingShape {
   readonly maxPayload: number;
 }
 
-function recordBytes(payloadBytes: number): number {
-  return (PAYLOAD_AT + payloadBytes + LINE_BYTES - 1) & -LINE_BYTES;
+function wholeLines(bytes: number): number {
+  return (bytes + Size.Line - 1) & -Size.Line;
 }
 
 /** The memory that a ring takes, from the start of its buffer. */
 export function ringFootprint(shape: RingShape): number {
-  return shape.ringBytes + recordBytes(shape.maxPayload) + CONTROL_BYTES;
+  return shape.ringBytes + wholeLines(Size.PayloadAt + shape.maxPayload) + Size.Control;
 }
 
-/** On x86-64 every load has this order already, and an Atomics call would add 8 ns. */
-const acquire: (words: Int32Array, at: number) => number =
-  process.arch === 'x64' ? (words, at) => words[at] : Atomics.load;
-
-/** Written out, which takes less than half the time of a loop. */
-function copyHeader(header: Int32Array, words: Int32Array, at: number): void {
-  words[at] = header[0];
-  words[at + 1] = header[1];
-  words[at + 2] = header[2];
-  words[at + 3] = header[3];
-  words[at + 4] = header[4];
-  words[at + 5] = header[5];
-  words[at + 6] = header[6];
-  words[at + 7] = header[7];
-  words[at + 8] = header[8];
-  words[at + 9] = header[9];
-  words[at + 10] = header[10];
+function lapOf(position: number, ringBytes: number): number {
+  return position < ringBytes ? Marker.EvenLap : Marker.OddLap;
 }
 
-/** Packs bytes into little-endian words. */
-function copyWords(payload: Uint8Array, offset: number, length: number, words: Int32Array, at: number): void {
-  const end = offset + length;
-  let i = offset;
-  for (; i + 4 <= end; i += 4) {
-    words[at++] = payload[i] | (payload[i + 1] << 8) | (payload[i + 2] << 16) | (payload[i + 3] << 24);
-  }
-  if (i === end) return;
-  words[at] = payload[i] | (i + 1 < end ? payload[i + 1] << 8 : 0) | (i + 2 < end ? payload[i + 2] << 16 : 0);
+/** The bytes of the ring proper that a record at `start` uses. */
+function spanOf(start: number, recordBytes: number, ringBytes: number): number {
+  return Math.min(wholeLines(recordBytes), ringBytes - start);
 }
 
 class RingEnd {
@@ -93,22 +80,12 @@ class RingEnd {
     this.words = new Int32Array(buffer);
     this.bytes = new Uint8Array(buffer);
     this.ringBytes = shape.ringBytes;
-    this.control = (ringFootprint(shape) - CONTROL_BYTES) >> 2;
+    this.control = (ringFootprint(shape) - Size.Control) >> 2;
   }
 
-  protected wakeIfAsleep(flag: number): void {
-    const at = this.control + flag;
-    if (acquire(this.words, at) !== 0 && Atomics.exchange(this.words, at, 0) !== 0) this.wakeOtherEnd();
+  protected wake(flag: number): void {
+    if (Atomics.exchange(this.words, this.control + flag, 0) !== 0) this.wakeOtherEnd();
   }
-}
-
-function lapOf(position: number, ringBytes: number): number {
-  return position < ringBytes ? EVEN_LAP : ODD_LAP;
-}
-
-/** The bytes of the ring proper that a record at `start` uses. */
-function spanOf(start: number, payloadBytes: number, ringBytes: number): number {
-  return Math.min(recordBytes(payloadBytes), ringBytes - start);
 }
 
 export class RingWriter extends RingEnd {
@@ -116,46 +93,27 @@ export class RingWriter extends RingEnd {
   private room: number = this.ringBytes;
   /** The room that the last refused frame needed, else 0. */
   private wanted: number = 0;
-  // The first marker of a batch is held back, which hides the whole batch.
-  private heldAt: number = 0;
-  private heldMarker: number = 0;
-  private heldBytes: number = 0;
+  private unannounced: boolean = false;
+  private readonly batch: BatchWriter = new BatchWriter();
 
   /** False when the ring is full. With `more`, the reader may not see the frame until `flush`. */
   write(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
-    const { words, ringBytes, position } = this;
-    const start = position & (ringBytes - 1);
-    const span = spanOf(start, length, ringBytes);
-    if (span > this.room && !this.findRoom(span)) return false;
-    this.room -= span;
-
-    // Old bytes where the next marker will go must not pass for one. Looking first leaves that line in the reader's cache.
-    const next = (position + span) & (2 * ringBytes - 1);
-    const nextAt = (next & (ringBytes - 1)) >> 2;
-    if ((words[nextAt] & ~LENGTH_MASK) === lapOf(next, ringBytes)) words[nextAt] = 0;
-    this.position = next;
-
-    const at = start >> 2;
-    if (length <= LOOP_BEATS_SET) copyWords(payload, offset, length, words, at + PAYLOAD_AT / 4);
-    else this.copyLong(payload, offset, length, start + PAYLOAD_AT);
-    copyHeader(header, words, at + 1);
-    const marker = lapOf(position, ringBytes) | length;
-    if (this.heldBytes === 0) {
-      this.heldAt = at;
-      this.heldMarker = marker;
-    } else {
-      words[at] = marker;
-    }
-    this.heldBytes += span;
-    if (!more || this.heldBytes >= BATCH_BYTES) this.flush();
+    if (more === true && length <= Batch.MaxPayload) return this.addToBatch(header, payload, offset, length);
+    if (this.batch.length !== 0) this.publishBatch();
+    const recordBytes = Size.PayloadAt + length;
+    if (recordBytes > this.room && !this.findRoom(recordBytes)) return false;
+    const { words } = this;
+    const at = (this.position & (this.ringBytes - 1)) >> 2;
+    writePayload(payload, offset, length, words, this.bytes, at + Size.PayloadAt / 4);
+    writeHeader(header, words, at + 1);
+    this.publish(recordBytes, length);
+    this.announce();
     return true;
   }
 
   flush(): void {
-    if (this.heldBytes === 0) return;
-    this.heldBytes = 0;
-    Atomics.store(this.words, this.heldAt, this.heldMarker);
-    this.wakeIfAsleep(READER_ASLEEP);
+    if (this.batch.length !== 0) this.publishBatch();
+    if (this.unannounced === true) this.announce();
   }
 
   /** True once after a refusal, when the refused frame would fit. */
@@ -168,90 +126,151 @@ export class RingWriter extends RingEnd {
   /** Asks to be woken when a refused frame may fit. False if it does already. */
   arm(): boolean {
     if (this.wanted === 0) return true;
-    Atomics.store(this.words, this.control + WRITER_ASLEEP, 1);
+    Atomics.store(this.words, this.control + Control.WriterAsleep, 1);
     return this.measureRoom() < this.wanted;
   }
 
   disarm(): void {
-    if (this.wanted !== 0) this.words[this.control + WRITER_ASLEEP] = 0;
+    if (this.wanted !== 0) this.words[this.control + Control.WriterAsleep] = 0;
   }
 
-  private copyLong(payload: Uint8Array, offset: number, length: number, to: number): void {
-    if (length === payload.length) this.bytes.set(payload, to);
-    else if (length <= LOOP_BEATS_VIEW) copyWords(payload, offset, length, this.words, to >> 2);
-    else this.bytes.set(payload.subarray(offset, offset + length), to);
+  private addToBatch(header: Int32Array, payload: Uint8Array, offset: number, length: number): boolean {
+    if (Batch.MaxBytes > this.room && !this.findRoom(Batch.MaxBytes)) return false;
+    this.batch.add(header, payload, offset, length);
+    if (this.batch.length >= Batch.FullBytes / 4) this.publishBatch();
+    return true;
   }
 
-  private findRoom(span: number): boolean {
-    if (this.measureRoom() >= span) return true;
-    this.wanted = span;
+  private publishBatch(): void {
+    const { length } = this.batch;
+    this.batch.moveTo(this.words, ((this.position & (this.ringBytes - 1)) >> 2) + 1);
+    this.publish(4 + 4 * length, Marker.Batch | length);
+  }
+
+  private publish(recordBytes: number, marker: number): void {
+    const { words, ringBytes, position } = this;
+    const start = position & (ringBytes - 1);
+    const span = spanOf(start, recordBytes, ringBytes);
+    // Old bytes where the next marker will go must not pass for one. Looking first leaves that line in the reader's cache.
+    const next = (position + span) & (2 * ringBytes - 1);
+    const nextAt = (next & (ringBytes - 1)) >> 2;
+    if ((words[nextAt] & Marker.LapMask) === lapOf(next, ringBytes)) words[nextAt] = 0;
+    release(words, start >> 2, lapOf(position, ringBytes) | marker);
+    this.position = next;
+    this.room -= span;
+    this.unannounced = true;
+  }
+
+  /** Wakes the reader if it sleeps. The fence waits for the stores, so a run of batches pays for only one. */
+  private announce(): void {
+    this.unannounced = false;
+    fence();
+    if (acquire(this.words, this.control + Control.ReaderAsleep) !== 0) this.wake(Control.ReaderAsleep);
+  }
+
+  private findRoom(recordBytes: number): boolean {
+    if (recordBytes <= this.measureRoom()) return true;
+    this.wanted = recordBytes;
     this.flush();
     return false;
   }
 
   private measureRoom(): number {
-    const read = Atomics.load(this.words, this.control + READER_POSITION);
+    const read = Atomics.load(this.words, this.control + Control.ReaderPosition);
     return (this.room = this.ringBytes - ((this.position - read) & (2 * this.ringBytes - 1)));
   }
 }
 
 export class RingReader extends RingEnd {
   private readonly maxPayload: number;
+  private readonly batch: BatchReader = new BatchReader(this.words, this.bytes);
   /** Bytes read that the writer does not know of yet. */
   private unreported: number = 0;
-  private framesPerPoll: number = FRAMES_PER_POLL;
+  private stopped: boolean = false;
+  private wasEmpty: boolean = false;
 
   constructor(buffer: ArrayBuffer, shape: RingShape, wakeWriter: () => void) {
     super(buffer, shape, wakeWriter);
     this.maxPayload = shape.maxPayload;
   }
 
-  /** A cheap hint, with no ordering, that `deliver` has work. */
-  get ready(): boolean {
-    const { position, ringBytes } = this;
-    return (this.words[(position & (ringBytes - 1)) >> 2] & ~LENGTH_MASK) === lapOf(position, ringBytes);
+  /** Whether `deliver` has work. It is a cheap hint, with no ordering. */
+  peek(): boolean {
+    if (this.marked() || this.batch.at < this.batch.end) return true;
+    this.wasEmpty = true;
+    return false;
   }
 
-  /** Hands frames to the sink and counts them, or returns DAMAGED. */
+  /** Hands frames to the sink and counts them, or returns DAMAGED. Call it after `peek` has said yes. */
   deliver(sink: RailSink, rail: Rail): number {
-    const { words, ringBytes } = this;
+    // A record that has only just come is most likely the last, and looking past it could cost a cache miss.
+    const limit = this.wasEmpty === true ? 1 : FRAMES_PER_POLL;
+    this.wasEmpty = false;
     let count = 0;
-    while (count < this.framesPerPoll && this.ready) {
-      const { position } = this;
-      const start = position & (ringBytes - 1);
-      const length = acquire(words, start >> 2) & LENGTH_MASK;
-      if (length > this.maxPayload) return DAMAGED;
-      const span = spanOf(start, length, ringBytes);
-      this.position = (position + span) & (2 * ringBytes - 1);
-      this.unreported += span;
-      count++;
-      sink.receive(rail, words, (start >> 2) + 1, this.bytes, start + PAYLOAD_AT, length);
-      // An emptied ring thus shows at least three quarters free, which any frame fits.
-      if (this.unreported >= ringBytes >> 2) this.report();
-    }
+    do {
+      // A batch is left open only by a sink that threw.
+      const frames =
+        this.batch.at < this.batch.end ? this.batch.deliver(sink, rail) : this.deliverRecord(sink, rail);
+      if (frames < 0) return DAMAGED;
+      count += frames;
+      // An emptied ring thus shows at least three quarters free, which any record fits.
+      if (this.unreported >= this.ringBytes >> 2) this.report();
+    } while (count < limit && this.stopped !== true && this.marked());
     return count;
   }
 
   /** Asks to be woken by the next frame. False if one is waiting. */
   arm(): boolean {
     const { words, position, ringBytes } = this;
-    Atomics.store(words, this.control + READER_ASLEEP, 1);
+    Atomics.store(words, this.control + Control.ReaderAsleep, 1);
+    this.wasEmpty = false;
     const marker = Atomics.load(words, (position & (ringBytes - 1)) >> 2);
-    return (marker & ~LENGTH_MASK) !== lapOf(position, ringBytes);
+    return this.batch.at >= this.batch.end && (marker & Marker.LapMask) !== lapOf(position, ringBytes);
   }
 
   disarm(): void {
-    this.words[this.control + READER_ASLEEP] = 0;
+    this.words[this.control + Control.ReaderAsleep] = 0;
   }
 
-  /** Delivers no more, even from a `deliver` that is under way. */
+  /** Ends a `deliver` that is under way. */
   stop(): void {
-    this.framesPerPoll = 0;
+    this.stopped = true;
+    this.batch.end = 0;
+  }
+
+  private marked(): boolean {
+    const { position, ringBytes } = this;
+    return (this.words[(position & (ringBytes - 1)) >> 2] & Marker.LapMask) === lapOf(position, ringBytes);
+  }
+
+  private deliverRecord(sink: RailSink, rail: Rail): number {
+    const { words } = this;
+    const start = this.position & (this.ringBytes - 1);
+    const marker = acquire(words, start >> 2);
+    const length = marker & Marker.LengthMask;
+    if ((marker & Marker.Batch) !== 0) return this.deliverBatch(start, length, sink, rail);
+    if (length > this.maxPayload) return DAMAGED;
+    this.pass(start, Size.PayloadAt + length);
+    sink.receive(rail, words, (start >> 2) + 1, this.bytes, start + Size.PayloadAt, length);
+    return 1;
+  }
+
+  private deliverBatch(start: number, length: number, sink: RailSink, rail: Rail): number {
+    if (length === 0 || length >= Batch.MaxBytes / 4) return DAMAGED;
+    this.pass(start, 4 + 4 * length);
+    this.batch.open((start >> 2) + 1, length);
+    return this.batch.deliver(sink, rail);
+  }
+
+  private pass(start: number, recordBytes: number): void {
+    const span = spanOf(start, recordBytes, this.ringBytes);
+    this.position = (this.position + span) & (2 * this.ringBytes - 1);
+    this.unreported += span;
   }
 
   private report(): void {
     this.unreported = 0;
-    Atomics.store(this.words, this.control + READER_POSITION, this.position);
-    this.wakeIfAsleep(WRITER_ASLEEP);
+    Atomics.store(this.words, this.control + Control.ReaderPosition, this.position);
+    if (acquire(this.words, this.control + Control.WriterAsleep) !== 0) this.wake(Control.WriterAsleep);
   }
 }

@@ -48,7 +48,7 @@ class SelfRail implements Rail {
   }
 
   get busy(): boolean {
-    return this.reader.ready || this.copies.waiting;
+    return this.reader.peek() || this.copies.waiting;
   }
 
   send(header: Int32Array, payload: Uint8Array, offset: number, length: number): boolean {
@@ -78,7 +78,7 @@ class SelfRail implements Rail {
   }
 
   poll(sink: RailSink): number {
-    const count = this.reader.deliver(sink, this) + this.copies.report();
+    const count = (this.reader.peek() ? this.reader.deliver(sink, this) : 0) + this.copies.report();
     if (this.writer.unblocked()) sink.railReady(this);
     return count;
   }

@@ -3,7 +3,7 @@ import { describeErrno, sockets } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Card, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { FinishedCopies } from '../memory/copies.js';
-import { DAMAGED, RingReader, type RingShape, RingWriter } from '../memory/ring.js';
+import { RingReader, type RingShape, RingWriter } from '../memory/ring.js';
 import { Channel } from './channel.js';
 import { dial } from './dial.js';
 import type { SmAddress } from './hello.js';
@@ -90,13 +90,13 @@ export class SmRail implements Rail {
   }
 
   poll(sink: RailSink): number {
-    let count = this.reader?.ready ? this.reader.deliver(sink, this) : 0;
-    if (count === DAMAGED) {
+    let count = this.reader?.peek() === true ? this.reader.deliver(sink, this) : 0;
+    if (count < 0) {
       this.close();
       sink.railDown(this, `the ring from rank ${this.peer} is damaged`);
       return 1;
     }
-    if (this.writer?.unblocked()) {
+    if (this.writer?.unblocked() === true) {
       sink.railReady(this);
       count++;
     }

@@ -71,13 +71,20 @@ function isReadable(data: Data): boolean {
 }
 
 export function checkRank(stack: Stack, rank: number, size: number, name: string): void {
-  if (Number.isInteger(rank) && rank >= 0 && rank < size) return;
+  if (!(Number.isInteger(rank) && rank >= 0 && rank < size)) refuseRank(stack, rank, size, name);
+}
+
+// Apart from the checks, which V8 then finds short enough to inline.
+function refuseRank(stack: Stack, rank: number, size: number, name: string): never {
   const given = rank === ANY_SOURCE ? 'ANY_SOURCE' : rank === NO_RANK ? 'NO_RANK' : show(rank);
   refuse(stack, 'HAWSER_INVALID_RANK', `${name} must be a rank from 0 to ${size - 1}, not ${given}`);
 }
 
 export function checkTag(stack: Stack, tag: number): void {
-  if (Number.isInteger(tag) && tag >= 0 && tag <= 0x7fffffff) return;
+  if (!(Number.isInteger(tag) && tag >= 0 && tag <= 0x7fffffff)) refuseTag(stack, tag);
+}
+
+function refuseTag(stack: Stack, tag: number): never {
   const given = tag === ANY_TAG ? 'ANY_TAG' : show(tag);
   refuse(stack, 'HAWSER_INVALID_TAG', `tag must be a whole number from 0 to 2^31 - 1, not ${given}`);
 }

@@ -59,6 +59,11 @@ export class Handle implements MessageRequest {
   /** Takes the outcome of a request that is done, making this inactive. */
   collect(): void {
     this.active = false;
+    if (this.request !== undefined) this.absorb();
+  }
+
+  /** Takes the outcome of a request that is done, to be reported later. */
+  absorb(): void {
     const { request, owner } = this;
     if (request === undefined) return;
     this.request = undefined;

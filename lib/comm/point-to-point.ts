@@ -97,8 +97,9 @@ export class PointToPoint {
     if (options !== undefined) checkWaitOptions(this.stack, options, true);
     const request = this.startRecv(into, source, tag);
     if (request === undefined) return emptyStatus();
+    const elementBytes = elementSize(into);
     this.blockOn(request, options, 'recv');
-    return this.finishRecv(request, elementSize(into));
+    return this.finishRecv(request, elementBytes);
   }
 
   /** Sends and receives at once, so that a ring or an exchange cannot deadlock. `recvTag` defaults to `tag`. */
@@ -220,8 +221,7 @@ export class PointToPoint {
 
   /** @internal */
   checkUsable(): void {
-    checkRunning(this.stack);
-    if (this.freed === true) refuse(this.stack, 'HAWSER_INVALID_STATE', 'this communicator has been freed');
+    if (this.stack.finalized === true || this.freed === true) this.refuseUse();
   }
 
   /** @internal NO_RANK passes. */
@@ -290,6 +290,11 @@ export class PointToPoint {
     this.stack.pml.release(request);
     if (error !== undefined) throw error;
   };
+
+  private refuseUse(): never {
+    checkRunning(this.stack);
+    refuse(this.stack, 'HAWSER_INVALID_STATE', 'this communicator has been freed');
+  }
 
   private checkSend(data: Data, dest: number, tag: number, options: SendOptions | undefined): void {
     checkData(this.stack, data, 'data');

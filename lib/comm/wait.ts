@@ -36,7 +36,12 @@ function checked<T>(
 }
 
 function handlesOf(requests: Requests): readonly Handle[] {
-  return checked(requests, Handle, 'isend, irecv, sendInit or recvInit');
+  // Naming the class lets V8 compile the test, where `checked` must call the general one.
+  let valid = Array.isArray(requests);
+  for (let index = 0; valid && index < requests.length; index++) valid = requests[index] instanceof Handle;
+  return valid
+    ? (requests as readonly Handle[])
+    : checked(requests, Handle, 'isend, irecv, sendInit or recvInit');
 }
 
 function recordsOf(handles: readonly Handle[]): (Request | undefined)[] {
@@ -49,12 +54,17 @@ function stackOf(handles: readonly Handle[]): Stack {
 
 // A failure is thrown before anything else is reported, so that no other request's status is lost with it.
 function throwFirstFailure(handles: readonly Handle[]): void {
-  for (const handle of handles) if (handle.request?.error !== undefined) handle.report();
+  for (let index = 0; index < handles.length; index++) {
+    if (handles[index].request?.error !== undefined) handles[index].report();
+  }
 }
 
+// Counted loops here and in waitAllSync, since a window of short messages spends a fifth of its time in them.
 function reportAll(handles: readonly Handle[]): Status[] {
   throwFirstFailure(handles);
-  return handles.map((handle) => handle.reportIfActive());
+  const statuses = new Array<Status>(handles.length);
+  for (let index = 0; index < handles.length; index++) statuses[index] = handles[index].reportIfActive();
+  return statuses;
 }
 
 function reportSome(handles: readonly Handle[], indexes: readonly number[]): Completion[] {
@@ -120,8 +130,18 @@ export async function waitAll(requests: readonly MessageRequest[]): Promise<Stat
 /** As {@link waitAll}, but blocks the thread. */
 export function waitAllSync(requests: readonly MessageRequest[]): Status[] {
   const handles = handlesOf(requests);
-  for (const { request } of handles) if (request !== undefined) request.held = true;
-  for (const { request, owner } of handles) if (request?.done === false) owner.stack.engine.block(request);
+  for (let index = 0; index < handles.length; index++) {
+    const { request } = handles[index];
+    if (request !== undefined) request.held = true;
+  }
+  for (let index = 0; index < handles.length; index++) {
+    const handle = handles[index];
+    const { request } = handle;
+    if (request === undefined) continue;
+    if (request.done === false) handle.owner.stack.engine.block(request);
+    // Done now, while later messages are on their way.
+    if (request.error === undefined) handle.absorb();
+  }
   return reportAll(handles);
 }
 

@@ -11,10 +11,25 @@ export function copyBytes(
   length: number,
 ): void {
   if (length <= LOOP_BYTES) {
-    for (let i = 0; i < length; i++) to[toOffset + i] = from[fromOffset + i];
+    copyFew(from, fromOffset, to, toOffset, toOffset + length);
   } else if (length === from.length) {
     to.set(from, toOffset);
   } else {
     to.set(new Uint8Array(from.buffer, from.byteOffset + fromOffset, length), toOffset);
   }
+}
+
+/** V8 checks both arrays afresh on each turn of a loop, so a turn takes eight bytes. */
+function copyFew(from: Uint8Array, i: number, to: Uint8Array, at: number, end: number): void {
+  for (; at + 8 <= end; at += 8, i += 8) {
+    to[at] = from[i];
+    to[at + 1] = from[i + 1];
+    to[at + 2] = from[i + 2];
+    to[at + 3] = from[i + 3];
+    to[at + 4] = from[i + 4];
+    to[at + 5] = from[i + 5];
+    to[at + 6] = from[i + 6];
+    to[at + 7] = from[i + 7];
+  }
+  while (at < end) to[at++] = from[i++];
 }

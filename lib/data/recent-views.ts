@@ -11,9 +11,10 @@ export class RecentViews {
   private oldest: number = 0;
 
   find(array: object): Uint8Array | undefined {
+    if (array instanceof Uint8Array) return array;
     const { arrays } = this;
     for (let slot = 0; slot < SLOTS; slot++) if (arrays[slot] === array) return this.views[slot];
-    return array instanceof Uint8Array ? array : undefined;
+    return undefined;
   }
 
   offer(array: object, buffer: ArrayBufferLike, view: Uint8Array): void {

@@ -11,24 +11,45 @@ export interface Progressed {
 /** How often a busy rank makes the system call that finds new connections and the launcher's news. */
 const DESCRIPTOR_INTERVAL_MS = 0.25;
 
+const BUSIEST_POLLS = 32;
+
 /** The steps that every kind of waiting is made of. */
 export class Progress {
   private descriptorsCheckedAt: number = 0;
   private armed: boolean = false;
+  /** The transport that last had something to report. */
+  private busiest: Btl;
 
   constructor(
     private readonly btls: readonly Btl[],
     readonly pml: Progressed,
     readonly poller: Poller,
     readonly timers: Timers,
-  ) {}
+  ) {
+    this.busiest = btls[0];
+  }
 
   /** One pass over the transports and the PML. Counts what happened. */
   step(): number {
     const { btls } = this;
     let events = 0;
-    for (let index = 0; index < btls.length; index++) events += btls[index].poll();
+    for (let index = 0; index < btls.length; index++) {
+      const found = btls[index].poll();
+      if (found !== 0) this.busiest = btls[index];
+      events += found;
+    }
     return events + this.pml.progress();
+  }
+
+  /** Polls only the likeliest transport until it reports, and so sees its next frame soonest. Gives up within microseconds. */
+  stepBusiest(): number {
+    const { busiest, pml } = this;
+    if (pml.busy) return 0;
+    for (let polls = BUSIEST_POLLS; polls > 0; polls--) {
+      const found = busiest.poll();
+      if (found !== 0) return found + pml.progress();
+    }
+    return 0;
   }
 
   /** Checks descriptors if that is due or `eager` asks, then runs timers. Counts the descriptors' events. */

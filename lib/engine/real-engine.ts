@@ -6,6 +6,7 @@ import type { SpinPolicy } from './spin-policy.js';
 
 /** Reading the clock costs as much as several polls. */
 const STEPS_PER_CLOCK_CHECK = 32;
+const BRIEF_ROUNDS = 2;
 const MAX_CALLS_PER_CLOCK_CHECK = 32;
 const SLOW_CALLS_MS = 0.25;
 /** A wait that has gone on this long can afford a system call on each check. */
@@ -82,9 +83,12 @@ export class RealEngine implements Engine {
   }
 
   private spinBriefly(operation: Operation): boolean {
-    for (let steps = 0; steps < STEPS_PER_CLOCK_CHECK; steps++) {
-      this.progress.step();
-      if (operation.done) return true;
+    const { progress } = this;
+    for (let round = 0; round < BRIEF_ROUNDS; round++) {
+      progress.step();
+      if (operation.done === true) return true;
+      progress.stepBusiest();
+      if ((operation.done as boolean) === true) return true;
     }
     return false;
   }

@@ -12,19 +12,19 @@ export const smSettings = {
   smEagerLimit: {
     argument: 'BYTES',
     help: 'longest message that shared memory sends without waiting for its receive',
-    default: '16K',
-    parse: bytes(0, 2 ** 22),
+    default: '64K',
+    parse: bytes(0, 2 ** 20),
   },
   smMaxSendSize: {
     argument: 'BYTES',
     help: 'longest fragment in a shared-memory ring',
-    default: '32K',
-    parse: bytes(2048, 2 ** 22),
+    default: '64K',
+    parse: bytes(2048, 2 ** 20),
   },
   smRingSize: {
     argument: 'BYTES',
     help: 'size of the ring to each peer on this host; a power of two, raised to hold four fragments',
-    default: '128K',
+    default: '256K',
     parse: powerOfTwo(2 ** 13, 2 ** 26),
   },
   smSingleCopy: {
@@ -36,7 +36,7 @@ export const smSettings = {
   smMinRdmaSize: {
     argument: 'BYTES',
     help: 'fewest bytes worth a copy straight between processes',
-    default: '16K',
+    default: '32K',
     parse: bytes(1, 2 ** 24),
   },
   smRdmaOffset: {

@@ -29,7 +29,7 @@ t.test('frames of any length arrive whole and in order, lap after lap', async (t
   const length = fc.oneof(fc.nat(130), fc.nat(2048), fc.constant(2048));
   const frames = fc.sample(fc.tuple(length, fc.nat(9), fc.boolean(), fc.nat(20)), { seed: 1, numRuns: 5000 });
   const sent = frames.map(([length, offset, more, pause], id) => {
-    const header = new Int32Array(HEADER_WORDS).map((_, i) => id * i - 5);
+    const header = new Int32Array(HEADER_WORDS).map((_, i) => Math.floor(id / (i + 1)) * i - 5);
     while (!a.rail(1).send(header, source, offset, length, more)) b.progress();
     if (pause === 0) b.progress();
     return { peer: 0, header, payload: source.slice(offset, offset + length) };

@@ -8,6 +8,7 @@ import { openPair, openRank, SECRET } from './harness.js';
 
 const HELLO = { from: 0, fromIncarnation: 0, to: 1, toIncarnation: 0, ringBytes: 8192, maxPayload: 2048 };
 const FIRST_LAP = 0x35000000;
+const BATCH = FIRST_LAP | 0x800000;
 
 const descriptors = () => readdirSync('/proc/self/fd').length;
 
@@ -106,12 +107,26 @@ t.test('an impossible length takes the rail down', async (t) => {
   t.ok(b.btl.arm());
 });
 
+t.test('so does a batch that is too long, or that a frame runs out of', async (t) => {
+  const [, b] = openPair(t);
+  for (const record of [[BATCH | 200], [BATCH], [BATCH | 2, 8 << 11], [BATCH | 2, 0x7ff]]) {
+    offer(connect(t, b), b).set(record);
+    t.same([b.drain(), b.events.splice(0).length], [[], 1]);
+    b.btl.forget(0);
+  }
+});
+
 t.test('a ring of rubbish never yields a frame outside it', async (t) => {
   const [, b] = openPair(t);
   const marker = fc
     .tuple(fc.constantFrom(FIRST_LAP, 0x4a000000), fc.nat(2100))
     .map(([lap, length]) => lap | length);
-  const word = fc.oneof({ arbitrary: marker, weight: 9 }, fc.integer());
+  const word = fc.oneof(
+    { arbitrary: marker, weight: 9 },
+    fc.nat(120).map((length) => BATCH | length),
+    fc.nat(99_999),
+    fc.integer(),
+  );
   let frames = 0;
   for (const rubbish of fc.sample(fc.array(word, { minLength: 1 }), { seed: 2, numRuns: 100 })) {
     const words = offer(connect(t, b), b);

@@ -12,7 +12,7 @@ export interface LinkEvents {
   connected(fd: number): void;
   /** Every route has failed, by the kernel's word. Dialing goes on, so this repeats. */
   failed(reason: string): void;
-  /** After `failed`: the peer's host answers again, but the peer is too busy to finish the handshake. */
+  /** The peer's host answers, but the peer is too busy to finish the handshake. This repeats too. */
   reachable(): void;
 }
 
@@ -145,10 +145,12 @@ export class Link implements Arbiter {
     const now = this.context.timers.now();
     let waitingOnPeer = false;
     for (const [attempt, { route, startedAt }] of this.dials) {
-      if (now - startedAt < DIAL_PATIENCE_MS) continue;
       if (attempt.reached) {
-        waitingOnPeer = true;
-      } else if (sockets.waitFor(attempt.handshake.fd, WRITABLE, 0) === 0) {
+        waitingOnPeer ||= now - startedAt >= DIAL_EVERY_MS;
+      } else if (
+        now - startedAt >= DIAL_PATIENCE_MS &&
+        sockets.waitFor(attempt.handshake.fd, WRITABLE, 0) === 0
+      ) {
         attempt.close();
         this.dials.delete(attempt);
         this.errors.set(route, 'no answer');
@@ -159,7 +161,6 @@ export class Link implements Arbiter {
     this.dial();
     if (!waitingOnPeer) return this.report();
     this.errors.clear();
-    if (!this.failing) return;
     this.failing = false;
     this.events.reachable();
   }

@@ -136,6 +136,15 @@ t.test('a damaged prefix resets the connection, which mends itself', async (t) =
   t.ok(carry(b, a, 0, 1));
 });
 
+t.test('a rail that was reset is up again though the peer is too busy to greet', async (t) => {
+  const [a, b] = openPair(t);
+  carry(a, b, 1, 0);
+  sockets.write(b.rail(0).connection.fd, new Uint8Array(8), 0, 8);
+  until([a], () => a.skip(50) && a.events.includes('up'));
+  t.match(news(a), [/^down/, 'up']);
+  t.ok(carry(a, b, 1, 1));
+});
+
 t.test('a peer that closes is no failure until it is needed again', async (t) => {
   const [a, b] = openPair(t);
   carry(a, b, 1, 0);

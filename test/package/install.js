@@ -1,0 +1,126 @@
+// Installs the package outside the checkout, as users do. It needs the npm registry, so it is not part of `npm test`:
+//   npm run test:package -- [FOLDER...]     each folder holds a node and an npm; by default, this Node's
+// The git URL gives the last commit. Under root, everything runs as nobody.
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import t from 'tap';
+import { root, run } from '../support/run.js';
+
+t.setTimeout(0);
+const folders =
+  process.argv.length > 2 ? process.argv.slice(2).map((bin) => resolve(bin)) : [dirname(process.execPath)];
+const isRoot = process.getuid() === 0;
+const asUser = isRoot ? ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'] : [];
+const home = mkdtempSync(`${tmpdir()}/hawser-package-`);
+t.teardown(() => rmSync(home, { recursive: true }));
+
+const tutorial = readFileSync(`${root}docs/tutorial.md`, 'utf8');
+const [, hello, helloCommand, greetings] = /```js\n(\/\/ (.*)\n[^]*?)```\s*```text\n([^]*?)```/.exec(
+  tutorial,
+);
+
+const STRICT_PROJECT = {
+  'tsconfig.json': JSON.stringify({
+    compilerOptions: {
+      strict: true,
+      module: 'nodenext',
+      target: 'es2022',
+      types: [],
+      noEmit: true,
+      skipLibCheck: false,
+    },
+  }),
+  'app.mts': `import { ANY_SOURCE, type Communicator, HawserError, init, type Status, waitAll } from 'hawser';
+    const world: Communicator = await init();
+    const sums = new Float64Array([1]);
+    world.allreduceSync(sums, sums, 'sum');
+    const [status]: Status[] = await waitAll([world.irecv(sums, ANY_SOURCE), world.isend(sums, world.rank)]);
+    if (world.rank === 0) console.log(sums[0], status.count);
+    // @ts-expect-error There is no such operator.
+    export const wrong = () => world.allreduce(sums, sums, 'total');
+    export const late = (error: unknown) => error instanceof HawserError && error.code === 'HAWSER_TIMEOUT';`,
+};
+
+async function must(command, args, options) {
+  const { status, stdout, stderr } = await run(command, args, { timeoutMs: 900_000, ...options });
+  if (status !== 0) throw new Error(`${args.at(-1)} ended with ${status}\n${stdout}${stderr}`);
+  return stdout;
+}
+
+/** An empty folder, and a shell in it that knows nothing of the checkout or of the npm that runs this file. */
+async function project(bin, name, files = {}) {
+  const cwd = `${home}/${name}`;
+  mkdirSync(cwd);
+  for (const [file, text] of Object.entries({ 'package.json': '{}', 'hello.mjs': hello, ...files })) {
+    writeFileSync(`${cwd}/${file}`, text);
+  }
+  if (isRoot) await must('chown', ['-R', '65534:65534', home]);
+  const ownedByNpm = Object.keys(process.env).filter((name) => /^npm_/.test(name));
+  const env = {
+    ...Object.fromEntries(ownedByNpm.map((name) => [name, undefined])),
+    HOME: home,
+    PATH: `${bin}:/usr/bin:/bin`,
+  };
+  return (script, { offline = false } = {}) => {
+    const [command, ...args] = [
+      ...(offline && isRoot ? ['unshare', '--net'] : []),
+      ...asUser,
+      'sh',
+      '-ec',
+      script,
+    ];
+    return must(command, args, { cwd, env });
+  };
+}
+
+const tarball = `${home}/${(await must('npm', ['pack', '--silent', `--pack-destination=${home}`])).trim()}`;
+await must('git', ['clone', '--quiet', '--no-hardlinks', root, `${home}/source`]);
+
+for (const [index, bin] of folders.entries()) {
+  const version = (await must(`${bin}/node`, ['--version'])).trim();
+
+  await t.test(`the tarball, on Node ${version}, with install scripts blocked`, async (t) => {
+    const sh = await project(bin, `tarball ${index}`, STRICT_PROJECT);
+    await sh(`npm install --ignore-scripts --no-audit ${tarball}`);
+    t.equal(await sh(helloCommand), greetings, "it runs the tutorial's first program");
+    t.equal(await sh('npx hawser run -n 2 app.mts'), '2 1\n', 'and TypeScript');
+
+    const same = `import('hawser').then(({ init }) => console.log(!process.features.require_module || init === require('hawser').init))`;
+    t.equal(await sh(`node -e "${same}"`), 'true\n', 'import and require give one module');
+
+    await must(process.execPath, [
+      `${root}node_modules/typescript/bin/tsc`,
+      '-p',
+      `${home}/tarball ${index}`,
+    ]);
+    t.pass('a strict TypeScript project compiles');
+
+    // The loader stops at the first file of the right name, and these are no libraries.
+    const without =
+      'mkdir -p none; (cd none; touch libibverbs.so.1 libpmix.so.2 libisal.so.2); export LD_LIBRARY_PATH="$PWD/none"';
+    const info = JSON.parse(await sh(`${without}; npx hawser info --json`));
+    t.match(info, {
+      pmix: false,
+      crc: /CPU|table/,
+      transports: { 3: { name: 'verbs', unusable: 'libibverbs' } },
+    });
+    t.equal(
+      await sh(`${without}; HAWSER_BTL=tcp ${helloCommand}`),
+      greetings,
+      'it runs without the optional libraries',
+    );
+
+    if (index < folders.length - 1) return;
+    await sh('echo damaged > node_modules/hawser/build/Release/hawser.node');
+    t.match(await sh('! node hello.mjs 2>&1'), 'run "npx hawser build"');
+    await sh('npx hawser build', { offline: true });
+    t.equal(await sh(helloCommand), greetings, 'hawser build mends the addon offline');
+  });
+
+  await t.test(`the git URL, on Node ${version}`, async (t) => {
+    const sh = await project(bin, `git-${index}`);
+    await sh(`npm install --no-audit --allow-git=root git+file://${home}/source`);
+    t.equal(await sh(helloCommand), greetings);
+  });
+}

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { strided } from '../../dist/lib/data/strided.js';
+import { tcpRail, verbsRail } from '../sim/rails.js';
 import { bytesOf, CALLS, checkOutcome, planOf, TYPES } from './support/model.js';
 import { onRanks, PLACEMENTS, range } from './support/ranks.js';
 import { BANDS, specs } from './support/specs.js';
@@ -9,14 +10,14 @@ const RUNS = Number(process.env.HAWSER_TEST_RUNS ?? 1);
 const placements = fc.constantFrom(...Object.keys(PLACEMENTS));
 
 /** Starts all the calls before waiting for any, with each rank arriving at its own time. */
-function runTogether(size, placement, calls) {
+function runTogether(size, placement, calls, options) {
   const plans = calls.map((spec) => planOf(spec, size));
   const program = async (comm, self) => {
     await self.sleep((comm.rank * 7) % 5);
     await Promise.all(calls.map((spec, index) => comm[spec.call](...plans[index][comm.rank].args)));
     calls.forEach((spec, index) => checkOutcome(spec, comm.rank, plans[index][comm.rank]));
   };
-  return onRanks(size, program, { hostOf: PLACEMENTS[placement], seed: calls[0].seed >>> 0 });
+  return onRanks(size, program, { hostOf: PLACEMENTS[placement], seed: calls[0].seed >>> 0, ...options });
 }
 
 function matchesModel(size, calls, numRuns) {
@@ -56,6 +57,14 @@ t.test('the algorithms for many ranks match the model', async (t) => {
   const many = fc.integer({ min: 10, max: 21 });
   await t.resolves(matchesModel(many, fc.array(specs(BANDS.short), { minLength: 10 }), 5));
   await t.resolves(matchesModel(many, fc.tuple(specs(BANDS.long, ['bcast'])), 6));
+});
+
+t.test('collectives outstanding together match the model over faulty RDMA and TCP rails', async (t) => {
+  const faults = 'seed=1,drop=0.03,corrupt=0.03,duplicate=0.03,reorder=0.03';
+  for (const [seed, placement] of Object.keys(PLACEMENTS).entries()) {
+    const calls = fc.sample(specs(fc.oneof(BANDS.short, BANDS.medium)), { seed, numRuns: 8 });
+    await t.resolves(runTogether(3 + seed, placement, calls, { rails: [verbsRail(), tcpRail()], faults }));
+  }
 });
 
 t.test('a ring takes an array of several pieces', async (t) => {

@@ -25,11 +25,15 @@ const TALLY: Reduction = {
   },
 };
 
-function* tally(collective: Collective, balance: number, longest: number): Rounds<Float64Array> {
-  const totals = Float64Array.of(balance, longest);
+function* tally(collective: Collective, balance: number, longest: number): Rounds<number[]> {
+  const { scratch } = collective.group.family;
+  const totals = scratch.take(FLOAT64, 2) as Float64Array;
+  totals[BALANCE] = balance;
+  totals[LONGEST] = longest;
   collective.vote();
   yield* butterflyAllreduce(collective, collective.group.byHost, totals, TALLY);
-  return totals;
+  scratch.give(totals);
+  return [totals[BALANCE], totals[LONGEST]];
 }
 
 /** Agrees on the call, and gives the greatest `length` of any rank. */

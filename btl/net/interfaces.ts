@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { BlockList, isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { HawserError } from '../../lib/base/errors.js';
+import { HawserError, messageOf } from '../../lib/base/errors.js';
 
 export interface NetworkInterface {
   readonly name: string;
@@ -63,10 +63,20 @@ function isRdmaDevice(entry: string): boolean {
   return existsSync(`/sys/class/infiniband/${deviceOf(entry)}/ports`);
 }
 
+function askKernel(): ReturnType<typeof networkInterfaces> {
+  try {
+    return networkInterfaces();
+  } catch (cause) {
+    // Some sandboxes forbid netlink, and the other transports can still run there.
+    const message = `cannot list the network interfaces (${messageOf(cause)})`;
+    throw new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', message, { cause });
+  }
+}
+
 /** The interfaces that are up and have an address. */
-export function listInterfaces(): NetworkInterface[] {
+function listInterfaces(): NetworkInterface[] {
   const cidrsByName = new Map<string, string[]>();
-  for (const [label, entries = []] of Object.entries(networkInterfaces())) {
+  for (const [label, entries = []] of Object.entries(askKernel())) {
     const name = deviceOf(label);
     const cidrs = entries.map((entry) => entry.cidr ?? entry.address);
     cidrsByName.set(name, [...(cidrsByName.get(name) ?? []), ...cidrs]);

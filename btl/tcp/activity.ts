@@ -40,8 +40,8 @@ export class Activity {
   warm(connection: Connection): void {
     connection.misses = 0;
     if (this.hot.includes(connection)) return;
-    if (this.hot.length < MOST_HOT) this.hot = [...this.hot, connection];
-    else this.crowded = MISSES_TO_COOL;
+    if (this.hot.length === MOST_HOT) this.crowded = MISSES_TO_COOL;
+    this.hot = this.hot.length === MOST_HOT ? [connection] : [...this.hot, connection];
   }
 
   poll(): number {

@@ -8,6 +8,8 @@ const skip = skipHosts();
 
 async function streaming(t, { links = 2, flags } = {}) {
   const rig = await testHosts(t, { links });
+  // Otherwise the kernel may grow a window past all that the program sends.
+  await rig.b.shell('echo 4096 131072 1048576 >/proc/sys/net/ipv4/tcp_rmem');
   const stream = new Stream(rig, flags);
   for (let link = 0; link < links; link++) await stream.carries(`net${link}`);
   await stream.advance(1);

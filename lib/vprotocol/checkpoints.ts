@@ -49,7 +49,6 @@ export class Checkpoints {
     const peers = contents.peers.map(({ rank, peakPending, log, lanes }) => {
       const { inbox, outbox } = this.pml.peers.of(rank);
       for (const lane of lanes) inbox.lane(lane.id).load(lane);
-      inbox.hasNews = true;
       outbox.log.load(log, nextRecord);
       outbox.peakPending = peakPending;
       return outbox;

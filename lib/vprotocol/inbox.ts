@@ -1,7 +1,7 @@
 import { NumberSet } from './number-set.js';
 
 /** How many of a lane's latest stamps are kept. An older difference shows in all of them, since they are chained. */
-const MAX_STAMPS = 16384;
+const MAX_STAMPS = 2 ** 14;
 
 export interface SavedInLane {
   readonly id: number;
@@ -25,6 +25,8 @@ export class InLane {
 
   /** How many this incarnation has admitted or passed over. */
   private arrived: number = 0;
+  /** How many covered messages this incarnation has told the sender of. */
+  private announced: number = 0;
   private firstStamped: number = 0;
   private stamps: Int32Array = new Int32Array(16);
 
@@ -39,7 +41,7 @@ export class InLane {
   admit(stamp: number): boolean {
     const number = this.next++;
     if (this.next > this.arrived) this.arrived = this.next;
-    const slot = (number - this.firstStamped) % MAX_STAMPS;
+    const slot = (number - this.firstStamped) & (MAX_STAMPS - 1);
     if (number < this.seen) return number < this.oldestStamped() || this.stamps[slot] === stamp;
     if (slot === this.stamps.length) {
       const longer = new Int32Array(2 * slot);
@@ -65,13 +67,22 @@ export class InLane {
     return Math.max(this.firstStamped, this.seen - MAX_STAMPS);
   }
 
+  /** Call when a checkpoint is committed. False if the sender has heard all that it covers. */
+  cover(): boolean {
+    const count = this.taken.countIn(0, Infinity);
+    if (count === this.announced) return false;
+    this.announced = count;
+    this.covered = new NumberSet(this.taken.bounds);
+    return true;
+  }
+
   endSetup(): void {
     this.takenInSetup = this.taken;
     this.taken = new NumberSet(this.covered.bounds);
   }
 
   save(): SavedInLane {
-    const lastStamp = this.stamps[(this.seen - 1 - this.firstStamped) % MAX_STAMPS];
+    const lastStamp = this.stamps[(this.seen - 1 - this.firstStamped) & (MAX_STAMPS - 1)];
     return { id: this.id, seen: this.seen, lastStamp, covered: this.taken.bounds };
   }
 
@@ -86,8 +97,6 @@ export class InLane {
 /** What has come from one peer. */
 export class Inbox {
   readonly lanes: Map<number, InLane> = new Map();
-  /** Whether the peer may not have heard what the next checkpoint will cover. */
-  hasNews: boolean = false;
   private last: InLane | undefined = undefined;
 
   lane(id: number): InLane {

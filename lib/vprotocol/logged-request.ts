@@ -1,6 +1,7 @@
 import { Operation } from '../pml/operation.js';
 import type { Envelope, Pml, Request } from '../pml/pml.js';
 import type { LoggedEvent } from './events.js';
+import type { InLane } from './inbox.js';
 
 export const enum Role {
   /** In the pool. */
@@ -32,6 +33,8 @@ export class LoggedRequest extends Operation implements Request {
   inDoubt: boolean = false;
   /** Whether the log says which message it took. */
   matchLogged: boolean = false;
+  /** Where the message of a receive will come, if its source is named and it is not being replayed. */
+  lane: InLane | undefined = undefined;
   inner: Request | undefined = undefined;
 
   private readonly innerDone: () => void;
@@ -70,7 +73,7 @@ export class LoggedRequest extends Operation implements Request {
     this.signature = signature;
     this.length = this.stamp = this.call = 0;
     this.done = this.matched = this.inDoubt = this.matchLogged = false;
-    this.error = this.fate = undefined;
+    this.error = this.fate = this.lane = undefined;
     return this;
   }
 

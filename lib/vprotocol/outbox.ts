@@ -87,11 +87,17 @@ export class Outbox {
   }
 
   /** A short cut through `send`. Gives the PML's request, for `adopt`, unless the send is complete. */
-  sendShort(bytes: Uint8Array, context: number, tag: number, signature: number): Request | undefined {
+  sendShort(
+    data: Payload,
+    bytes: Uint8Array,
+    context: number,
+    tag: number,
+    signature: number,
+  ): Request | undefined {
     const { log } = this;
     const lane = log.lane(laneOf(context));
     const stamp = log.stampShort(lane, bytes, context, tag, signature);
-    const inner = this.pml.sendAtOnce!(bytes, this.peer, context, tag, signature, stamp);
+    const inner = this.pml.sendAtOnce!(data, this.peer, context, tag, signature, stamp);
     log.appendShort(lane, bytes, context, tag, signature, stamp);
     lane.announced++;
     return inner;

@@ -79,13 +79,6 @@ export class Peers {
     return repeat ? -1 - shown : shown;
   }
 
-  /** Notes that a receive has matched. */
-  take(rank: number, context: number, number: number): void {
-    const { inbox } = this.of(rank);
-    inbox.lane(laneOf(context)).taken.add(number, number + 1);
-    inbox.hasNews = true;
-  }
-
   /** @param sends The program's sends to it that are with the PML. */
   restarted(peer: Peer, sends: readonly LoggedRequest[], resetTransport: () => void): void {
     peer.finished = undefined;
@@ -101,10 +94,7 @@ export class Peers {
   /** Call once a checkpoint is committed. */
   announceCheckpoint(): void {
     for (const peer of this.known.values()) {
-      if (!peer.inbox.hasNews) continue;
-      peer.inbox.hasNews = false;
-      for (const lane of peer.inbox.lanes.values()) lane.covered = new NumberSet(lane.taken.bounds);
-      this.tell(peer, NoteKind.Covered, (lane) => lane.covered);
+      this.tell(peer, NoteKind.Covered, (lane) => (lane.cover() ? lane.covered : new NumberSet()));
     }
   }
 

@@ -104,7 +104,7 @@ export class PessimistPml implements Pml, PmlHooks {
     const counted = laneOf(context) === 0;
     if (counted) journal.count('a send');
     journal.flush();
-    const inner = outbox.sendShort(bytes, context, tag, signature);
+    const inner = outbox.sendShort(data, bytes, context, tag, signature);
     if (!setup.ended) setup.note(dest, outbox.log.digest);
     if (inner === undefined) return undefined;
     const request = this.take().begin(Role.Send, dest, context, tag, signature);
@@ -125,6 +125,8 @@ export class PessimistPml implements Pml, PmlHooks {
       request.matchLogged = true;
     }
     request.inDoubt = source === ANY_SOURCE;
+    if (fate === undefined && !request.inDoubt)
+      request.lane = this.peers.of(source).inbox.lane(laneOf(context));
     this.posting = request;
     const inner = this.inner.recv(into, source, context, tag, signature);
     this.posting = undefined;
@@ -214,6 +216,20 @@ export class PessimistPml implements Pml, PmlHooks {
     return verdict;
   }
 
+  /** Both `admit` and `matched`, for a new message that leaves nothing to log. False, with nothing changed, otherwise. */
+  matchAtOnce(inner: Request & { stamp: number }, stamp: number): boolean {
+    const request = inner.owner as LoggedRequest | undefined;
+    const lane = request?.lane;
+    if (lane === undefined || request!.inDoubt || (stamp & 1) === 1 || lane.next !== lane.seen) return false;
+    const number = lane.next;
+    lane.admit(stamp);
+    lane.taken.add(number, number + 1);
+    inner.stamp = request!.stamp = 2 * number;
+    request!.matched = true;
+    this.probes.check();
+    return true;
+  }
+
   /** The PML's hook for each match, before its acknowledgement leaves. */
   matched(inner: Request): void {
     const request = this.posting ?? (inner.owner as LoggedRequest | undefined);
@@ -221,7 +237,10 @@ export class PessimistPml implements Pml, PmlHooks {
     request.matched = true;
     request.peer = inner.peer;
     request.stamp = inner.stamp;
-    this.peers.take(inner.peer, inner.context, request.number);
+    this.peers
+      .of(inner.peer)
+      .inbox.lane(laneOf(inner.context))
+      .taken.add(request.number, request.number + 1);
     const { fate, synchronous } = request;
     if (fate !== undefined && fate.values[1] !== inner.stamp) this.tookAnother(request, fate);
     // Its sender is about to learn of the match, so no replay may cancel this receive.

@@ -10,6 +10,9 @@ import type { Surroundings } from './surroundings.js';
 const HEADER_BYTES = 32;
 /** In place of a context: the next entry is in the next block. */
 const PADDING = -1;
+/** In place of a context: a stamp and the bytes follow, and the rest is as in the last entry, with the next number. */
+const LIKE_THE_LAST = -2;
+const BRIEF_BYTES = 8;
 /** Wider than any one view of the bytes needs to be. */
 const VIEW_BYTES = 2 ** 30;
 
@@ -39,6 +42,10 @@ export class Segment {
   used: number = BLOCK_BYTES;
   /** Set when it is sealed. */
   ranges: readonly LaneRange[] = [];
+  /** The last block, until the segment is sealed. */
+  private page: Page | undefined = undefined;
+  /** The last entry, if `writeShort` wrote it. Otherwise the length is negative. */
+  private readonly last = { context: 0, tag: 0, signature: 0, length: -1 };
   // Where the entry being written starts. That page stays in memory until it has its stamp.
   private headerBlock: number = -1;
   private headerAt: number = 0;
@@ -67,6 +74,7 @@ export class Segment {
       number,
       length,
     );
+    this.last.length = -1;
     this.headerBlock = this.blocks.length - 1;
     this.headerAt = this.used - HEADER_BYTES;
     if (parts !== undefined) {
@@ -94,8 +102,23 @@ export class Segment {
     stamp: number,
   ): void {
     const { length } = bytes;
-    const page = this.writeHeader(length, context, tag, signature, number, length);
-    page.words[((this.used - HEADER_BYTES) >> 2) + 3] = stamp;
+    const { last } = this;
+    const alike =
+      length === last.length && tag === last.tag && context === last.context && signature === last.signature;
+    let page = this.page!;
+    if (alike && this.used + BRIEF_BYTES + length <= BLOCK_BYTES) {
+      page.words[this.used >> 2] = LIKE_THE_LAST;
+      page.words[(this.used >> 2) + 1] = stamp;
+      this.used += BRIEF_BYTES;
+      this.entries++;
+    } else {
+      page = this.writeHeader(length, context, tag, signature, number, length);
+      page.words[((this.used - HEADER_BYTES) >> 2) + 3] = stamp;
+      last.context = context;
+      last.tag = tag;
+      last.signature = signature;
+      last.length = length;
+    }
     copyBytes(bytes, 0, page.bytes, this.used, length);
     this.used = padded(this.used + length);
   }
@@ -126,10 +149,10 @@ export class Segment {
     length: number,
   ): Page {
     if (this.used + HEADER_BYTES + following > BLOCK_BYTES) {
-      if (this.used < BLOCK_BYTES) this.lastPage().words[this.used >> 2] = PADDING;
+      if (this.used < BLOCK_BYTES) this.page!.words[this.used >> 2] = PADDING;
       this.addBlock();
     }
-    const page = this.lastPage();
+    const page = this.page!;
     const { words, numbers } = page;
     const at = this.used;
     words[at >> 2] = context;
@@ -146,7 +169,7 @@ export class Segment {
     let sum = 0;
     for (let done = 0; done < source.length;) {
       if (this.used === BLOCK_BYTES) this.addBlock();
-      const { bytes } = this.lastPage();
+      const { bytes } = this.page!;
       const count = Math.min(source.length - done, BLOCK_BYTES - this.used);
       source.pack(done, bytes, this.used, count);
       sum = this.checksum(sum, bytes, this.used, count);
@@ -157,18 +180,14 @@ export class Segment {
     return sum;
   }
 
-  private lastPage(): Page {
-    return this.blocks[this.blocks.length - 1] as Page;
-  }
-
   private keepLast(): void {
     const last = this.blocks.length - 1;
-    if (last >= 0 && last !== this.headerBlock) this.blocks[last] = this.store.keep(this.lastPage());
+    if (last >= 0 && last !== this.headerBlock) this.blocks[last] = this.store.keep(this.page!);
   }
 
   private addBlock(): void {
     this.keepLast();
-    this.blocks.push(this.store.take());
+    this.blocks.push((this.page = this.store.take()));
     this.used = 0;
   }
 }
@@ -179,6 +198,7 @@ export class SegmentReader {
   private block: number = 0;
   private at: number = 0;
   private scratch: Page | undefined = undefined;
+  private last: Entry | undefined = undefined;
   private blockInScratch: number = -1;
 
   constructor(private readonly segment: Segment) {}
@@ -197,6 +217,13 @@ export class SegmentReader {
     const { words, numbers } = this.page();
     const word = this.at >> 2;
     const float = this.at >> 3;
+    if (words[word] === LIKE_THE_LAST) {
+      const last = this.last!;
+      const start = this.at + BRIEF_BYTES;
+      this.at = padded(start + last.length);
+      const data = words.buffer.slice(start, start + last.length) as ArrayBuffer;
+      return (this.last = { ...last, stamp: words[word + 1], number: last.number + 1, data });
+    }
     const size = numbers[float + 3];
     const lengths = size < 0 ? [...numbers.subarray(float + 4, float + 3 - size)] : undefined;
     const length = lengths?.reduce((sum, part) => sum + part, 0) ?? size;
@@ -219,7 +246,7 @@ export class SegmentReader {
       }
     }
     this.at = padded(this.at);
-    return entry;
+    return (this.last = entry);
   }
 
   private fill(into: Uint8Array): void {

@@ -76,6 +76,7 @@ const summing = { checksum: crc32c, valueDigest: () => 0 };
 const newLog = (limit) => new PayloadLog(new Blocks(limit, new MemorySpill()), summing);
 const pattern = Uint8Array.from({ length: 400_000 }, (_, index) => (index * 7) % 251);
 const length = fc.oneof(
+  fc.constantFrom(0, 8, 13),
   fc.nat(200),
   fc.integer({ min: BLOCK_BYTES - 200, max: BLOCK_BYTES }),
   fc.nat(300_000),
@@ -162,4 +163,23 @@ t.test('a lane remembers a bounded run of its latest stamps', async (t) => {
   while (lane.admit(~number)) number++;
   t.equal(number, lane.oldestStamped(), 'the first stamp that is kept catches the difference');
   t.ok(lane.admit(number + 1));
+});
+
+t.test('a run of like short messages is logged briefly, and read back whole', async (t) => {
+  const log = newLog(2 * BLOCK_BYTES);
+  const sent = Array.from({ length: 100_000 }, (_, count) => {
+    const [context, tag] = [count % 1000 === 0 ? 1 : 0, count >> 12];
+    const bytes = pattern.slice(count, count + (count % 500 === 7 ? 3 : 8));
+    const lane = log.lane(laneOf(context));
+    const stamp = log.stampShort(lane, bytes, context, tag, 0);
+    log.appendShort(lane, bytes, context, tag, 0, stamp);
+    return [context, tag, stamp, lane.next - 1, ...bytes].join();
+  });
+  t.ok(log.blocks.memoryBytes + log.blocks.spilledBytes < 18 * sent.length);
+  log.rewind();
+  const misread = sent.findIndex((expected) => {
+    const { context, tag, stamp, number, data } = log.read();
+    return [context, tag, stamp, number, ...new Uint8Array(data)].join() !== expected;
+  });
+  t.equal(misread, -1);
 });

@@ -3,10 +3,11 @@ import type { BtlReport } from '../btl.js';
 import { describeGid } from './gids.js';
 import { native } from './native.js';
 import { planMemory, recordOf } from './plan.js';
-import { explain, kibibytes, libraryProblem, listDevices, NO_DEVICE, RAISE_LIMIT, survey } from './survey.js';
+import { explain, findMissing } from './presence.js';
+import { kibibytes, RAISE_LIMIT, survey } from './survey.js';
 
 export function describe(settings: Settings): BtlReport {
-  const absent = [libraryProblem() ?? [], listDevices().length === 0 ? NO_DEVICE : []].flat();
+  const absent = findMissing();
   if (absent.length > 0) return { unusable: explain(absent), devices: [], problems: [] };
   const { ports, problems, lockLimit, plan, shortage } = survey(settings);
   for (const { handle } of ports) native.closePort(handle);

@@ -1,5 +1,4 @@
 // The transport over InfiniBand and RoCE.
-import { HawserError } from '../../lib/base/errors.js';
 import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
 import { Exchanges } from '../net/exchange.js';
 import type { NetworkAddress } from '../net/index.js';
@@ -10,16 +9,9 @@ import { type Answer, offerIn } from './offer.js';
 import { PinBudget } from './pins.js';
 import type { Plan } from './plan.js';
 import { Port } from './port.js';
+import { explain, findMissing, unavailable } from './presence.js';
 import { VerbsRail } from './rail.js';
-import {
-  explain,
-  libraryProblem,
-  listDevices,
-  NO_DEVICE,
-  type Problem,
-  type Survey,
-  survey,
-} from './survey.js';
+import { type Survey, survey } from './survey.js';
 
 interface VerbsAddress {
   readonly net: NetworkAddress;
@@ -115,21 +107,16 @@ class VerbsBtl implements Btl {
   }
 }
 
-function unavailable(problems: readonly Problem[]): HawserError {
-  return new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', explain(problems));
-}
-
 function open(context: BtlContext): Btl {
-  const demanded = context.settings.btl !== undefined;
-  if (listDevices().length === 0) throw unavailable([(demanded && libraryProblem()) || NO_DEVICE]);
-  const missing = libraryProblem();
-  if (missing !== undefined) throw unavailable([missing]);
+  const missing = findMissing();
+  if (missing.length > 0) throw unavailable(missing);
   const found = survey(context.settings);
   const { plan, shortage } = found;
   try {
     if (plan !== undefined) return new VerbsBtl(context, found, plan);
     // An idle adapter is nothing to mention, but one that a limit keeps out of use is.
-    if (shortage && !demanded) context.warn(`not using verbs: ${explain([shortage])}`);
+    if (shortage && context.settings.btl === undefined)
+      context.warn(`not using verbs: ${explain([shortage])}`);
     throw unavailable(shortage ? [shortage] : found.problems);
   } catch (error) {
     for (const { handle } of found.ports) native.closePort(handle);

@@ -6,11 +6,7 @@ import { inNetwork, listInterfaces, type NetworkInterface } from '../net/interfa
 import { type Gid, gidOf, shortlistGids } from './gids.js';
 import { type GidEntry, native, type PortHandle, type PortState } from './native.js';
 import { limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
-
-export interface Problem {
-  readonly problem: string;
-  readonly cure: string;
-}
+import { DEVICES, INSTALL, listDevices, type Problem } from './presence.js';
 
 /** An open port, which is its finder's to close. */
 export interface FoundPort {
@@ -34,35 +30,13 @@ export interface Survey {
   readonly shortage?: Problem;
 }
 
-const DEVICES = '/sys/class/infiniband';
-
-export const NO_DEVICE: Problem = {
-  problem: 'this host has no RDMA device',
-  cure: 'load the adapter\'s driver, or make a soft-RoCE device with "rdma link add rxe0 type rxe netdev INTERFACE"',
-};
-
 export const RAISE_LIMIT =
   'raise it with "ulimit -l unlimited", or with memlock in /etc/security/limits.conf';
 /** At 32 KiB and below, libibverbs prints warnings of its own. */
 const LOWEST_LIMIT = 36 * 1024;
-const INSTALL = 'install libibverbs1 and ibverbs-providers (libibverbs on Red Hat)';
 
 export function kibibytes(bytes: number): string {
   return `${Math.ceil(bytes / 1024)} KiB`;
-}
-
-/** Needs no library, so a host without RDMA pays for one look at sysfs. */
-export function listDevices(): string[] {
-  return existsSync(DEVICES) ? readdirSync(DEVICES).sort() : [];
-}
-
-export function libraryProblem(): Problem | undefined {
-  if (native.load === undefined) {
-    const cure = 'install libibverbs-dev (rdma-core-devel on Red Hat), then run "npx hawser build"';
-    return { problem: "Hawser was built without libibverbs' headers", cure };
-  }
-  const problem = native.load();
-  return problem === undefined ? undefined : { problem, cure: INSTALL };
 }
 
 /** An entry may name the device, the port, or the network interface or address of a GID. */
@@ -132,7 +106,7 @@ function shortageOf(limit: number, need: number): Problem {
   };
 }
 
-/** Call only when there is no `libraryProblem`. */
+/** Call only when `findMissing` finds nothing. */
 export function survey(settings: Settings): Survey {
   const lockLimit = native.raiseLockLimit();
   if (lockLimit < LOWEST_LIMIT)
@@ -152,8 +126,4 @@ export function survey(settings: Settings): Survey {
   const shortage =
     plan === undefined ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, ports.length)) : undefined;
   return { ports, problems, lockLimit, plan, shortage };
-}
-
-export function explain(problems: readonly Problem[]): string {
-  return problems.map(({ problem, cure }) => `${problem}: ${cure}`).join('; ');
 }

@@ -100,6 +100,8 @@ int hw_port_gids(hw_port *port, hw_gid **gids) {
 int hw_local_end_of(hw_port *port, int gid_index, hw_local_end *local) {
   struct ibv_port_attr attributes;
   union ibv_gid gid;
+  // A path has 8 bits for it.
+  if (gid_index > UINT8_MAX) return -ERANGE;
   int result = query_port(port, &attributes);
   if (result != 0) return result;
   if (hw_ibv.query_gid(port->context, port->number, gid_index, &gid) != 0) return -EADDRNOTAVAIL;

@@ -8,10 +8,11 @@ import { interleave } from './rounds.js';
 import { rows } from './rows.js';
 import { runSweep, sweeps } from './sweep.js';
 import { markdownTable, resultsTable } from './table.js';
+import { rows as verbsRows } from './verbs.js';
 
 const PAGE = `${root}docs/performance.md`;
 const RESULTS = /(?<=<!-- results -->\n)[^]*(?=<!-- end of results -->)/;
-const cases = [...rows, ...sweeps];
+const cases = [...rows, ...verbsRows, ...sweeps];
 
 async function describeMachine({ rounds, seconds }) {
   const openMpi = /[\d.]{3,}/.exec(await output(MPIRUN, '--version'));

@@ -74,7 +74,7 @@ function askKernel(): ReturnType<typeof networkInterfaces> {
 }
 
 /** The interfaces that are up and have an address. */
-function listInterfaces(): NetworkInterface[] {
+export function listInterfaces(): NetworkInterface[] {
   const cidrsByName = new Map<string, string[]>();
   for (const [label, entries = []] of Object.entries(askKernel())) {
     const name = deviceOf(label);

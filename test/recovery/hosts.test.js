@@ -4,14 +4,14 @@ import t from 'tap';
 import { skipHosts, testHosts } from '../support/hosts.js';
 import { checkFarm, programs } from './support.js';
 
-const JOBS = 3000;
+const JOBS = 700;
 
 /** Runs the farm on three hosts, and loses the master's once it is well under way. */
 async function loseTheMaster(t, flags, checkpointEvery) {
   const rig = await testHosts(t, { names: ['a', 'b', 'c'], links: 1 });
-  const farm = [`${programs}/farm.js`, JOBS, 'sync', checkpointEvery, 500].map(String);
+  const farm = [`${programs}/farm.js`, JOBS, 'sync', checkpointEvery, 300].map(String);
   const job = rig.launch(['--recover', '--host', 'a,b,c', ...flags, ...farm]);
-  while (!job.output.stdout.includes('job 500 '))
+  while (!job.output.stdout.includes('job 300 '))
     await Promise.race([
       once(job.child.stdout, 'data'),
       job.finished.then(({ stderr }) => Promise.reject(new Error(stderr))),

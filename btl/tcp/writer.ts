@@ -45,7 +45,7 @@ export class FrameWriter {
     const at = this.end >> 2;
     words[at] = length;
     words[at + 1] = checkOf(length);
-    for (let i = 0; i < HEADER_WORDS; i++) words[at + PREFIX_WORDS + i] = header[i];
+    words.set(header, at + PREFIX_WORDS);
     if (direct) return this.writeDirect(payloadAt, payload, offset, length, lent && length >= LENT_BYTES);
 
     if (length > LOOP_BYTES) this.copy(payloadAt, payload, offset, length);

@@ -9,7 +9,7 @@ import { type Answer, offerIn } from './offer.js';
 import { PinBudget } from './pins.js';
 import type { Plan } from './plan.js';
 import { Port } from './port.js';
-import { explain, findMissing, unavailable } from './presence.js';
+import { explain, findMissing, listDevices, NO_DEVICE, unavailable } from './presence.js';
 import { VerbsRail } from './rail.js';
 import { type Survey, survey } from './survey.js';
 
@@ -108,6 +108,8 @@ class VerbsBtl implements Btl {
 }
 
 function open(context: BtlContext): Btl {
+  // Unless verbs was demanded nobody reads the reason, so a host without RDMA need not load the library.
+  if (context.settings.btl === undefined && listDevices().length === 0) throw unavailable([NO_DEVICE]);
   const missing = findMissing();
   if (missing.length > 0) throw unavailable(missing);
   const found = survey(context.settings);

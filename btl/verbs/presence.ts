@@ -1,14 +1,14 @@
-// All of verbs that a host without an RDMA device needs.
+// Whether this host has a device and libibverbs, and what to do if not.
 import { existsSync, readdirSync } from 'node:fs';
 import { HawserError } from '../../lib/base/errors.js';
-import type { BtlModule, BtlReport } from '../btl.js';
+import type { BtlReport } from '../btl.js';
 import { native } from './native.js';
 
 export type Problem = BtlReport['problems'][number];
 
 export const DEVICES = '/sys/class/infiniband';
 export const INSTALL = 'install libibverbs1 and ibverbs-providers (libibverbs on Red Hat)';
-const NO_DEVICE: Problem = {
+export const NO_DEVICE: Problem = {
   problem: 'this host has no RDMA device',
   cure: 'load the adapter\'s driver, or make a soft-RoCE device with "rdma link add rxe0 type rxe netdev INTERFACE"',
 };
@@ -37,18 +37,4 @@ function libraryProblems(): Problem[] {
 /** Loads libibverbs, and says what is missing of that and a device. */
 export function findMissing(): Problem[] {
   return [...libraryProblems(), ...(listDevices().length === 0 ? [NO_DEVICE] : [])];
-}
-
-const withoutDevice: BtlModule = {
-  name: 'verbs',
-  open({ settings }) {
-    // Nobody reads the reason unless verbs was demanded.
-    throw unavailable(settings.btl === undefined ? [NO_DEVICE] : findMissing());
-  },
-  describe: () => ({ unusable: explain(findMissing()), devices: [], problems: [] }),
-};
-
-/** The transport, whose code is loaded only where there is a device. */
-export async function loadVerbs(): Promise<BtlModule> {
-  return listDevices().length === 0 ? withoutDevice : (await import('./index.js')).verbsModule;
 }

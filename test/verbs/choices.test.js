@@ -7,7 +7,7 @@ import { gidOf, GidType, joinPorts, shortlistGids } from '../../dist/btl/verbs/g
 import { verbsModule } from '../../dist/btl/verbs/index.js';
 import { offerIn } from '../../dist/btl/verbs/offer.js';
 import { planMemory, recordOf } from '../../dist/btl/verbs/plan.js';
-import { listDevices, loadVerbs } from '../../dist/btl/verbs/presence.js';
+import { listDevices } from '../../dist/btl/verbs/presence.js';
 import { readSettings } from '../../dist/lib/settings/table.js';
 
 const { InfiniBand, RoceV1, RoceV2 } = GidType;
@@ -154,8 +154,6 @@ t.test('an offer is taken only in its proper shape', async (t) => {
 t.test('the report agrees with opening it, and gives a cure', async (t) => {
   const settings = readSettings({ HAWSER_IFACE: listDevices().length > 0 ? 'no-such-device' : '' });
   const cure = /(no RDMA device: load|--iface leaves out \S+: add|install libibverbs)/;
-  for (const module of [verbsModule, await loadVerbs()]) {
-    t.match(module.describe(settings).unusable, cure);
-    t.throws(() => module.open({ settings }), { code: 'HAWSER_TRANSPORT_UNAVAILABLE', message: cure });
-  }
+  t.match(verbsModule.describe(settings).unusable, cure);
+  t.throws(() => verbsModule.open({ settings }), { code: 'HAWSER_TRANSPORT_UNAVAILABLE', message: cure });
 });

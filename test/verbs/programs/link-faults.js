@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { alloc, init, stats, waitAllSync } from '../../../dist/lib/index.js';
+import { alloc, init, stats, waitAllSync } from 'hawser';
 import { checkPattern, fillPattern } from '../../support/pattern.js';
 import { runChecks } from './common.js';
 

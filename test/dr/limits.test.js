@@ -43,11 +43,14 @@ t.test('a buffer lost at any moment gives an error or the right data', (t) =>
     const { random } = self.sim;
     await comm.barrier();
     const [data, into] = [pattern(20_000, 1), new Uint8Array(20_000)];
-    const requests = [comm.recv(into, previous, 0, { timeoutMs: 60_000 }), comm.isend(data, next)];
+    const outcomes = Promise.allSettled([
+      comm.recv(into, previous, 0, { timeoutMs: 60_000 }),
+      comm.send(data, next),
+    ]);
     await self.sleep(random.fraction() ** 4 * 10);
     const { buffer } = random.pick([data, data, into]);
     structuredClone(buffer, { transfer: [buffer] });
-    const [received, sent] = await Promise.allSettled(requests);
+    const [received, sent] = await outcomes;
     if (sent.reason) assert.equal(sent.reason.code, 'HAWSER_BUFFER_DETACHED');
     // A send that fails before its envelope leaves is one that was never made.
     if (received.reason) assert.match(received.reason.code, /BUFFER_DETACHED|TIMEOUT|PEER_LEFT/);

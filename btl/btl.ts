@@ -72,8 +72,16 @@ export interface Rail {
    * Takes a frame, whose memory is the caller's again on return. False when the rail is full, connecting or down:
    * the sink hears `railReady` when it is worth trying again. The first call starts the connection.
    * @param more The frame may wait in a batch. The caller then calls `flush` before it reports any completion.
+   * @param lent The payload stays as it is while the peer still needs it, so the rail may read it after returning.
    */
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean;
+  send(
+    header: Int32Array,
+    payload: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+    lent?: boolean,
+  ): boolean;
   /** Pushes out the batch. False while some accepted bytes still need this process to run: `railReady` follows. */
   flush(): boolean;
 

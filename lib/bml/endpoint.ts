@@ -63,10 +63,11 @@ export class Endpoint {
     offset: number,
     length: number,
     more: boolean,
+    lent?: boolean,
   ): Lane | undefined {
     const lanes = this.eager;
-    if (lanes.length !== 1) return this.stripe(header, bytes, offset, length, more);
-    return this.offerOn(lanes[0], header, bytes, offset, length, more) ? lanes[0] : undefined;
+    if (lanes.length !== 1) return this.stripe(header, bytes, offset, length, more, lent);
+    return this.offerOn(lanes[0], header, bytes, offset, length, more, lent) ? lanes[0] : undefined;
   }
 
   offerOn(
@@ -76,8 +77,9 @@ export class Endpoint {
     offset: number,
     length: number,
     more: boolean,
+    lent?: boolean,
   ): boolean {
-    if (!lane.rail.send(header, bytes, offset, length, more)) return false;
+    if (!lane.rail.send(header, bytes, offset, length, more, lent)) return false;
     lane.proven = true;
     lane.traffic.bytesSent += length;
     return true;
@@ -121,10 +123,12 @@ export class Endpoint {
     offset: number,
     length: number,
     more: boolean,
+    lent?: boolean,
   ): Lane | undefined {
     const bulk = length >= BULK_BYTES;
     for (const lane of this.ranked(length, bulk)) {
-      if ((!bulk || lane.hasRoom) && this.offerOn(lane, header, bytes, offset, length, more)) return lane;
+      if ((!bulk || lane.hasRoom) && this.offerOn(lane, header, bytes, offset, length, more, lent))
+        return lane;
       // A busy rail will make room sooner than a slower one would deliver. One that refuses while idle is connecting.
       if (bulk && lane.inFlightBytes > 0) return undefined;
     }

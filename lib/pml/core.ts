@@ -108,6 +108,11 @@ export class Core {
     return { bytes: this.packed, offset: 0, length };
   }
 
+  /** Whether `gather` packed these bytes, and so will overwrite them. */
+  isScratch(bytes: Uint8Array): boolean {
+    return bytes === this.packed;
+  }
+
   error(code: ErrorCode, problem: string): HawserError {
     return new HawserError(code, `rank ${this.rank}: ${problem}`);
   }

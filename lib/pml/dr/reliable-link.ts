@@ -151,14 +151,16 @@ export class ReliableLink implements Link, SenderHost, WatchdogHost {
     length: number,
     more: boolean,
     lane: Lane | undefined,
+    lent?: boolean,
   ): Lane | undefined {
     const { endpoint } = this;
     const { header } = this.core;
     header[Word.Incarnations] = this.host.incarnations;
     header[Word.Arrived] = this.receiver.received.next;
     if (endpoint.needsChecksum) header[Word.Checksum] = this.checksum(header, 0, bytes, offset, length);
-    if (lane === undefined) lane = endpoint.offer(header, bytes, offset, length, more);
-    else if (lane.down || !endpoint.offerOn(lane, header, bytes, offset, length, more)) return undefined;
+    if (lane === undefined) lane = endpoint.offer(header, bytes, offset, length, more, lent);
+    else if (lane.down || !endpoint.offerOn(lane, header, bytes, offset, length, more, lent))
+      return undefined;
     if (lane !== undefined && this.receiver.gapless) this.acknowledged();
     return lane;
   }

@@ -19,6 +19,7 @@ export interface SenderHost {
     length: number,
     more: boolean,
     lane: Lane | undefined,
+    lent?: boolean,
   ): Lane | undefined;
   /** A copy has left, so something must notice if it goes unanswered. */
   watch(): void;
@@ -193,7 +194,9 @@ export class Sender {
       header[Word.Kind] |= (index << INDEX_SHIFT) | ((vfrag.count - 1) << COUNT_SHIFT);
       header[Word.Vfrag] = vfrag.id;
     }
-    const lane = this.host.transmit(span.bytes, span.offset, span.length, false, vfrag.keyLane);
+    // A long message's own buffer is left alone until the receiver has it all.
+    const lent = vfrag.source !== undefined && !this.core.isScratch(span.bytes);
+    const lane = this.host.transmit(span.bytes, span.offset, span.length, false, vfrag.keyLane, lent);
     if (lane !== undefined) this.launched(vfrag, index, span.length, lane);
     return lane !== undefined;
   }

@@ -168,6 +168,8 @@ export class Pull implements Serviced {
     return (
       cpuCopies &&
       put &&
+      // In an exchange both CPUs are copying already, and a put would only move cache lines between them.
+      this.peer.outbox.idle &&
       this.canGet() &&
       this.writableInPlace() &&
       !(this.offer.flags & Flag.Pinned && !this.request.held)

@@ -66,8 +66,15 @@ export class FaultyRail implements Rail {
     this.watchCuts();
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
-    return !this.refuses() && this.inner.send(header, payload, offset, length, more);
+  send(
+    header: Int32Array,
+    payload: Uint8Array,
+    offset: number,
+    length: number,
+    more: boolean,
+    lent?: boolean,
+  ): boolean {
+    return !this.refuses() && this.inner.send(header, payload, offset, length, more, lent);
   }
 
   flush(): boolean {
@@ -211,7 +218,9 @@ export class FaultyRail implements Rail {
   private watchCuts(): void {
     const now = this.injector.elapsedMs;
     const loud = this.cuts.filter((cut) => !cut.silent && cut.endMs > now);
-    for (const edgeMs of loud.flatMap((cut) => [Math.max(cut.startMs, now), cut.endMs])) {
+    const edges = loud.flatMap((cut) => [Math.max(cut.startMs, now), cut.endMs]);
+    // Timers that are overdue together fire in the order in which they were started.
+    for (const edgeMs of edges.filter(Number.isFinite).sort((a, b) => a - b)) {
       const down = loud.some(({ startMs, endMs }) => startMs <= edgeMs && edgeMs < endMs);
       this.after(edgeMs - now, () => this.reportCut(down));
     }

@@ -8,6 +8,8 @@ export class Network {
    * Returning 'drop' loses it, and a number delays it by that many milliseconds.
    */
   onFrame = undefined;
+  /** As `onFrame`, but only looks. */
+  trace = undefined;
   /** Likewise for `{ rail, from, to, kind, span, keyOffset }`, a put or a get. A dropped one never finishes. */
   onTransfer = undefined;
   /** Sees `{ rail, span, access }` for each region opened. */

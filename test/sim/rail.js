@@ -31,7 +31,7 @@ export class SimRail {
     this.checkLink();
   }
 
-  send(header, payload, offset, length, more) {
+  send(header, payload, offset, length, more, lent) {
     assert.notEqual(this.state, 'closed', 'a forgotten rail was used');
     assert(length <= this.spec.maxSendSize, 'a frame is over the max send size');
     assert(length === 0 || offset + length <= payload.length, 'a payload runs past its array');
@@ -51,6 +51,7 @@ export class SimRail {
       header: words,
       payload: scratch.copy(payload, offset, length),
       bytes: HEADER_BYTES + length,
+      loan: lent && this.spec.backlog ? payload.subarray(offset, offset + length) : undefined,
     });
     if (!more) this.#push();
     return true;
@@ -193,11 +194,12 @@ export class SimRail {
     }
   }
 
-  #transmit({ header, payload, bytes }) {
+  #transmit({ header, payload, bytes, loan }) {
     const { network, clock, epoch, far, owner } = this;
     network.counts.frames++;
     owner.peers?.add(this.peer);
     const frame = { rail: this, from: owner.rank, to: this.peer, header, payload };
+    network.trace?.(frame);
     const verdict = network.onFrame?.(frame);
     const arrival = this.occupy(bytes)[1] + (typeof verdict === 'number' ? verdict : 0);
     const free = () => {
@@ -208,6 +210,8 @@ export class SimRail {
     owner.lastArrivalMs = Math.max(owner.lastArrivalMs ?? 0, arrival);
     clock.at(arrival, () => {
       if (verdict === 'drop' || far === undefined || !this.carries(epoch)) return free();
+      // A kernel reads lent pages as late as this. A test that tampers with frames keeps its own bytes.
+      if (loan && !network.onFrame) payload.set(loan);
       far.report(free);
       this.inject(frame);
     });

@@ -1,6 +1,7 @@
 // Runs random jobs: `node test/sim/run.js FIRST-LAST` for many seeds, `node test/sim/run.js SEED` to replay one.
 import { inspect, parseArgs } from 'node:util';
 import { jobFor } from './seed.js';
+import { Slab } from './slab.js';
 import { traceFrames } from './wire.js';
 
 const COUNTERS = [
@@ -38,6 +39,7 @@ for (let seed = Number(first); seed <= Number(last) && totals.failed < MAX_FAILU
     totals.failed++;
     console.error(`seed ${seed} failed: ${first === last ? error.stack : error.message.split('\n')[0]}`);
   }
+  Slab.recycleAll();
   add('seeds', 1);
   add('steps', sim.steps);
   for (const counter of COUNTERS) add(counter, sim.total(counter));

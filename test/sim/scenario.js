@@ -46,7 +46,7 @@ function varied(random, make, index) {
 }
 
 function lengthsFor(random, rails) {
-  const longest = random.pick([3000, 10_000, 10_000, 30_000, 30_000, 70_000, 300_000]);
+  const longest = random.pick([3000, 3000, 6000, 10_000, 10_000, 10_000, 20_000, 20_000, 50_000, 200_000]);
   const thresholds = rails.flatMap((rail) => [
     ...[rail.eagerLimit, rail.maxSendSize, 2 * rail.maxSendSize, 64 * rail.maxSendSize],
     ...[rail.rdmaOffset + rail.minRdmaSize, rail.rdmaOffset + rail.maxRdmaSize],

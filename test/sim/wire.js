@@ -33,7 +33,7 @@ export function seal({ header, payload }) {
 
 /** Prints a line for each frame as it leaves. */
 export function traceFrames(sim, print) {
-  sim.network.onFrame = (frame) => {
+  sim.network.trace = (frame) => {
     const { rail, from, to, header, payload } = frame;
     const { kind, flags, place, count } = readFrame(frame);
     const route = `${sim.clock.now.toFixed(4)} ${from}>${to} ${rail.device}`;

@@ -78,6 +78,12 @@ t.test('resends are marked, as often as --stats counts them', async (t) => {
   t.equal(marks(events, 'resend').length, resends);
 });
 
+t.test('a failover is marked', async (t) => {
+  const { status, events } = await traceOf(t, ['-n', '2', '--faults', 'cut=sm@0', traffic]);
+  t.equal(status, 0);
+  t.match(marks(events, 'failover: rail down'), [{ args: { rail: /^sm/ } }]);
+});
+
 t.test('a restart is marked', async (t) => {
   const { status, events } = await traceOf(t, ['-n', '2', '--recover', traffic, 'die']);
   t.equal(status, 0);

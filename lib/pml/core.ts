@@ -35,6 +35,8 @@ export interface PmlHooks {
    * unfinished, and is otherwise discarded, with a waiting sender told that it matched.
    */
   admit(peer: number, context: number, tag: number, stamp: number): number;
+  /** Does both `admit` and `matched` for a message that this receive would take. False, with nothing changed, if it cannot. */
+  matchAtOnce(request: Request, stamp: number): boolean;
   /** A receive or a probe has matched. No acknowledgement of that has left yet. */
   matched(request: Request): void;
 }

@@ -55,12 +55,13 @@ export class Inbox {
     const { envelopes } = this;
     const tag = words[at + Word.Tag];
     if (words[at + Word.Message] !== (envelopes.next | 0) || envelopes.runs.length > 0) return false;
-    if (tag < 0 || this.core.hooks !== undefined) return false;
+    if (tag < 0) return false;
     const { receives } = this.matchers.of(words[at + Word.Context]);
     const request = receives.find(this.peer.rank, tag);
     if (request === undefined || request.signature !== words[at + Word.Signature]) return false;
     const { contiguous } = request;
     if (request.convertor !== contiguous || length > contiguous.length || !contiguous.intact()) return false;
+    if (this.core.hooks?.matchAtOnce(request, words[at + Word.Stamp]) === false) return false;
 
     envelopes.next++;
     receives.remove(request);

@@ -31,7 +31,7 @@ const layerRules = stack.map((layer, index) => {
 });
 
 export default defineConfig(
-  { ignores: ['dist', 'build', 'build-*', '.tap', '.clinic'] },
+  { ignores: ['dist', 'build', 'build-*', '.tap', '.clinic', 'reference'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {

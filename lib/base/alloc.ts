@@ -34,7 +34,10 @@ function pin(buffer: ArrayBuffer): void {
  * Zeroed, page-aligned memory that transports may read and write in place. Optional: any array works.
  * Its bytes stay in place until its buffer is collected, and cannot be transferred to another thread.
  */
-export function alloc<T extends NodeJS.TypedArray>(type: new (length: number) => T, length: number): T {
+export function alloc<T extends ArrayBufferView & ArrayLike<number | bigint>>(
+  type: new (length: number) => T,
+  length: number,
+): T {
   if (!Object.prototype.isPrototypeOf.call(TypedArray, type)) {
     const message = `alloc takes a typed array class, such as Float64Array, not ${inspect(type, { depth: -1 })}`;
     throw new HawserError('HAWSER_INVALID_ARGUMENT', message);

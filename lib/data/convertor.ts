@@ -129,7 +129,7 @@ export class Runs implements Convertor {
   }
 }
 
-/** Equal blocks, a stride apart. */
+/** @internal Equal blocks, a stride apart. */
 export class Blocks implements Convertor {
   readonly length: number;
   private readonly blockBytes: number;

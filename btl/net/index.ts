@@ -6,7 +6,7 @@ import { sockets } from '../../lib/base/sockets.js';
 import type { BtlContext } from '../btl.js';
 import { NOT_NOW } from './attempt.js';
 import type { Greeting, Handshake } from './handshake.js';
-import { addressOf, chooseInterfaces, type HostInterfaces, isLinkLocal } from './interfaces.js';
+import { addressOf, chooseInterfaces, type HostInterfaces, isIPv6, isLinkLocal } from './interfaces.js';
 import { Link, type LinkEvents } from './link.js';
 import { Listener } from './listener.js';
 import { type Path, pathsBetween } from './paths.js';
@@ -45,7 +45,7 @@ function listeningAddresses({ size, settings }: BtlContext, { loopback, control 
     throw new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', message);
   }
   if (settings.iface !== undefined || control.length === 0) return [...new Set(own)];
-  return [own.some((address) => address.includes(':')) ? '::' : '0.0.0.0'];
+  return [own.some(isIPv6) ? '::' : '0.0.0.0'];
 }
 
 /** The port of one rank, which its transports share so that a narrow --port-range goes further. */

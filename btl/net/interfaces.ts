@@ -28,6 +28,11 @@ export function addressOf(cidr: string): string {
   return cidr.split('/')[0];
 }
 
+/** For what is known to be an address. Node's own test takes milliseconds to compile. */
+export function isIPv6(cidr: string): boolean {
+  return cidr.includes(':');
+}
+
 export function isLinkLocal(cidr: string): boolean {
   return /^fe[89ab].:/i.test(cidr);
 }
@@ -35,9 +40,8 @@ export function isLinkLocal(cidr: string): boolean {
 /** Whether `cidr`'s address lies in `network`, which without a prefix length is one address. */
 export function inNetwork(cidr: string, network: string): boolean {
   const [base, prefix] = network.split('/');
-  const version = isIP(base);
-  if (version === 0 || version !== isIP(addressOf(cidr))) return false;
-  const family = version === 4 ? 'ipv4' : 'ipv6';
+  if (isIPv6(base) !== isIPv6(cidr) || isIP(base) === 0) return false;
+  const family = isIPv6(base) ? 'ipv6' : 'ipv4';
   const block = new BlockList();
   if (prefix === undefined) block.addAddress(base, family);
   else block.addSubnet(base, Number(prefix), family);
@@ -107,8 +111,8 @@ function shortlist(interfaces: readonly NetworkInterface[]): NetworkInterface[] 
     .slice(0, MOST_INTERFACES)
     .map(({ name, cidrs }) => ({
       name,
-      cidrs: [4, 6].flatMap((version) =>
-        cidrs.filter((cidr) => isIP(addressOf(cidr)) === version).slice(0, MOST_ADDRESSES_OF_A_FAMILY),
+      cidrs: [false, true].flatMap((six) =>
+        cidrs.filter((cidr) => isIPv6(cidr) === six).slice(0, MOST_ADDRESSES_OF_A_FAMILY),
       ),
     }));
 }

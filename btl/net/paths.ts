@@ -1,5 +1,5 @@
 // Pairs two hosts' interfaces. Both ends work this out alone, and get the same list in the same order.
-import { addressOf, inNetwork, isLinkLocal, type NetworkInterface } from './interfaces.js';
+import { addressOf, inNetwork, isIPv6, isLinkLocal, type NetworkInterface } from './interfaces.js';
 
 /** One way to dial a peer. An empty `source` or `device` is left to the routing table. */
 export interface Route {
@@ -25,7 +25,7 @@ function shareSubnet(a: string, b: string): boolean {
 }
 
 function sameFamily(a: string, b: string): boolean {
-  return a.includes(':') === b.includes(':') && isLinkLocal(a) === isLinkLocal(b);
+  return isIPv6(a) === isIPv6(b) && isLinkLocal(a) === isLinkLocal(b);
 }
 
 /** An address that both hosts have, as on a container bridge, would lead back to the dialer. */

@@ -15,15 +15,17 @@ t.test('without --recover the calls do nothing, and rank 0 says so once', async 
 });
 
 t.test('without --recover the protocol is not even loaded', async (t) => {
-  const source = `import { Session } from 'node:inspector';
-    await h.init();
+  const loads = program(`import { readFileSync } from 'node:fs';
+    import { Session } from 'node:inspector';
     const session = new Session();
+    const urls = [];
     session.connect();
-    session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
-    session.post('Debugger.enable');`;
-  const { stdout } = await run(process.execPath, inline(source));
-  t.match(stdout, /lib\/pml/);
-  t.notMatch(stdout, /vprotocol/);
+    session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url));
+    session.post('Debugger.enable');
+    const ours = urls.filter((url) => url.startsWith('file:') && url.endsWith('.js'));
+    console.log(ours.some((url) => readFileSync(new URL(url), 'utf8').includes('PessimistPml')));`);
+  t.equal((await hawser(['run', '-n', '1', ...loads])).stdout, 'false\n');
+  t.equal((await recovering(1, loads)).stdout, 'true\n');
 });
 
 t.test('under a launcher that cannot restart, --recover says what to use', async (t) => {

@@ -20,6 +20,14 @@ export interface HostPlace {
   hosts: number;
 }
 
+/** The two ends of a shift, as one rank sees it. Past an edge that is not periodic, each is NO_RANK. */
+export interface Neighbours {
+  /** The rank to receive from. */
+  source: number;
+  /** The rank to send to. */
+  dest: number;
+}
+
 /** A set of ranks, with messages and collectives of its own. `init()` gives the one that holds the whole job. */
 export class Communicator extends ValueCalls {
   /** The same ranks, in a communicator whose messages never match this one's. */
@@ -121,8 +129,8 @@ export class CartesianCommunicator extends Communicator {
     return this.grid.rankOf(coords) ?? NO_RANK;
   }
 
-  /** The ranks to receive from and send to, to move data `steps` along a dimension. Past an edge they are NO_RANK. */
-  shift(dimension: number, steps: number = 1): { source: number; dest: number } {
+  /** The ranks to receive from and send to, to move data `steps` along a dimension. */
+  shift(dimension: number, steps: number = 1): Neighbours {
     this.grid.checkShift({ name: 'shift', stack: this.stack }, dimension, steps);
     const along = (offset: number): number =>
       this.rankOf(this.coords.with(dimension, this.coords[dimension] + offset));

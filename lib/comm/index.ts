@@ -1,6 +1,6 @@
 export type { Layout } from './coll/layout.js';
 export type { Collectives } from './collectives.js';
-export type { CartesianCommunicator, Communicator, HostPlace } from './communicator.js';
+export type { CartesianCommunicator, Communicator, HostPlace, Neighbours } from './communicator.js';
 export type { GridOptions } from './grid.js';
 export type { NamedOp, Op } from './ops/op.js';
 export { type Located, maxLoc, minLoc } from './ops/scalar.js';

@@ -3,7 +3,7 @@ import type { Chance, Faults } from '../../lib/settings/faults.js';
 import type { Random } from './random.js';
 
 /** How many frames, puts and gets met each fault. `cut` counts those refused or lost on a cut rail. */
-export type FaultCounts = Record<Chance | 'cut', number>;
+export type FaultCounts = Record<'drop' | 'corrupt' | 'duplicate' | 'reorder' | 'delay' | 'cut', number>;
 
 export function noFaults(): FaultCounts {
   return { drop: 0, corrupt: 0, duplicate: 0, reorder: 0, delay: 0, cut: 0 };

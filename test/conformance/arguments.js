@@ -1,6 +1,6 @@
 // Each bad argument gets an error that names it, and leaves nothing posted.
 import assert from 'node:assert/strict';
-import { ANY_SOURCE, ANY_TAG, waitAll, waitAny } from '../../dist/lib/index.js';
+import { ANY_SOURCE, ANY_TAG, waitAll, waitAny } from 'hawser';
 
 const SENDS = ['send', 'sendSync', 'isend', 'sendInit'];
 const RECEIVES = ['recv', 'recvSync', 'irecv', 'recvInit'];

@@ -1,6 +1,6 @@
 // Cases about what is sent: sizes, types, alignment and shape.
 import assert from 'node:assert/strict';
-import { alloc, strided } from '../../dist/lib/index.js';
+import { alloc, strided } from 'hawser';
 import { checkPattern, pattern } from '../support/pattern.js';
 
 const TYPES = [

@@ -1,7 +1,7 @@
 // Cases about the point-to-point calls: modes, matching, probes, waits and cancelling.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as hawser from '../../dist/lib/index.js';
+import * as hawser from 'hawser';
 import { checkPattern, fillPattern, pattern } from '../support/pattern.js';
 
 const { ANY_SOURCE, ANY_TAG, NO_RANK } = hawser;

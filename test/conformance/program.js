@@ -1,7 +1,7 @@
 // The conformance suite as one job: two ranks, or one for self.
 //   hawser run -n 2 --btl NAME test/conformance/program.js NAME [--small]
 // Each rank prints one line of JSON: the cases that it passed, and its counters. A failure ends the job.
-import { finalize, init, stats } from '../../dist/lib/index.js';
+import { finalize, init, stats } from 'hawser';
 import { readSettings } from '../../dist/lib/settings/table.js';
 import { cases } from './cases.js';
 import { Pair } from './pair.js';

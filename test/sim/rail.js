@@ -211,7 +211,7 @@ export class SimRail {
     clock.at(arrival, () => {
       if (verdict === 'drop' || far === undefined || !this.carries(epoch)) return free();
       // A kernel reads lent pages as late as this. A test that tampers with frames keeps its own bytes.
-      if (loan && !network.onFrame) payload.set(loan);
+      if (loan?.length > 0 && !network.onFrame) payload.set(loan);
       far.report(free);
       this.inject(frame);
     });

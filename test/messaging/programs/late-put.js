@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { alloc, stats } from '../../../dist/lib/index.js';
+import { alloc, stats } from 'hawser';
 import { checkPattern, fillPattern } from '../../support/pattern.js';
 import { play } from './scene.js';
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { finalize, finalizeSync } from '../../../dist/lib/index.js';
+import { finalize, finalizeSync } from 'hawser';
 import { checkPattern, pattern } from '../../support/pattern.js';
 import { outcomeOf, play, report } from './scene.js';
 

@@ -1,4 +1,4 @@
-import { init } from '../../../dist/lib/index.js';
+import { init } from 'hawser';
 
 export function report({ rank }, value) {
   console.log(JSON.stringify({ rank, report: value }));

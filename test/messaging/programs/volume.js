@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Random } from '../../../dist/btl/faults/random.js';
-import { ANY_SOURCE, waitAll, waitAllSync } from '../../../dist/lib/index.js';
+import { ANY_SOURCE, waitAll, waitAllSync } from 'hawser';
 import { cpuMeter, liveMegabytes, peakMegabytes, play } from './scene.js';
 
 const QUEUED = 100_000;

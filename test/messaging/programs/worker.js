@@ -11,7 +11,7 @@ if (isMainThread) {
   globalThis.gc();
   console.log(JSON.stringify({ rank, report: 'survived' }));
 } else {
-  const { alloc, init } = await import('../../../dist/lib/index.js');
+  const { alloc, init } = await import('hawser');
   const comm = await init();
   const other = comm.size - 1 - comm.rank;
   const [data, into] = [new Uint8Array(1 << 20), alloc(Uint8Array, 1 << 20)];

@@ -71,8 +71,10 @@ export class Recovery implements JobListener {
     this.protocol.peerLeaving(peer);
   }
 
-  /** No rank goes until all may. */
-  peerLeft(): void {}
+  /** Only a process that ended without running its exit handlers goes before the rest. */
+  peerLeft(peer: number): void {
+    this.rank.peerLeft(peer);
+  }
 
   /** Blocks until every rank has ended, since until then one may be killed and need this rank's log. */
   serve(): void {

@@ -1,38 +1,47 @@
+import { join } from 'node:path';
+import { build } from 'esbuild';
 import t from 'tap';
-import { hawser } from '../support/run.js';
+import { hawser, root } from '../support/run.js';
 import { skipSoftRoce, softRoce } from '../support/soft-roce.js';
-import { checkFarm, checkSameBits, doomed, lastLine, programs, randomPlan, restartsIn } from './support.js';
+import { checkFarm, doomed, lastLine, programs, restartsIn } from './support.js';
 
 t.test('killed ranks come back over RDMA', { skip: skipSoftRoce() }, async (t) => {
-  const machine = await softRoce(t);
-  const recovering = (size, args, options) =>
-    machine.hawser(['run', '-n', size, '--recover', '--btl', 'verbs', ...args], options);
+  // An emulated CPU would spend most of the test compiling TypeScript.
+  const outdir = t.testdir();
+  const entryPoints = ['heat', 'cg'].map((name) => join(root, `examples/${name}.ts`));
+  await build({ entryPoints, outdir, bundle: true, format: 'esm', platform: 'node', external: ['hawser'] });
 
-  for (const program of [
+  const machine = await softRoce(t);
+  async function survives(size, args, options) {
+    const result = await machine.hawser(['run', '-n', size, '--recover', '--btl', 'verbs', ...args], options);
+    t.equal(result.status, 0, 'the job ends well', { stderr: result.stderr });
+    t.equal(restartsIn(result.stderr), 1);
+    return result;
+  }
+
+  for (const [plan, ...program] of [
     [
-      'examples/heat.ts',
+      [[47]],
+      `${outdir}/heat.js`,
       '--size',
       '32',
       '--steps',
-      '40',
+      '60',
       '--picture',
       '/dev/null',
       '--checkpoint-every',
       '8',
     ],
-    ['examples/cg.ts', 'S', '--checkpoint-every', '1'],
+    [[[], [333]], `${outdir}/cg.js`, 'S', '--checkpoint-every', '1'],
   ]) {
     const expected = lastLine((await hawser(['run', '-n', '2', ...program])).stdout);
-    const plan = randomPlan(program[0], 2, program.includes('S') ? 250 : 20);
-    checkSameBits(t, await recovering('2', doomed(plan, ...program)), expected);
+    t.match(expected, /ok, .*digest/);
+    t.equal(lastLine((await survives('2', doomed(plan, ...program))).stdout), expected);
   }
 
-  const farm = await recovering('3', doomed([[50]], `${programs}/farm.js`, 100, 'sync', 20));
-  checkFarm(t, farm, 100);
-  t.equal(restartsIn(farm.stderr), 1);
+  checkFarm(t, await survives('3', doomed([[50]], `${programs}/farm.js`, 100, 'sync', 20)), 100);
 
-  const setUp = await recovering('4', doomed([[60]], `${programs}/set-up.js`), { input: '{"steps":15}' });
-  t.equal(setUp.status, 0, setUp.stderr);
+  const setUp = await survives('4', doomed([[60]], `${programs}/set-up.js`), { input: '{"steps":15}' });
   t.match(setUp.stderr, /rank 0 resumed at step [1-9]/);
   t.ok((await machine.rdmaPackets()) > 1000);
 });

@@ -11,7 +11,7 @@ const world = await init();
 const { pml } = world.stack;
 let left = plan[world.rank]?.[stats().restarts] ?? Infinity;
 let depth = 0;
-for (const name of ['send', 'sendAtOnce']) {
+for (const name of ['send', 'sendAtOnce'].filter((name) => name in pml)) {
   const send = pml[name].bind(pml);
   pml[name] = (...args) => {
     depth++;

@@ -22,6 +22,8 @@ const LOOPS = `${root}build-bench/loops`;
 /** A command's standard output. */
 export async function output(command, ...args) {
   const env = { ...process.env, OMPI_ALLOW_RUN_AS_ROOT: '1', OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1' };
+  // With it, every Node process parses all its root certificates as it starts.
+  delete env.NODE_EXTRA_CA_CERTS;
   try {
     return (await promisify(execFile)(command, args.map(String), { cwd: root, env })).stdout;
   } catch (cause) {
@@ -70,7 +72,8 @@ export const contenders = {
       '--form',
       form,
     ];
-    const { rows } = JSON.parse(await node(cli, 'bench', loop, ...flags, '--json'));
+    const jitMs = sizes.length === 1 ? 200 : 100;
+    const { rows } = JSON.parse(await node(cli, 'bench', loop, ...flags, '--jit', jitMs, '--json'));
     return rows.map((row) => row.latencyUs ?? 1e6 / row.messagesPerSecond);
   },
   async [OPEN_MPI](job) {

@@ -8,6 +8,7 @@ import { interleave, median } from './rounds.js';
 export const CLIFF = 1.5;
 /** Sweeps have some fifty sizes, so each gets this share of a row's time. */
 const TIME_SHARE = 0.1;
+const MAX_ROUNDS = 3;
 
 function sizesUpTo(max) {
   return doubling(1, max).flatMap((size) => (size >= 16 && size <= 2 ** 20 ? [size, size + 1] : [size]));
@@ -41,7 +42,8 @@ export async function runSweep({ id, title, job, figure }, label, options) {
   const runs = contendersOn(job.btl)
     .filter((name) => options.includes(name))
     .map((name) => [name, (seconds) => contenders[name]({ ...job, seconds: seconds * TIME_SHARE })]);
-  const results = await interleave(label, Object.fromEntries(runs), options);
+  const rounds = Math.min(options.rounds, MAX_ROUNDS);
+  const results = await interleave(label, Object.fromEntries(runs), { ...options, rounds });
   const times = Object.entries(results).map(([name, rounds]) => [
     name,
     sizes.map((_, i) => median(rounds.map((round) => round[i]))),

@@ -80,7 +80,7 @@ int main(int argc, char **argv) {
     // Bytes of 0x3f are ordinary floats.
     void *data = memset(malloc(size + 1), 0x3f, size);
     void *into = memset(malloc(size + 1), 0x3f, size);
-    long iterations = (long)ceil(atof(argv[2]) / warm(run, data, into, size, arg == 3 ? 0.4 : 0.1));
+    long iterations = (long)ceil(atof(argv[2]) / warm(run, data, into, size, arg == 3 ? 1 : 0.1));
     MPI_Barrier(MPI_COMM_WORLD);
     double seconds = across(MPI_SUM, run(data, into, size, iterations)) / 2;
     if (rank == 0) printf("%d %.6f\n", size, seconds * 1e6 / (double)iterations);

@@ -61,7 +61,7 @@ def main(name, seconds, *sizes):
     for index, size in enumerate(map(int, sizes)):
         # Naming the datatype is mpi4py's fastest form.
         data, into = ([numpy.full(size, 0x3F, numpy.uint8), datatype] for _ in range(2))
-        iterations = math.ceil(float(seconds) / warm(run, data, into, 0.1 if index else 0.4))
+        iterations = math.ceil(float(seconds) / warm(run, data, into, 0.1 if index else 1))
         comm.Barrier()
         mean = comm.allreduce(run(data, into, iterations)) / 2 / iterations
         if rank == 0:

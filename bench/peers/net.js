@@ -55,6 +55,6 @@ if (process.send) {
 } else {
   const server = fork(process.argv[1], process.argv.slice(2));
   const [port] = await once(server, 'message');
-  for (const [index, size] of sizes.entries()) await measure(port, Number(size), index === 0 ? 0.4 : 0.1);
+  for (const [index, size] of sizes.entries()) await measure(port, Number(size), index === 0 ? 1 : 0.1);
   server.disconnect();
 }

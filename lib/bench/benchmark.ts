@@ -1,4 +1,4 @@
-import type { Communicator } from '../index.js';
+import type { Communicator } from 'hawser';
 
 /** What `hawser bench` was asked for. It travels to the ranks as JSON. */
 export interface BenchOptions {

@@ -1,4 +1,4 @@
-import type { Communicator } from '../index.js';
+import type { Communicator } from 'hawser';
 import type { Loop, MakeLoop } from './benchmark.js';
 import { fillPattern, hasPattern, touched } from './pattern.js';
 

@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import type { Communicator } from '../index.js';
+import type { Communicator } from 'hawser';
 import type { BenchOptions, Benchmark, Loop } from './benchmark.js';
 import { collectiveLoops } from './collectives.js';
 import { pointToPointLoops } from './point-to-point.js';
@@ -61,6 +61,13 @@ export class Measurement {
     if (options.seconds === undefined || options.warmup !== undefined)
       await this.time(options.warmup ?? warmup);
     return this.rowOf(iterations, await this.time(iterations));
+  }
+
+  /** Combines a number over the ranks. */
+  across(op: 'min' | 'max' | 'sum', value: number): number {
+    const values = Float64Array.of(value);
+    this.comm.allreduceSync(values, values, op);
+    return values[0];
   }
 
   /** Runs ever longer batches, and returns the time of an iteration in the last. */
@@ -134,11 +141,5 @@ export class Measurement {
     }
     if (this.options.validation) row.valid = this.across('min', Number(valid)) === 1;
     return row;
-  }
-
-  private across(op: 'min' | 'max' | 'sum', value: number): number {
-    const values = Float64Array.of(value);
-    this.comm.allreduceSync(values, values, op);
-    return values[0];
   }
 }

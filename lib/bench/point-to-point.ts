@@ -1,4 +1,4 @@
-import { type Communicator, type MessageRequest, waitAll, waitAllSync } from '../index.js';
+import { type Communicator, type MessageRequest, waitAll, waitAllSync } from 'hawser';
 import type { BenchOptions, Loop, MakeLoop } from './benchmark.js';
 import { fillPattern, hasPattern, touched } from './pattern.js';
 

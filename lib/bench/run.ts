@@ -1,12 +1,13 @@
+// Imports the package by name, as a program does, so that the same bundle is measured.
 import { performance } from 'node:perf_hooks';
-import { type Communicator, finalize, init, stats } from '../index.js';
+import { type Communicator, finalize, init, stats } from 'hawser';
 import type { BenchOptions, Benchmark } from './benchmark.js';
 import { benchmarks, STARTUP, whyNotOn } from './catalogue.js';
 import { formatHeadings, formatRow } from './format.js';
 import { Measurement, type Row } from './measure.js';
 
-/** The first size also compiles what all sizes share. */
-const FIRST_SIZE_JIT_FACTOR = 4;
+/** The first size, and the first that waits for its receiver, each bring much new code to compile. */
+const NEW_PATH_JIT_FACTOR = 10;
 
 /** The transports that have carried this rank's messages, busiest first. */
 function transportsUsed(): string[] {
@@ -26,9 +27,15 @@ function printHeader(comm: Communicator, benchmark: Benchmark, options: BenchOpt
 async function measureSizes(comm: Communicator, options: BenchOptions): Promise<number> {
   const benchmark = benchmarks[options.name];
   const rows: Row[] = [];
+  let rendezvousSeen = false;
   for (const size of options.sizes) {
-    const jitMs = options.jitMs * (rows.length === 0 ? FIRST_SIZE_JIT_FACTOR : 1);
-    const row = await new Measurement(comm, benchmark, options, size).run(jitMs);
+    const measurement = new Measurement(comm, benchmark, options, size);
+    const first = rows.length === 0;
+    let row = await measurement.run(options.jitMs * (first ? NEW_PATH_JIT_FACTOR : 1));
+    if (!rendezvousSeen && measurement.across('max', stats().rendezvousSends) > 0) {
+      rendezvousSeen = true;
+      if (!first) row = await measurement.run(options.jitMs * NEW_PATH_JIT_FACTOR);
+    }
     rows.push(row);
     if (comm.rank !== 0 || options.json) continue;
     if (rows.length === 1) printHeader(comm, benchmark, options, row);

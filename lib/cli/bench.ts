@@ -47,7 +47,7 @@ export function addBenchCommand(program: Command): void {
     .option('-x, --warmup <N>', 'untimed iterations for each size', checked(integer(0, 10 ** 9)))
     .option(
       '--jit <MS>',
-      'first run each size this long for the compiler; the first, four times as long',
+      'first run each size this long for the compiler; the first, ten times as long',
       checked(integer(0, 10 ** 6)),
       100,
     )

@@ -23,6 +23,10 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
     expectChecks(t, await guest.run(node, [program('rail-checks')]), 18);
   });
 
+  await t.test('a terminated Worker leaves nothing pinned', async (t) => {
+    t.match(await guest.run(node, [program('worker')]), { status: 0, stdout: /^[1-9]\d+ 0\n$/ });
+  });
+
   const skip = skipUnless(existsSync('/usr/bin/strace'), 'needs strace');
   await t.test("a small frame makes no system call but soft-RoCE's doorbell", { skip }, async (t) => {
     // V8 has calls of its own, for memory and its helper threads.

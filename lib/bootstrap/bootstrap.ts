@@ -43,6 +43,8 @@ export interface JobListener {
   peerLeft(rank: number): void;
   /** The rank's old process is dead, and `lookup` gives its new card. */
   peerRestarted(rank: number): void;
+  /** Under --recover: the rank has been killed, and `peerRestarted` will follow. */
+  peerRestarting?(rank: number): void;
   /** Under --recover: the rank has called `leave` and sends nothing new. `peerRestarted` takes that back. */
   peerLeaving?(rank: number): void;
 }

@@ -49,6 +49,7 @@ class LinkBootstrap implements Bootstrap {
     link.on('job', (job) => (this.job = job));
     link.on('peerLeft', ({ rank }) => this.tell((listener) => listener.peerLeft(rank)));
     link.on('peerLeaving', ({ rank }) => this.tell((listener) => listener.peerLeaving?.(rank)));
+    link.on('peerRestarting', ({ rank }) => this.tell((listener) => listener.peerRestarting?.(rank)));
     link.on('peerRestarted', ({ rank, card }) => {
       this.job.cards[rank] = card;
       this.tell((listener) => listener.peerRestarted(rank));

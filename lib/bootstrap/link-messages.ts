@@ -50,7 +50,7 @@ export type ToRank =
   /** Its data is the set-up events and then the later ones. */
   | { type: 'history'; checkpoint?: string; setupBytes: number }
   | { type: 'fenced'; error?: string }
-  | { type: 'peerLeft' | 'peerLeaving'; rank: number }
+  | { type: 'peerLeft' | 'peerLeaving' | 'peerRestarting'; rank: number }
   | { type: 'peerRestarted'; rank: number; card: string }
   | { type: 'released' }
   | { type: 'report' }

@@ -62,6 +62,7 @@ export class Rendezvous {
   /** Until the new incarnation brings its own, the old card stays on offer. */
   restarting(rank: number): void {
     this.members[rank] = { ...newMember(), card: this.members[rank].card };
+    this.announce(rank, { type: 'peerRestarting', rank });
   }
 
   private advance(): void {
@@ -95,6 +96,8 @@ export class Rendezvous {
     this.admit([rank]);
     this.announce(rank, { type: 'peerRestarted', rank, card: this.members[rank].card });
     for (const other of this.ranksWhere((member) => member.left)) this.tell([rank], this.departure(other));
+    for (const other of this.ranksWhere((member) => !member.joined))
+      this.tell([rank], { type: 'peerRestarting', rank: other });
   }
 
   private departure(rank: number): ToRank {

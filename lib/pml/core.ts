@@ -23,6 +23,8 @@ export interface PmlOptions {
   isPinned?(buffer: ArrayBufferLike): boolean;
   /** How often a rank, this one included, has been restarted. By default never. */
   incarnationOf?(rank: number): number;
+  /** Whether a rank is dead and its next process has yet to join. That is no reason to give up on its rails. */
+  isRestarting?(rank: number): boolean;
   /** Where vfrag and message numbers start, the same on every rank. */
   readonly firstSequence?: number;
 }

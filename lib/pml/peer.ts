@@ -154,6 +154,7 @@ export class Peer implements Serviced, LinkHost, HealthHost {
   }
 
   needed(): boolean {
+    if (this.core.options.isRestarting?.(this.rank)) return false;
     return !this.settled || this.host.isAwaited(this.rank);
   }
 

@@ -35,6 +35,8 @@ export class Rank {
   readonly btls: readonly Btl[];
   readonly pml: DrPml;
   readonly progress: Progress;
+  /** The ranks that have been killed, and whose next processes have yet to join. */
+  readonly restarting: Set<number> = new Set();
   private readonly departed: number[] = [];
 
   constructor() {
@@ -66,6 +68,7 @@ export class Rank {
       checksum: crc32c,
       warn,
       isPinned: isAllocated,
+      isRestarting: (peer) => this.restarting.has(peer),
       incarnationOf: (peer) => cards.of(peer).incarnation,
     });
     this.progress = new Progress(this.btls, this.pml, poller, timers);

@@ -59,8 +59,13 @@ export class Recovery implements JobListener {
     this.orFail(() => this.protocol.start());
   }
 
+  peerRestarting(peer: number): void {
+    this.rank.restarting.add(peer);
+  }
+
   peerRestarted(peer: number): void {
-    const { cards, pml } = this.rank;
+    const { cards, pml, restarting } = this.rank;
+    restarting.delete(peer);
     this.protocol.peerRestarted(peer, () => {
       cards.forget(peer);
       pml.peerRestarted(peer, new HawserError('HAWSER_UNREACHABLE', `rank ${peer} was restarted`));

@@ -70,3 +70,25 @@ t.test('a checkpoint gives back any value, and bad arguments leave the rank usab
   const { stdout, stderr } = await recovering(1, program(source));
   t.equal(stdout, `${'HAWSER_INVALID_ARGUMENT\n'.repeat(3)}one 100000 3\n`, stderr);
 });
+
+t.test('a rank may take longer to restart than its peers would try a dead link', async (t) => {
+  const source = `import { existsSync, writeFileSync } from 'node:fs';
+    import { setTimeout } from 'node:timers/promises';
+    const mark = process.argv[1];
+    if (existsSync(mark)) await setTimeout(4000);
+    const world = await h.init();
+    await world.barrier();
+    if (world.rank === 1) { writeFileSync(mark, ''); ${DIE_ONCE} }
+    await world.barrier();`;
+  const args = [
+    '--btl',
+    'tcp',
+    '--give-up',
+    '2',
+    process.execPath,
+    ...inline(source),
+    `${t.testdir()}/killed`,
+  ];
+  const { status, stderr } = await recovering(2, args);
+  t.same([status, restartsIn(stderr)], [0, 1], stderr);
+});

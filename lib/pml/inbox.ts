@@ -69,6 +69,7 @@ export class Inbox {
     request.peer = this.peer.rank;
     request.tag = tag;
     request.length = length;
+    request.stamp = words[at + Word.Stamp];
     copyBytes(bytes, offset, contiguous.bytes, 0, length);
     this.returnCredit(length);
     request.complete();

@@ -5,74 +5,27 @@ import type { Payload } from '../../data/convertor.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import type { Reduction } from '../ops/reduction.js';
 import { ANY_COUNT, type Collective, NO_OP, NO_ROOT, NO_TERMS, type Rounds } from './collective.js';
-import { copy } from './element.js';
 import { covers, type Span, type Step, type Topology } from './topology.js';
 
-const ROUND_POSTED: IteratorResult<void, void> = { done: false, value: undefined };
-const FINISHED: IteratorResult<void, void> = { done: true, value: undefined };
-
-/** Barriers and short reductions. It is written out because a generator would cost a good part of their latency. */
-export class Pass implements Rounds {
-  private index: number = 0;
-  private combining: boolean = false;
-  private partial: TypedArray = NO_BYTES;
-  private into: TypedArray = NO_BYTES;
-
-  /** @param theirs Where a partner's partial result arrives. */
-  constructor(
-    private readonly collective: Collective,
-    private readonly steps: readonly Step[],
-    private readonly reduction: Reduction | undefined,
-    private readonly theirs: TypedArray,
-  ) {}
-
-  /** Recursive doubling. Partners combine the same operands in the same order, so their bits agree. */
-  reducing(data: TypedArray, into: TypedArray): this {
-    this.partial = data;
-    this.into = into;
-    this.index = 0;
-    return this;
+/** A barrier, which ends the collective on every rank if they differ on the call or one has a fault. */
+export function* agree(collective: Collective): Rounds {
+  collective.vote();
+  for (const step of collective.group.byHost.steps) {
+    postStep(collective, step, NO_BYTES, NO_BYTES);
+    yield;
   }
-
-  next(): IteratorResult<void, void> {
-    const { collective, steps, index } = this;
-    if (this.partial !== this.into && (index > 0 || steps.length === 0)) this.moveIn();
-    if (this.combining) {
-      if (collective.sound)
-        combineInOrder(this.reduction!, steps[index - 1], this.into, this.into, this.theirs);
-      this.combining = false;
-    }
-    if (index === steps.length) {
-      this.partial = this.into = NO_BYTES;
-      collective.stopUnlessSound();
-      return FINISHED;
-    }
-    const step = steps[this.index++];
-    // Sending first hides the rest behind the message's flight.
-    if (step.sends) collective.send(this.partial, step.peer);
-    if (this.partial !== this.into && collective.posted === 0 && collective.turn === undefined) this.moveIn();
-    if (step.receives) {
-      this.combining = !step.down && this.reduction !== undefined;
-      collective.recv(step.down ? this.into : this.theirs, step.peer);
-    }
-    return ROUND_POSTED;
-  }
-
-  /** Only while no send is reading `data`, which `into` may overlap. */
-  private moveIn(): void {
-    copy(this.partial, this.into);
-    this.partial = this.into;
-  }
-
-  [Symbol.iterator](): this {
-    return this;
-  }
+  collective.stopUnlessSound();
 }
 
-/** A barrier, which ends the collective on every rank if they differ on the call or one has a fault. */
-export function agree(collective: Collective): Rounds {
-  collective.vote();
-  return new Pass(collective, collective.group.byHost.steps, undefined, NO_BYTES);
+/** Sending first hides the rest behind the message's flight. */
+export function postStep(
+  collective: Collective,
+  step: Step,
+  outgoing: Payload,
+  incoming: Payload | undefined,
+): void {
+  if (step.sends) collective.send(outgoing, step.peer);
+  if (step.receives) collective.recv(incoming, step.peer);
 }
 
 export function barrier(collective: Collective): Rounds {
@@ -91,13 +44,13 @@ export function* butterflyBcast(collective: Collective, data: Payload, root: num
   const origin = topology.placeOf(root);
   for (const step of topology.steps) {
     const flow = broadcastFlow(step, origin);
-    if (step.sends) collective.send(flow.out ? data : NO_BYTES, step.peer);
-    if (step.receives) collective.recv(flow.in ? data : NO_BYTES, step.peer);
+    postStep(collective, step, flow.out ? data : NO_BYTES, flow.in ? data : NO_BYTES);
     yield;
   }
   collective.stopUnlessSound();
 }
 
+/** Recursive doubling, in place. Partners combine the same operands in the same order, so their bits agree. */
 export function* butterflyAllreduce(
   collective: Collective,
   { steps }: Topology,
@@ -106,8 +59,13 @@ export function* butterflyAllreduce(
 ): Rounds {
   const { scratch } = collective.group.family;
   const theirs = scratch.take(reduction.type, data.length);
-  yield* new Pass(collective, steps, reduction, theirs).reducing(data, data);
+  for (const step of steps) {
+    postStep(collective, step, data, step.down ? data : theirs);
+    yield;
+    if (step.merges && collective.sound) combineInOrder(reduction, step, data, data, theirs);
+  }
   scratch.give(theirs);
+  collective.stopUnlessSound();
 }
 
 export function combineInOrder(
@@ -129,8 +87,8 @@ export function* butterflyAllgather(
 ): Rounds {
   const partsOf = (span: Span): TypedArray => packed.subarray(startOf(span.start), startOf(span.end));
   for (const step of collective.group.byHost.steps) {
-    if (step.sends) collective.send(step.down ? packed : partsOf(step.mine), step.peer);
-    if (step.receives) collective.recv(step.down ? packed : partsOf(step.theirs), step.peer);
+    if (step.down) postStep(collective, step, packed, packed);
+    else postStep(collective, step, partsOf(step.mine), partsOf(step.theirs));
     yield;
   }
   collective.stopUnlessSound();

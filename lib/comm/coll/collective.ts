@@ -9,7 +9,7 @@ import type { Group } from './group.js';
 import { alarmOf, type Call, Health, healthOf, mix, signatureOf } from './signature.js';
 
 /** An algorithm. Each `yield` ends a round: it resumes when the messages posted since the last are done. */
-export type Rounds<T = void> = IterableIterator<void, T, void>;
+export type Rounds<T = void> = Generator<void, T, void>;
 
 export const NO_ROOT = -1;
 export const NO_OP = -1;

@@ -2,7 +2,7 @@
 import { Strided } from '../../data/strided.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { Operation } from '../../pml/operation.js';
-import { Collective, type Rounds } from './collective.js';
+import { Collective, type Rounds, STOP } from './collective.js';
 import { fail } from './explain.js';
 import type { Group } from './group.js';
 import type { Call } from './signature.js';
@@ -20,19 +20,21 @@ export function block<T, A, B, C, D>(
   d?: D,
 ): T {
   const collective = new Collective(group, call, true);
-  return blockOn(collective, algorithm(collective, a as A, b as B, c as C, d as D));
-}
-
-export function blockOn<T>(collective: Collective, rounds: Rounds<T>): T {
+  const rounds = algorithm(collective, a as A, b as B, c as C, d as D);
   let result: T | undefined;
   try {
     result = blockThrough(collective, rounds);
-    collective.stopUnlessSound();
   } catch (thrown) {
     blockToFailure(collective, thrown);
   }
-  collective.group.leave();
+  conclude(collective);
   return result!;
+}
+
+/** Ends a blocking collective whose rounds are over. */
+export function conclude(collective: Collective): void {
+  if (!collective.sound) blockToFailure(collective, STOP);
+  collective.group.leave();
 }
 
 function blockThrough<T>(collective: Collective, rounds: Rounds<T>): T {
@@ -43,7 +45,7 @@ function blockThrough<T>(collective: Collective, rounds: Rounds<T>): T {
   }
 }
 
-function blockOnRound(collective: Collective): void {
+export function blockOnRound(collective: Collective): void {
   const { engine } = collective.stack;
   if (collective.turn !== undefined) engine.block(collective.turn);
   for (let index = 0; index < collective.posted; index++) {

@@ -1,6 +1,6 @@
 import type { TypedArray } from '../../data/typed-array.js';
 import type { Reduction } from '../ops/reduction.js';
-import { combineInOrder } from './butterfly.js';
+import { combineInOrder, postStep } from './butterfly.js';
 import type { Collective, Rounds } from './collective.js';
 import type { Topology } from './topology.js';
 
@@ -27,10 +27,9 @@ export function* halvingAllreduce(
       exchanges.push({ peer: step.peer, kept, given });
     }
     const theirs = incoming.subarray(0, kept.length);
-    if (step.sends) collective.send(given, step.peer);
-    if (step.receives) collective.recv(theirs, step.peer);
+    postStep(collective, step, given, theirs);
     yield;
-    if (step.receives && collective.sound) combineInOrder(reduction, step, kept, kept, theirs);
+    if (step.merges && collective.sound) combineInOrder(reduction, step, kept, kept, theirs);
   }
   scratch.give(incoming);
 
@@ -40,8 +39,7 @@ export function* halvingAllreduce(
     yield;
   }
   for (const step of steps.filter(({ down }) => down)) {
-    if (step.sends) collective.send(data, step.peer);
-    else collective.recv(data, step.peer);
+    postStep(collective, step, data, data);
     yield;
   }
 }

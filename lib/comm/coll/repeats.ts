@@ -1,84 +1,120 @@
+// A short cut for the blocking barriers and tiny reductions that a solver repeats. Their checks, their set-up and a
+// generator would together take as long as the message. It sends what `agree` and `butterflyAllreduce` send.
 import { NO_BYTES } from '../../data/bytes.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { type Reduction, reductionFor } from '../ops/reduction.js';
-import { Pass } from './butterfly.js';
+import { combineInOrder, postStep } from './butterfly.js';
 import { ANY_COUNT, Collective, NO_OP, NO_ROOT, NO_TERMS } from './collective.js';
-import { blockOn } from './drive.js';
-import { elementTypeOf } from './element.js';
+import { blockOnRound, conclude } from './drive.js';
+import { checkArray, elementTypeOf, overlap } from './element.js';
 import type { Group } from './group.js';
 import { CALLS } from './signature.js';
+import type { Step } from './topology.js';
 
 const MAX_BYTES = 256;
 const MAX_KEPT = 8;
+/** Remembering an array keeps its whole buffer alive. */
+const MAX_REMEMBERED_BYTES = 2 ** 16;
 
-/** A blocking call that has been checked and set up, and can run many times. */
+/** An allreduce that is set up for arrays of one type and length. */
 class Prepared {
-  private readonly pass: Pass;
+  readonly collective: Collective;
+  readonly reduction: Reduction;
+  readonly length: number;
+  /** The last arrays that passed the checks. */
+  data: TypedArray | undefined = undefined;
+  into: TypedArray | undefined = undefined;
+  private readonly theirs: TypedArray;
+  private readonly steps: readonly Step[];
 
-  /** @param theirs Has the type and length of the arrays that the call takes. */
   constructor(
-    private readonly collective: Collective,
-    reduction: Reduction | undefined,
+    group: Group,
+    example: TypedArray,
     readonly op: string,
-    readonly theirs: TypedArray,
   ) {
-    this.pass = new Pass(collective, collective.group.byHost.steps, reduction, theirs);
-  }
-
-  /** A collective that has failed stays so. */
-  get usable(): boolean {
-    return this.collective.sound;
+    const collective = (this.collective = new Collective(group, CALLS.allreduce, true));
+    this.reduction = reductionFor(collective, elementTypeOf(collective, 'data', example), op);
+    this.length = example.length;
+    this.theirs = new this.reduction.type.array(this.length);
+    this.steps = group.byHost.steps;
+    collective.describe(NO_ROOT, this.reduction.op, this.reduction.type, this.length);
   }
 
   run(data: TypedArray, into: TypedArray): void {
-    this.collective.enter();
-    blockOn(this.collective, this.pass.reducing(data, into));
+    const { collective, steps, theirs } = this;
+    collective.enter();
+    for (let index = 0, partial = data; index < steps.length; index++) {
+      const step = steps[index];
+      postStep(collective, step, partial, step.down ? into : theirs);
+      blockOnRound(collective);
+      if (step.merges && collective.sound) combineInOrder(this.reduction, step, into, partial, theirs);
+      if (step.receives) partial = into;
+    }
+    conclude(collective);
   }
 }
 
-/** A short cut for the barriers and tiny reductions that a solver repeats, whose setting up takes as long as a message. */
 export class Repeats {
-  private lastBarrier: Prepared | undefined = undefined;
-  private reductions: Prepared[] = [];
+  private lastBarrier: Collective | undefined = undefined;
+  private kept: Prepared[] = [];
 
   constructor(private readonly group: Group) {}
 
   barrier(): void {
-    if (!this.lastBarrier?.usable) {
-      const collective = new Collective(this.group, CALLS.barrier, true);
-      collective.describe(NO_ROOT, NO_OP, NO_TERMS, ANY_COUNT);
-      this.lastBarrier = new Prepared(collective, undefined, '', NO_BYTES);
+    const collective = this.lastBarrier?.sound ? this.lastBarrier : this.prepareBarrier();
+    const { steps } = this.group.byHost;
+    collective.enter();
+    for (let index = 0; index < steps.length; index++) {
+      postStep(collective, steps[index], NO_BYTES, NO_BYTES);
+      blockOnRound(collective);
     }
-    this.lastBarrier.run(NO_BYTES, NO_BYTES);
+    conclude(collective);
   }
 
-  /** False, with nothing done, if the call is not of that kind. */
+  /** False, with nothing done, if the call is not one for the short cut. */
   allreduce(data: TypedArray, into: TypedArray, op: unknown): boolean {
-    if (!ArrayBuffer.isView(data) || !ArrayBuffer.isView(into)) return false;
-    if (into[Symbol.toStringTag] !== data[Symbol.toStringTag] || into.length !== data.length) return false;
-    const prepared = this.find(data, op) ?? this.prepare(data, op);
-    prepared?.run(data, into);
-    return prepared !== undefined;
+    const prepared = this.remembered(data, into, op) ?? this.prepare(data, into, op);
+    if (prepared === undefined) return false;
+    prepared.run(data, into);
+    return true;
   }
 
-  private find(data: TypedArray, op: unknown): Prepared | undefined {
-    const { reductions } = this;
-    for (let index = 0; index < reductions.length; index++) {
-      const prepared = reductions[index];
-      const { theirs } = prepared;
-      const fits = theirs[Symbol.toStringTag] === data[Symbol.toStringTag] && theirs.length === data.length;
-      if (fits && prepared.op === op && prepared.usable) return prepared;
+  private prepareBarrier(): Collective {
+    this.lastBarrier = new Collective(this.group, CALLS.barrier, true);
+    this.lastBarrier.describe(NO_ROOT, NO_OP, NO_TERMS, ANY_COUNT);
+    return this.lastBarrier;
+  }
+
+  private remembered(data: TypedArray, into: TypedArray, op: unknown): Prepared | undefined {
+    const { kept } = this;
+    for (let index = 0; index < kept.length; index++) {
+      const prepared = kept[index];
+      if (prepared.op !== op || prepared.data !== data || prepared.into !== into) continue;
+      const { length, collective } = prepared;
+      return collective.sound && data?.length === length && into.length === length ? prepared : undefined;
     }
     return undefined;
   }
 
-  private prepare(data: TypedArray, op: unknown): Prepared | undefined {
-    if (typeof op !== 'string' || !(data.length > 0) || data.byteLength > MAX_BYTES) return undefined;
-    const collective = new Collective(this.group, CALLS.allreduce, true);
-    const reduction = reductionFor(collective, elementTypeOf(collective, 'data', data), op);
-    collective.describe(NO_ROOT, reduction.op, reduction.type, data.length);
-    const prepared = new Prepared(collective, reduction, op, new reduction.type.array(data.length));
-    this.reductions = [prepared, ...this.reductions.slice(0, MAX_KEPT - 1)];
+  private prepare(data: TypedArray, into: TypedArray, op: unknown): Prepared | undefined {
+    const tiny = ArrayBuffer.isView(data) && data.length > 0 && data.byteLength <= MAX_BYTES;
+    if (!tiny || typeof op !== 'string' || this.group.size === 1) return undefined;
+    const fits = ({ collective, reduction, length, op: its }: Prepared): boolean =>
+      its === op &&
+      length === data.length &&
+      reduction.type.name === data[Symbol.toStringTag] &&
+      collective.sound;
+    let prepared = this.kept.find(fits);
+    if (prepared === undefined) {
+      prepared = new Prepared(this.group, data, op);
+      this.kept = [prepared, ...this.kept.slice(0, MAX_KEPT - 1)];
+    }
+    checkArray(prepared.collective, 'into', into, prepared.reduction.type, prepared.length);
+    if (data !== into && overlap(data, into)) return undefined;
+    if (data.buffer.byteLength + into.buffer.byteLength <= MAX_REMEMBERED_BYTES) {
+      prepared.data = data;
+      prepared.into = into;
+    }
     return prepared;
   }
 }

@@ -11,6 +11,8 @@ export interface Step {
   readonly receives: boolean;
   /** A step that hands the finished result from a parent to its child. */
   readonly down: boolean;
+  /** Whether what it receives is a partial result, to be combined with its own. */
+  readonly merges: boolean;
   /** Whether this rank's span comes before the peer's. */
   readonly earlier: boolean;
   /** The places that each side has heard from. On the way down, the child's side is its subtree. */
@@ -77,6 +79,7 @@ function butterfly(line: readonly number[], leaders: readonly number[], place: n
       sends,
       receives,
       down,
+      merges: receives && !down,
       earlier: mine.start < theirs.start,
       mine,
       theirs,

@@ -1,7 +1,7 @@
 import { NO_BYTES } from '../../data/bytes.js';
 import { Parts } from '../../data/convertor.js';
 import { bcastBytes, suitsButterfly } from '../coll/bcast.js';
-import { broadcastFlow } from '../coll/butterfly.js';
+import { broadcastFlow, postStep } from '../coll/butterfly.js';
 import type { Collective, Rounds } from '../coll/collective.js';
 import { bytesOf } from '../coll/element.js';
 import { decode, encodeWatched, type Encoded } from './codec.js';
@@ -34,8 +34,7 @@ function* spread(collective: Collective, arrays: Encoded, root: number): Rounds<
   collective.vote();
   for (const step of line.steps) {
     const flow = broadcastFlow(step, line.placeOf(root));
-    if (step.sends) collective.send(flow.out ? message : NO_BYTES, step.peer);
-    if (step.receives) collective.recv(flow.in ? undefined : NO_BYTES, step.peer);
+    postStep(collective, step, flow.out ? message : NO_BYTES, flow.in ? undefined : NO_BYTES);
     yield;
     if (step.receives && flow.in) message = new Parts(collective.claimed(step.peer) ?? []);
   }

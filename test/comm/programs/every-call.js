@@ -53,18 +53,24 @@ for (let pass = 0; pass < 2; pass++) {
       ['sum', size],
       ['max', 1],
     ]) {
-      for (const length of [1, 1, 3, 3]) {
+      for (const length of [1, 1, 3]) {
         const [data, into] = [new Type(length).fill(1), new Type(length)];
         world.allreduceSync(data, into, op);
+        world.allreduceSync(data, into.fill(0), op);
         assert.deepEqual([data, into], [new Type(length).fill(1), new Type(length).fill(expected)]);
       }
     }
   }
+  const shifted = Int32Array.of(1, 2, 3, 4);
+  world.allreduceSync(shifted.subarray(0, 3), shifted.subarray(1), 'max');
+  assert.deepEqual(shifted, Int32Array.of(1, 1, 2, 3));
   const three = new Uint8Array(3);
   const disagree = () => (rank === 0 ? world.barrierSync() : world.allreduceSync(three, three, 'max'));
   assert.throws(disagree, { code: 'HAWSER_COLLECTIVE_MISMATCH' });
   assert.throws(() => world.allreduceSync(three, new Int8Array(3), 'max'), { code: 'HAWSER_INVALID_BUFFER' });
   world.allreduceSync(three, three, 'max');
+  structuredClone(three.buffer, { transfer: [three.buffer] });
+  assert.throws(() => world.allreduceSync(three, three, 'max'), { code: 'HAWSER_BUFFER_DETACHED' });
 }
 
 // Rank 0 is blocked elsewhere while the others need its part in a collective.

@@ -27,6 +27,14 @@ t.test('damaged packets never reach the program', { skip }, async (t) => {
   t.ok((await b.repair(0)) + (await b.repair(1)) >= 20);
 });
 
+t.test('strangers at a listener have no effect on the job', { skip }, async (t) => {
+  const { b, stream } = await streaming(t, { links: 1, flags: ['--port-range', '7000-7000'] });
+  const { stdout } = await b.run(process.execPath, ['test/tcp/programs/strangers.js', '10.88.0.1', '7000']);
+  t.equal(stdout, '600 closed, 0 bytes heard\n');
+  await stream.advance();
+  t.match(await stream.stop(), { status: 0, stderr: /^$/ });
+});
+
 t.test('a damaged frame boundary resets the rail, and nothing is lost', { skip }, async (t) => {
   const { b, stream } = await streaming(t, { links: 1 });
   // A packet this short holds one frame, and its prefix follows TCP's 32 bytes.

@@ -145,6 +145,23 @@ t.test('a rail that was reset is up again though the peer is too busy to greet',
   t.ok(carry(a, b, 1, 1));
 });
 
+t.test('a rail that has been down for an hour is still dialed several times a second', async (t) => {
+  const [a, b, cards] = openPair(t);
+  carry(a, b, 1, 0);
+  b.rail(0).connection.discard();
+  b.btl.network.close();
+  until([a], () => news(a).length > 0);
+  for (let minute = 0; minute < 60; minute++) {
+    a.skip(60_000);
+    a.progress();
+  }
+  t.ok(a.rail(1).link.timer.deadline - a.timers.now() <= 250);
+  const repaired = openRank(t, 1, cards, { env: { HAWSER_PORT_RANGE: String(b.btl.address.port) } });
+  t.ok(carry(a, repaired, 1, 1));
+  t.equal(news(a).at(-1), 'up');
+  b.rail(0).connection = undefined;
+});
+
 t.test('a peer that closes is no failure until it is needed again', async (t) => {
   const [a, b] = openPair(t);
   carry(a, b, 1, 0);

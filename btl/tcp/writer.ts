@@ -1,5 +1,4 @@
 import { sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
-import { HEADER_WORDS } from '../btl.js';
 import { checkOf, frameBytes, HEAD_BYTES, PREFIX_BYTES, PREFIX_WORDS } from './framing.js';
 import type { Lender } from './lender.js';
 

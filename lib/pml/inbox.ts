@@ -61,7 +61,9 @@ export class Inbox {
     if (request === undefined || request.signature !== words[at + Word.Signature]) return false;
     const { contiguous } = request;
     if (request.convertor !== contiguous || length > contiguous.length || !contiguous.intact()) return false;
-    if (this.core.hooks?.matchAtOnce(request, words[at + Word.Stamp]) === false) return false;
+    // Before the hook, which replaces it. A receive that stays unmatched makes no use of it.
+    request.stamp = words[at + Word.Stamp];
+    if (this.core.hooks?.matchAtOnce(request, request.stamp) === false) return false;
 
     envelopes.next++;
     receives.remove(request);
@@ -69,7 +71,6 @@ export class Inbox {
     request.peer = this.peer.rank;
     request.tag = tag;
     request.length = length;
-    request.stamp = words[at + Word.Stamp];
     copyBytes(bytes, offset, contiguous.bytes, 0, length);
     this.returnCredit(length);
     request.complete();

@@ -202,8 +202,9 @@ const memoryChecks = (kind, make) => ({
 const rdmaChecks = {
   'a key that is malformed or too short is refused'() {
     withJob(2, {}, (job, a, b) => {
-      const { key } = b.railTo(0).expose(spanOf(new Uint8Array(1000)), 'write');
-      const span = spanOf(new Uint8Array(100));
+      const far = new Uint8Array(1000);
+      const { key } = b.railTo(0).expose(spanOf(far), 'write');
+      const span = spanOf(pattern(100, 1));
       const bad = [
         [key, 901],
         [key, -1],
@@ -215,6 +216,7 @@ const rdmaChecks = {
       for (const [key, offset] of bad)
         assert.equal(a.railTo(1).put(span, key, offset, assert.fail), undefined);
       assert(job.transfer('put', span, key, 900));
+      assert(isZero(far.subarray(0, 900)) && same(far.subarray(900), span.bytes));
     });
   },
 

@@ -1,3 +1,4 @@
+import type { HawserError } from '../base/errors.js';
 import { type Data, type Payload, snapshot } from '../data/convertor.js';
 import { ANY_SOURCE, ANY_TAG, BUFFER_SIGNATURE, type Envelope, type Request, SendMode } from '../pml/pml.js';
 import {
@@ -358,11 +359,17 @@ export class PointToPoint {
   }
 
   private sendCopy(data: Data, dest: number, tag: number): undefined {
-    const { engine, pml } = this.stack;
+    const { stack } = this;
     const request = this.post(snapshot(data), dest, tag, SendMode.Standard, BUFFER_SIGNATURE);
+    const finish = (): void => {
+      // A message that its rank left without receiving is not lost, any more than a short one would be.
+      if ((request.error as HawserError | undefined)?.code === 'HAWSER_UNREACHABLE')
+        stack.lostSend ??= request.error;
+      stack.pml.release(request);
+    };
     if (request.done) this.conclude(request);
-    else request.onDone = () => pml.release(request);
-    engine.poll();
+    else request.onDone = finish;
+    stack.engine.poll();
     return undefined;
   }
 

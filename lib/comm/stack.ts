@@ -16,6 +16,8 @@ export interface Stack {
   hostMap(): readonly number[];
   /** Under --recover, makes the collectives of a context run one at a time, so that their messages keep one order. */
   readonly turns?: { take(context: number, start: () => void): void; done(context: number): void };
+  /** Why a buffered send, long since reported complete, did not arrive. Finalize fails with it. */
+  lostSend?: Error;
   /** Set by finalize, after which every call is refused. */
   finalized: boolean;
 }

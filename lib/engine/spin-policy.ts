@@ -4,8 +4,8 @@ const { yieldCpu } = nativeModule<{ yieldCpu(): number }>('scheduler');
 
 /** Most answers come within this, so until then nothing interrupts the polling. */
 const PURE_SPIN_MS = 0.03;
-/** A yield that takes longer than this ran another task. */
-const SWITCH_MS = 0.004;
+/** A spin shorter than this catches nothing. */
+const USEFUL_SPIN_MS = 0.004;
 const CONTENDED_SPIN_MS = 0.1;
 /** A yield that takes longer than this ran a task that does not yield back. */
 const HOG_MS = 0.5;
@@ -36,12 +36,12 @@ export class SpinPolicy {
     if (!this.contended && idleMs < PURE_SPIN_MS) return true;
     if (this.contended && idleMs >= CONTENDED_SPIN_MS) return false;
 
-    yieldCpu();
+    const switched = yieldCpu() > 0;
     const after = this.now();
-    const hogged = after - now > HOG_MS;
+    const hogged = switched && after - now > HOG_MS;
     if (hogged) this.hoggedUntil = after + HOG_MEMORY_MS;
     this.hoggedSpinMs = PURE_SPIN_MS;
-    this.contended = !hogged && after - now > SWITCH_MS;
+    this.contended = switched && !hogged;
     return true;
   }
 
@@ -49,7 +49,7 @@ export class SpinPolicy {
   private keepSpinningBesideHog(idleMs: number): boolean {
     if (idleMs < this.hoggedSpinMs) return true;
     this.hoggedSpinMs *= 0.75;
-    this.contended = this.hoggedSpinMs < SWITCH_MS;
+    this.contended = this.hoggedSpinMs < USEFUL_SPIN_MS;
     return false;
   }
 }

@@ -34,6 +34,7 @@ export class Job {
       timers,
       synchronousSends: settings.synchronousSends,
       hostMap: () => bootstrap.hostMap(),
+      lostSend: undefined,
       finalized: false,
     };
     this.world = createWorld(this.stack);
@@ -78,7 +79,8 @@ export class Job {
     return (this.leaving ??= this.recovery?.protocol.finish() ?? this.rank.leave());
   }
 
-  private close({ error }: Operation): void {
+  private close(left: Operation): void {
+    const error = left.error ?? this.stack.lostSend;
     if (error !== undefined) throw error;
     if (this.closed) return;
     this.closed = true;

@@ -21,6 +21,14 @@ export function bytes(min: number, max: number): (text: string) => number {
   };
 }
 
+export function powerOfTwo(min: number, max: number): (text: string) => number {
+  return (text) => {
+    const value = bytes(min, max)(text);
+    if (Number.isInteger(Math.log2(value))) return value;
+    throw new Error('expected a power of two');
+  };
+}
+
 export function integer(min: number, max: number): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);

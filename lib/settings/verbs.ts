@@ -1,12 +1,4 @@
-import { bytes, integer } from './setting.js';
-
-function powerOfTwo(min: number, max: number): (text: string) => number {
-  return (text) => {
-    const value = bytes(min, max)(text);
-    if (Number.isInteger(Math.log2(value))) return value;
-    throw new Error('expected a power of two');
-  };
-}
+import { bytes, integer, powerOfTwo } from './setting.js';
 
 export const verbsSettings = {
   verbsEagerLimit: {

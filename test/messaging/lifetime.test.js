@@ -24,6 +24,13 @@ for (const btl of ['sm', 'tcp']) {
   });
 }
 
+t.test('a buffered send that can never arrive fails the job', async (t) => {
+  const flags = ['--faults', 'cut=all@0ms', '--give-up', '0.5'];
+  const { status, stderr } = await job('lifetime', 'buffersASend', { btl: 'tcp', flags });
+  t.equal(status, 1);
+  t.match(stderr, /no rail to rank 1 has been up for 0.5 s/);
+});
+
 for (const scene of ['awaiting', 'blocked', 'transferring']) {
   t.test(`a Worker that is ${scene} can be terminated`, async (t) => {
     const { stderr, reports } = await job('worker', scene, { ranks: 1 });

@@ -69,6 +69,11 @@ await play({
     return 'ended';
   },
 
+  async buffersASend(comm) {
+    if (comm.rank === 0) return comm.sendSync(cell(), 1, 0, { mode: 'buffered' });
+    await sleep(600_000);
+  },
+
   async outlivesFinalize(comm) {
     await comm.barrier();
     await (comm.rank === 0 ? finalize() : finalizeSync());

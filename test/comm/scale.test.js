@@ -89,6 +89,8 @@ t.test('with long data no rank sends much more than it must', async (t) => {
     const sent = await new Simulation({ size: 7, rails: [unitRail()] }).run(async (comm) => {
       const { pml } = comm.stack;
       const send = pml.send.bind(pml);
+      // As under a wrapper, every message then goes through `send`.
+      pml.sendAtOnce = undefined;
       let bytes = 0;
       pml.send = (data, ...rest) => {
         bytes += data.byteLength;

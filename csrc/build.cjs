@@ -41,11 +41,14 @@ const headersAtHand = existsSync(join(prefix, 'include', 'node', 'node_api.h'));
 const jobs = Math.min(availableParallelism(), 16);
 const gyp = [require.resolve('node-gyp/bin/node-gyp.js'), 'configure', 'build', `--jobs=${jobs}`];
 if (headersAtHand) gyp.push(`--nodedir=${prefix}`);
+const env = { ...process.env, npm_config_loglevel: 'error' };
+// A Node that links libuv dynamically, as conda's does, has uv.h beside its own folder of headers.
+if (headersAtHand) env.CPPFLAGS = `${env.CPPFLAGS ?? ''} -idirafter "${join(prefix, 'include')}"`;
 const { status } = spawnSync(process.execPath, gyp, {
   cwd: root,
   // `npm pack` prints the tarball's name on stdout, and scripts read it.
   stdio: ['ignore', 2, 2],
-  env: { ...process.env, npm_config_loglevel: 'error' },
+  env,
 });
 if (status !== 0) {
   const cure = `Node's headers are not in ${prefix}; install them (libnode-dev), or set npm_config_nodedir`;

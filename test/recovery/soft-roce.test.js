@@ -13,7 +13,9 @@ t.test('killed ranks come back over RDMA', { skip: skipSoftRoce() }, async (t) =
 
   const machine = await softRoce(t);
   async function survives(size, args, options) {
-    const result = await machine.hawser(['run', '-n', size, '--recover', '--btl', 'verbs', ...args], options);
+    // Ranks that spin would take the emulated CPUs from the one that is starting.
+    const flags = ['--recover', '--btl', 'verbs', '--spin', '0'];
+    const result = await machine.hawser(['run', '-n', size, ...flags, ...args], options);
     t.equal(result.status, 0, 'the job ends well', { stderr: result.stderr });
     t.equal(restartsIn(result.stderr), 1);
     return result;

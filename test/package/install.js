@@ -77,10 +77,13 @@ async function project(bin, name, files = {}) {
 const tarball = `${home}/${(await must('npm', ['pack', '--silent', `--pack-destination=${home}`])).trim()}`;
 await must('git', ['clone', '--quiet', '--no-hardlinks', root, `${home}/source`]);
 
-for (const [index, bin] of folders.entries()) {
-  const version = (await must(`${bin}/node`, ['--version'])).trim();
+// Asked first, because tap ends the file as soon as it is idle between two tests.
+const versions = await Promise.all(folders.map((bin) => must(`${bin}/node`, ['--version'])));
 
-  await t.test(`the tarball, on Node ${version}, with install scripts blocked`, async (t) => {
+for (const [index, bin] of folders.entries()) {
+  const version = versions[index].trim();
+
+  t.test(`the tarball, on Node ${version}, with install scripts blocked`, async (t) => {
     const sh = await project(bin, `tarball ${index}`, STRICT_PROJECT);
     await sh(`npm install --ignore-scripts --no-audit ${tarball}`);
     t.equal(await sh(helloCommand), greetings, "it runs the tutorial's first program");
@@ -118,7 +121,7 @@ for (const [index, bin] of folders.entries()) {
     t.equal(await sh(helloCommand), greetings, 'hawser build mends the addon offline');
   });
 
-  await t.test(`the git URL, on Node ${version}`, async (t) => {
+  t.test(`the git URL, on Node ${version}`, async (t) => {
     const sh = await project(bin, `git-${index}`);
     await sh(`npm install --no-audit --allow-git=root git+file://${home}/source`);
     t.equal(await sh(helloCommand), greetings);

@@ -43,7 +43,8 @@ export class Departures {
     const unsure = senders.map((rank) => this.peers.of(rank)).filter((peer) => peer.finished === undefined);
     for (const peer of unsure) this.peers.ask(peer);
     if (unsure.length > 0) return;
-    if (request.peer === ANY_SOURCE && !graceOver) return this.grace.start(SELF_SEND_GRACE_MS);
+    if (request.peer === ANY_SOURCE && (!graceOver || this.ownMessageIsDue()))
+      return this.grace.start(SELF_SEND_GRACE_MS);
     const who = request.peer === ANY_SOURCE ? 'every other rank has' : `rank ${request.peer} has`;
     this.fail(request, this.left(`${who} finished without sending the message that it waits for`));
   }
@@ -63,6 +64,12 @@ export class Departures {
         this.left(`rank ${peer.rank} has finished without receiving a message with tag ${request.tag}`),
       );
     }
+  }
+
+  /** Whether something that this rank has sent to itself has yet to arrive. */
+  private ownMessageIsDue(): boolean {
+    const { inbox, outbox } = this.peers.of(this.around.rank);
+    return [...outbox.log.lanes.values()].some(({ id, next }) => inbox.lane(id).next < next);
   }
 
   private sendersTo({ peer, context }: LoggedRequest): readonly number[] {

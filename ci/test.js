@@ -60,6 +60,8 @@ onPoints(parser, (file) => {
 const tap = fileURLToPath(new URL('../node_modules/.bin/tap', import.meta.url));
 const runner = spawn(process.execPath, [tap, '--reporter=tap', ...process.argv.slice(2)], {
   stdio: ['ignore', 'pipe', 'inherit'],
+  // No test needs TLS, and reading certificates doubles the start-up of every rank.
+  env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined },
 });
 runner.stdout.setEncoding('utf8').pipe(parser);
 const [status] = await once(runner, 'close');

@@ -34,7 +34,9 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
     const args = ['-y', '-e', `trace=!${ignored}`, node, program('small-sends'), '50'];
     const { status, stderr } = await guest.run('strace', args);
     t.equal(status, 0);
-    const calls = /first-mark.*\n([^]*)\n.*last-mark/.exec(stderr)[1].split('\n');
+    const traced = /first-mark.*\n([^]*)\n.*last-mark/.exec(stderr)[1].split('\n');
+    // It also wakes the event loop, through an eventfd, whenever it schedules a collection.
+    const calls = traced.filter((call) => !/^write\(\d+<anon_inode:\[eventfd\]>/.test(call));
     t.strictSame(
       calls.filter((call) => !/^write\(\d+<\/dev\/infiniband\/uverbs0>/.test(call)),
       [],

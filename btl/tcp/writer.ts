@@ -4,9 +4,11 @@ import type { Lender } from './lender.js';
 
 const SMALLEST_BUFFER = 1024;
 /** A batch is written once it is this long. */
-const BATCH_BYTES = 64 * 1024;
+const BATCH_BYTES = 128 * 1024;
 /** A payload this long goes to the kernel from the caller's memory. */
 const DIRECT_BYTES = 8 * 1024;
+/** In a batch, a copy that saves a system call pays up to here. */
+const BATCHED_DIRECT_BYTES = 48 * 1024;
 /** Below this, a copy costs less than the calls that avoid it. */
 const LENT_BYTES = 64 * 1024;
 /** Below this, a loop beats the view that `set` needs. */
@@ -38,7 +40,7 @@ export class FrameWriter {
   ): void {
     const frameEnd = this.end + frameBytes(length);
     const payloadAt = frameEnd - length;
-    const direct = length >= DIRECT_BYTES;
+    const direct = length >= (more ? BATCHED_DIRECT_BYTES : DIRECT_BYTES);
     this.reserve(direct ? payloadAt : frameEnd);
     const { words, bytes } = this;
     const at = this.end >> 2;

@@ -145,7 +145,7 @@ export class Peers implements RailSink, PeerHost {
     for (const request of requests) if (!request.done) request.complete(error);
   }
 
-  /** Undefined if there were other ranks and all are gone. */
+  /** Undefined if there were other ranks and all are gone, and nothing is on its way from this rank to itself. */
   private firstPresent({ ranks }: Matcher): number | undefined {
     const { rank, size } = this.core.options;
     const count = ranks?.length ?? size;
@@ -153,7 +153,7 @@ export class Peers implements RailSink, PeerHost {
       const member = ranks?.[index] ?? index;
       if (member !== rank && !this.gone.has(member)) return member;
     }
-    return count === 1 ? rank : undefined;
+    return count === 1 || this.byRank[rank]?.link.idle === false ? rank : undefined;
   }
 
   private introduce(rank: number): void {

@@ -16,6 +16,10 @@ t.test('2,000 random jobs deliver every message once, intact and in order', asyn
   for (const [name, count] of Object.entries(exercised)) t.ok(count > 0, `${name}: ${count}`);
 });
 
+t.test("a wildcard waits for the rank's own slow message after the others have left", async (t) => {
+  t.match((await simulate('98395-98395')).totals, { seeds: 1, failed: 0 });
+});
+
 t.test('a seed replays exactly', async (t) => {
   t.strictSame(await simulate('1-40'), await simulate('1-40'));
 });

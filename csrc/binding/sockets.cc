@@ -33,10 +33,6 @@ static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
   ExportNumeric(exports, "socketError", [](Info info) { return hw_socket_error(IntAt(info, 0)); });
   ExportNumeric(exports, "waitFor",
                 [](Info info) { return hw_wait_for(IntAt(info, 0), IntAt(info, 1), IntAt(info, 2)); });
-  ExportNumeric(exports, "setNonBlocking",
-                [](Info info) { return hw_set_non_blocking(IntAt(info, 0), info[1].ToBoolean()); });
-  ExportNumeric(exports, "setCloseOnExec",
-                [](Info info) { return hw_set_close_on_exec(IntAt(info, 0), info[1].ToBoolean()); });
 });
 
 }  // namespace hawser

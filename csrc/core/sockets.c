@@ -2,12 +2,11 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -158,13 +157,4 @@ int hw_wait_for(int fd, int events, int timeout_ms) {
   struct pollfd entry = {.fd = fd, .events = (short)events};
   if (poll(&entry, 1, timeout_ms) >= 0) return entry.revents;
   return errno == EINTR ? 0 : -errno;
-}
-
-int hw_set_non_blocking(int fd, bool wanted) {
-  int value = wanted;
-  return (int)or_errno(ioctl(fd, FIONBIO, &value));
-}
-
-int hw_set_close_on_exec(int fd, bool wanted) {
-  return (int)or_errno(fcntl(fd, F_SETFD, wanted ? FD_CLOEXEC : 0));
 }

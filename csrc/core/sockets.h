@@ -1,7 +1,6 @@
 // Non-blocking, close-on-exec stream sockets. Failures are negative errno values.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -30,8 +29,6 @@ int hw_socket_error(int fd);
 // The events that happened, or 0 if the time ran out or a signal came.
 int hw_wait_for(int fd, int events, int timeout_ms);
 int hw_set_option(int fd, int level, int name, int value);
-int hw_set_non_blocking(int fd, bool wanted);
-int hw_set_close_on_exec(int fd, bool wanted);
 
 #ifdef __cplusplus
 }

@@ -39,8 +39,6 @@ export interface Sockets {
   socketError(fd: number): number;
   /** Blocks for READABLE or WRITABLE, and gives the events. 0 on a signal or when the time ran out; -1 ms has no limit. */
   waitFor(fd: number, events: number, timeoutMs: number): number;
-  setNonBlocking(fd: number, wanted: boolean): number;
-  setCloseOnExec(fd: number, wanted: boolean): number;
 }
 
 export const sockets: Sockets = nativeModule<Sockets>('sockets');

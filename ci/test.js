@@ -1,6 +1,8 @@
 // Runs tap on the given files, or on all. Prints a line for each file, then every failure, then the totals.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Parser } from 'tap-parser';
 
@@ -57,8 +59,16 @@ onPoints(parser, (file) => {
   console.log(`${counts.failed > 0 ? 'FAIL' : 'ok  '}  ${file.name}: ${summary(counts)} (${seconds} s)`);
 });
 
+/** Given a folder, tap would also run the programs and support files in it. */
+function testsIn(argument) {
+  if (!statSync(argument, { throwIfNoEntry: false })?.isDirectory()) return [argument];
+  const tests = readdirSync(argument, { recursive: true }).filter((file) => file.endsWith('.test.js'));
+  if (tests.length === 0) throw new Error(`there are no tests in ${argument}`);
+  return tests.map((file) => join(argument, file));
+}
+
 const tap = fileURLToPath(new URL('../node_modules/.bin/tap', import.meta.url));
-const runner = spawn(process.execPath, [tap, '--reporter=tap', ...process.argv.slice(2)], {
+const runner = spawn(process.execPath, [tap, '--reporter=tap', ...process.argv.slice(2).flatMap(testsIn)], {
   stdio: ['ignore', 'pipe', 'inherit'],
   // No test needs TLS, and reading certificates doubles the start-up of every rank.
   env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined },

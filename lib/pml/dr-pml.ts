@@ -91,8 +91,7 @@ export class DrPml implements Pml {
     if (batch === false) return this.send(data, dest, context, tag, SendMode.Standard, signature, stamp);
     if (batch === undefined) return undefined;
     const request = this.pool.take(Role.Send, dest, context, tag, signature);
-    request.stage = Stage.Committed;
-    batch.watch(() => request.complete(batch.error));
+    request.sentIn(batch);
     return request;
   }
 

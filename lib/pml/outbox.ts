@@ -42,7 +42,7 @@ export class Outbox {
   send(request: PooledRequest, batched: boolean): void {
     const more = batched && this.joinsBatch();
     if (this.backlog.first !== undefined || !this.transmit(request, more)) this.backlog.push(request);
-    else if (request.stage === Stage.Queued) this.left(request, this.flushFor(more));
+    else if (request.stage === Stage.Queued) request.sentIn(this.flushFor(more));
   }
 
   /**
@@ -72,7 +72,7 @@ export class Outbox {
         request.complete(this.detached(request));
       } else if (this.transmit(request, true)) {
         this.backlog.remove(request);
-        if (request.stage === Stage.Queued) this.left(request, this.flushFor(true));
+        if (request.stage === Stage.Queued) request.sentIn(this.flushFor(true));
       } else {
         break;
       }
@@ -147,12 +147,6 @@ export class Outbox {
     const batch = this.unflushed;
     this.unflushed = undefined;
     batch?.complete(error);
-  }
-
-  private left(request: PooledRequest, batch: PooledRequest | undefined): void {
-    request.stage = Stage.Committed;
-    if (batch === undefined) request.complete();
-    else batch.watch(() => request.complete(batch.error));
   }
 
   /** Sends the envelope. A send that must then wait for its receiver is left Committed. */

@@ -43,6 +43,13 @@ export class PooledRequest extends Operation implements Request, Matchable<Poole
   nodes: IndexNode<PooledRequest>[] | undefined = undefined;
   previous: PooledRequest | undefined = undefined;
   next: PooledRequest | undefined = undefined;
+
+  /** A rail has taken this eager send. It completes now, or with the batch that it waits in. */
+  sentIn(batch: Operation | undefined): void {
+    this.stage = Stage.Committed;
+    if (batch === undefined) this.complete();
+    else batch.watch(() => this.complete(batch.error));
+  }
 }
 
 export function sharedRequest(): PooledRequest {

@@ -1,6 +1,7 @@
 export type { FaultCounts } from '../btl/faults/index.js';
 export { alloc } from './base/alloc.js';
 export { type ErrorCode, HawserError } from './base/errors.js';
+export type { NoOptions } from './base/options.js';
 export type { RailStats } from './bml/bml.js';
 export { NO_RANK, type SendOptions, type WaitOptions } from './comm/checks.js';
 export type { MessageRequest, PersistentRequest } from './comm/handles.js';

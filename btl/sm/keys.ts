@@ -2,6 +2,7 @@
 // A key names a slot and its serial number, so no address travels in a frame, and a closed key opens nothing.
 import { randomInt } from 'node:crypto';
 import { constants } from 'node:os';
+import { addressOf } from '../../lib/base/alloc.js';
 import type { Region, Span } from '../btl.js';
 import { fits, isIntact } from '../memory/copies.js';
 import type { Channel } from './channel.js';
@@ -82,7 +83,7 @@ export class LocalRegions extends KeyTable {
     const index = this.free.pop() ?? this.slots.length;
     this.serial = (this.serial + 4) & SERIAL_MASK;
     const slot = new Slot(this, index, this.serial | (write ? WRITABLE : READABLE), span.bytes);
-    this.doubles[index * SLOT_DOUBLES + ADDRESS] = native.addressOf(span.bytes, span.offset, span.length);
+    this.doubles[index * SLOT_DOUBLES + ADDRESS] = addressOf(span.bytes, span.offset, span.length);
     this.doubles[index * SLOT_DOUBLES + LENGTH] = span.length;
     Atomics.store(this.states, index * SLOT_WORDS, slot.state);
     return (this.slots[index] = slot);

@@ -11,7 +11,6 @@ export interface NativeSm {
   refuse(fd: number): number;
 
   witness(): number;
-  addressOf(bytes: Uint8Array, offset: number, length: number): number;
   copy(
     pid: number,
     witness: number,

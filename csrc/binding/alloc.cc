@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "binding/arguments.h"
 #include "binding/binding.h"
 #include "core/pages.h"
 
@@ -53,6 +54,9 @@ const Module alloc("alloc", [](Napi::Env env, Napi::Object exports) {
   exports.Set("allocate", Napi::Function::New(env, Allocate));
   exports.Set("forbidDetaching", Napi::Function::New(env, ForbidDetaching));
   exports.Set("alias", Napi::Function::New(env, Alias));
+  ExportNumeric(exports, "addressOf", [](const Napi::CallbackInfo &info) {
+    return reinterpret_cast<uintptr_t>(SpanAt(info, 0).bytes);
+  });
 });
 
 }  // namespace

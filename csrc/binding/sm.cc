@@ -62,8 +62,6 @@ void Init(Napi::Env env, Napi::Object exports) {
   ExportNumeric(exports, "offer", Offer);
   ExportNumeric(exports, "refuse", [](Info info) { return sm_channel_refuse(IntAt(info, 0)); });
   ExportNumeric(exports, "witness", [](Info) { return sm_copy_witness(); });
-  ExportNumeric(exports, "addressOf",
-                [](Info info) { return reinterpret_cast<uintptr_t>(SpanAt(info, 0).bytes); });
   ExportNumeric(exports, "copy", Copy);
   ExportNumeric(exports, "allowCopies", [](Info info) { return sm_copy_allow(IntAt(info, 0)); });
 }

@@ -2,6 +2,7 @@ import { constants } from 'node:buffer';
 import { inspect } from 'node:util';
 import { nativeModule } from './addon.js';
 import { HawserError } from './errors.js';
+import { checkNoOptions, type NoOptions } from './options.js';
 import { workerThreads } from './threads.js';
 
 interface NativeAlloc {
@@ -9,6 +10,7 @@ interface NativeAlloc {
   forbidDetaching(buffer: ArrayBuffer): void;
   /** Another buffer on the same bytes. */
   alias(buffer: ArrayBuffer): ArrayBuffer;
+  addressOf(bytes: Uint8Array, offset: number, length: number): number;
 }
 
 const native = nativeModule<NativeAlloc>('alloc');
@@ -37,7 +39,9 @@ function pin(buffer: ArrayBuffer): void {
 export function alloc<T extends ArrayBufferView & ArrayLike<number | bigint>>(
   type: new (length: number) => T,
   length: number,
+  options?: NoOptions,
 ): T {
+  checkNoOptions('alloc', options);
   if (!Object.prototype.isPrototypeOf.call(TypedArray, type)) {
     const message = `alloc takes a typed array class, such as Float64Array, not ${inspect(type, { depth: -1 })}`;
     throw new HawserError('HAWSER_INVALID_ARGUMENT', message);
@@ -56,6 +60,9 @@ export function alloc<T extends ArrayBufferView & ArrayLike<number | bigint>>(
   pin(buffer);
   return (arrayType === (Buffer as unknown) ? Buffer.from(buffer) : new arrayType(buffer)) as T;
 }
+
+/** Where a range that is not empty starts. */
+export const addressOf: NativeAlloc['addressOf'] = native.addressOf;
 
 /** Whether `buffer` came from `alloc`, so that its bytes stay in place for as long as it is held. */
 export function isAllocated(buffer: ArrayBufferLike): boolean {

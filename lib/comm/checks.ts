@@ -1,7 +1,8 @@
 // Checks on a program's arguments. Each passes quickly, and otherwise names what is wrong.
 import { inspect, types } from 'node:util';
 import { type ErrorCode, HawserError } from '../base/errors.js';
-import type { Data } from '../data/convertor.js';
+import { unknownOption } from '../base/options.js';
+import { type Data, isData } from '../data/convertor.js';
 import { Strided } from '../data/strided.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import type { Stack } from './stack.js';
@@ -46,7 +47,7 @@ export function checkData(stack: Stack, data: Data, name: string): void {
 }
 
 function checkUnusualData(stack: Stack, data: Data, name: string): void {
-  if (!(data instanceof Strided || ArrayBuffer.isView(data) || types.isAnyArrayBuffer(data))) {
+  if (!isData(data)) {
     const expected = 'a typed array, DataView, ArrayBuffer or strided(...)';
     refuse(
       stack,
@@ -93,14 +94,8 @@ function checkOptionNames(stack: Stack, options: object, known: readonly string[
   if (typeof options !== 'object' || options === null) {
     refuse(stack, 'HAWSER_INVALID_ARGUMENT', `options must be an object, not ${show(options)}`);
   }
-  for (const name in options) {
-    if (known.includes(name)) continue;
-    refuse(
-      stack,
-      'HAWSER_INVALID_ARGUMENT',
-      `there is no option "${name}" here; this call takes ${known.join(', ')}`,
-    );
-  }
+  const problem = unknownOption(options, known);
+  if (problem !== undefined) refuse(stack, 'HAWSER_INVALID_ARGUMENT', problem);
 }
 
 export function checkSendOptions(stack: Stack, options: SendOptions): void {

@@ -1,3 +1,4 @@
+import { checkNoOptions, type NoOptions } from '../base/options.js';
 import type { Data } from '../data/convertor.js';
 import type { TypedArray } from '../data/typed-array.js';
 import { bcast } from './coll/bcast.js';
@@ -33,23 +34,24 @@ export class Collectives extends PointToPoint {
   }
 
   /** Waits until every rank has called it. */
-  barrier(): Promise<void> {
-    return promise(this.group, CALLS.barrier, barrier);
+  barrier(options?: NoOptions): Promise<void> {
+    return promise(this.group, CALLS.barrier, options, barrier);
   }
 
   /** As {@link Collectives.barrier}, but blocks the thread. */
-  barrierSync(): void {
+  barrierSync(options?: NoOptions): void {
+    checkNoOptions('barrier', options);
     this.repeats.barrier();
   }
 
   /** Copies the root's `data` into every other rank's. */
-  bcast(data: Data, root: number = 0): Promise<void> {
-    return promise(this.group, CALLS.bcast, bcast, data, root);
+  bcast(data: Data, root: number = 0, options?: NoOptions): Promise<void> {
+    return promise(this.group, CALLS.bcast, options, bcast, data, root);
   }
 
   /** As {@link Collectives.bcast}, but blocks the thread. */
-  bcastSync(data: Data, root: number = 0): void {
-    return block(this.group, CALLS.bcast, bcast, data, root);
+  bcastSync(data: Data, root: number = 0, options?: NoOptions): void {
+    return block(this.group, CALLS.bcast, options, bcast, data, root);
   }
 
   /** Combines every rank's `data`, element by element, into the root's `into`. */
@@ -58,24 +60,31 @@ export class Collectives extends PointToPoint {
     into: T | undefined,
     op: Op<T[number]>,
     root: number = 0,
+    options?: NoOptions,
   ): Promise<void> {
-    return promise(this.group, CALLS.reduce, reduce, data, into, op, root);
+    return promise(this.group, CALLS.reduce, options, reduce, data, into, op, root);
   }
 
   /** As {@link Collectives.reduce}, but blocks the thread. */
-  reduceSync<T extends TypedArray>(data: T, into: T | undefined, op: Op<T[number]>, root: number = 0): void {
-    return block(this.group, CALLS.reduce, reduce, data, into, op, root);
+  reduceSync<T extends TypedArray>(
+    data: T,
+    into: T | undefined,
+    op: Op<T[number]>,
+    root: number = 0,
+    options?: NoOptions,
+  ): void {
+    return block(this.group, CALLS.reduce, options, reduce, data, into, op, root);
   }
 
   /** Combines every rank's `data`, element by element. Every rank's `into` gets the same bits. */
-  allreduce<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): Promise<void> {
-    return promise(this.group, CALLS.allreduce, allreduce, data, into, op);
+  allreduce<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Promise<void> {
+    return promise(this.group, CALLS.allreduce, options, allreduce, data, into, op);
   }
 
   /** As {@link Collectives.allreduce}, but blocks the thread. */
-  allreduceSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): void {
-    if (!this.repeats.allreduce(data, into, op))
-      block(this.group, CALLS.allreduce, allreduce, data, into, op);
+  allreduceSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): void {
+    if (options !== undefined || !this.repeats.allreduce(data, into, op))
+      block(this.group, CALLS.allreduce, options, allreduce, data, into, op);
   }
 
   /**
@@ -87,8 +96,9 @@ export class Collectives extends PointToPoint {
     into: T,
     op: 'min' | 'max',
     locations?: Int32Array,
+    options?: NoOptions,
   ): Promise<Int32Array> {
-    return promise(this.group, CALLS.allreduceLoc, allreduceLoc, data, into, op, locations);
+    return promise(this.group, CALLS.allreduceLoc, options, allreduceLoc, data, into, op, locations);
   }
 
   /** As {@link Collectives.allreduceLoc}, but blocks the thread. */
@@ -97,41 +107,54 @@ export class Collectives extends PointToPoint {
     into: T,
     op: 'min' | 'max',
     locations?: Int32Array,
+    options?: NoOptions,
   ): Int32Array {
-    return block(this.group, CALLS.allreduceLoc, allreduceLoc, data, into, op, locations);
+    return block(this.group, CALLS.allreduceLoc, options, allreduceLoc, data, into, op, locations);
   }
 
   /**
    * Combines every rank's `data`, and leaves each rank's part of the result in its `into`.
    * If `into` is `data` itself, the part goes at its start.
    */
-  reduceScatter<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, layout?: Layout): Promise<void> {
-    return promise(this.group, CALLS.reduceScatter, reduceScatter, data, into, op, layout);
+  reduceScatter<T extends TypedArray>(
+    data: T,
+    into: T,
+    op: Op<T[number]>,
+    layout?: Layout,
+    options?: NoOptions,
+  ): Promise<void> {
+    return promise(this.group, CALLS.reduceScatter, options, reduceScatter, data, into, op, layout);
   }
 
   /** As {@link Collectives.reduceScatter}, but blocks the thread. */
-  reduceScatterSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, layout?: Layout): void {
-    return block(this.group, CALLS.reduceScatter, reduceScatter, data, into, op, layout);
+  reduceScatterSync<T extends TypedArray>(
+    data: T,
+    into: T,
+    op: Op<T[number]>,
+    layout?: Layout,
+    options?: NoOptions,
+  ): void {
+    return block(this.group, CALLS.reduceScatter, options, reduceScatter, data, into, op, layout);
   }
 
   /** Combines the `data` of ranks 0 up to and including this one. */
-  scan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): Promise<void> {
-    return promise(this.group, CALLS.scan, scan, data, into, op, false);
+  scan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Promise<void> {
+    return promise(this.group, CALLS.scan, options, scan, data, into, op, false);
   }
 
   /** As {@link Collectives.scan}, but blocks the thread. */
-  scanSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): void {
-    return block(this.group, CALLS.scan, scan, data, into, op, false);
+  scanSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): void {
+    return block(this.group, CALLS.scan, options, scan, data, into, op, false);
   }
 
   /** Combines the `data` of the ranks before this one. Leaves rank 0's `into` as it was. */
-  exscan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): Promise<void> {
-    return promise(this.group, CALLS.exscan, scan, data, into, op, true);
+  exscan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Promise<void> {
+    return promise(this.group, CALLS.exscan, options, scan, data, into, op, true);
   }
 
   /** As {@link Collectives.exscan}, but blocks the thread. */
-  exscanSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>): void {
-    return block(this.group, CALLS.exscan, scan, data, into, op, true);
+  exscanSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): void {
+    return block(this.group, CALLS.exscan, options, scan, data, into, op, true);
   }
 
   /** Puts each rank's `data` in its part of the root's `into`. */
@@ -140,13 +163,20 @@ export class Collectives extends PointToPoint {
     into: T | undefined,
     root: number = 0,
     layout?: Layout,
+    options?: NoOptions,
   ): Promise<void> {
-    return promise(this.group, CALLS.gather, gather, data, into, root, layout);
+    return promise(this.group, CALLS.gather, options, gather, data, into, root, layout);
   }
 
   /** As {@link Collectives.gather}, but blocks the thread. */
-  gatherSync<T extends TypedArray>(data: T, into: T | undefined, root: number = 0, layout?: Layout): void {
-    return block(this.group, CALLS.gather, gather, data, into, root, layout);
+  gatherSync<T extends TypedArray>(
+    data: T,
+    into: T | undefined,
+    root: number = 0,
+    layout?: Layout,
+    options?: NoOptions,
+  ): void {
+    return block(this.group, CALLS.gather, options, gather, data, into, root, layout);
   }
 
   /** Gives each rank its part of the root's `data`. */
@@ -155,32 +185,49 @@ export class Collectives extends PointToPoint {
     into: T,
     root: number = 0,
     layout?: Layout,
+    options?: NoOptions,
   ): Promise<void> {
-    return promise(this.group, CALLS.scatter, scatter, data, into, root, layout);
+    return promise(this.group, CALLS.scatter, options, scatter, data, into, root, layout);
   }
 
   /** As {@link Collectives.scatter}, but blocks the thread. */
-  scatterSync<T extends TypedArray>(data: T | undefined, into: T, root: number = 0, layout?: Layout): void {
-    return block(this.group, CALLS.scatter, scatter, data, into, root, layout);
+  scatterSync<T extends TypedArray>(
+    data: T | undefined,
+    into: T,
+    root: number = 0,
+    layout?: Layout,
+    options?: NoOptions,
+  ): void {
+    return block(this.group, CALLS.scatter, options, scatter, data, into, root, layout);
   }
 
   /** Puts each rank's `data` in its part of every rank's `into`. */
-  allgather<T extends TypedArray>(data: T, into: T, layout?: Layout): Promise<void> {
-    return promise(this.group, CALLS.allgather, allgather, data, into, layout);
+  allgather<T extends TypedArray>(data: T, into: T, layout?: Layout, options?: NoOptions): Promise<void> {
+    return promise(this.group, CALLS.allgather, options, allgather, data, into, layout);
   }
 
   /** As {@link Collectives.allgather}, but blocks the thread. */
-  allgatherSync<T extends TypedArray>(data: T, into: T, layout?: Layout): void {
-    return block(this.group, CALLS.allgather, allgather, data, into, layout);
+  allgatherSync<T extends TypedArray>(data: T, into: T, layout?: Layout, options?: NoOptions): void {
+    return block(this.group, CALLS.allgather, options, allgather, data, into, layout);
   }
 
   /** Sends each rank its part of `data`, and puts what each sends in its part of `into`. */
-  alltoall<T extends TypedArray>(data: T, into: T, layouts?: { send: Layout; recv: Layout }): Promise<void> {
-    return promise(this.group, CALLS.alltoall, alltoall, data, into, layouts);
+  alltoall<T extends TypedArray>(
+    data: T,
+    into: T,
+    layouts?: { send: Layout; recv: Layout },
+    options?: NoOptions,
+  ): Promise<void> {
+    return promise(this.group, CALLS.alltoall, options, alltoall, data, into, layouts);
   }
 
   /** As {@link Collectives.alltoall}, but blocks the thread. */
-  alltoallSync<T extends TypedArray>(data: T, into: T, layouts?: { send: Layout; recv: Layout }): void {
-    return block(this.group, CALLS.alltoall, alltoall, data, into, layouts);
+  alltoallSync<T extends TypedArray>(
+    data: T,
+    into: T,
+    layouts?: { send: Layout; recv: Layout },
+    options?: NoOptions,
+  ): void {
+    return block(this.group, CALLS.alltoall, options, alltoall, data, into, layouts);
   }
 }

@@ -1,3 +1,4 @@
+import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { checkRank, NO_RANK, refuse } from './checks.js';
 import { type Collective, type Rounds, termsOf } from './coll/collective.js';
 import { block, promise } from './coll/drive.js';
@@ -31,50 +32,51 @@ export interface Neighbours {
 /** A set of ranks, with messages and collectives of its own. `init()` gives the one that holds the whole job. */
 export class Communicator extends ValueCalls {
   /** The same ranks, in a communicator whose messages never match this one's. */
-  dup(): Promise<this> {
-    return promise(this.group, CALLS.dup, dup<this>, this);
+  dup(options?: NoOptions): Promise<this> {
+    return promise(this.group, CALLS.dup, options, dup<this>, this);
   }
 
   /** As {@link Communicator.dup}, but blocks the thread. */
-  dupSync(): this {
-    return block(this.group, CALLS.dup, dup<this>, this);
+  dupSync(options?: NoOptions): this {
+    return block(this.group, CALLS.dup, options, dup<this>, this);
   }
 
   /**
    * Ranks that pass the same colour share a communicator, ordered by key, then by rank.
    * A rank that passes undefined joins none.
    */
-  split(color: number | undefined, key: number = 0): Promise<Communicator | undefined> {
-    return promise(this.group, CALLS.split, split, color, key);
+  split(color: number | undefined, key: number = 0, options?: NoOptions): Promise<Communicator | undefined> {
+    return promise(this.group, CALLS.split, options, split, color, key);
   }
 
   /** As {@link Communicator.split}, but blocks the thread. */
-  splitSync(color: number | undefined, key: number = 0): Communicator | undefined {
-    return block(this.group, CALLS.split, split, color, key);
+  splitSync(color: number | undefined, key: number = 0, options?: NoOptions): Communicator | undefined {
+    return block(this.group, CALLS.split, options, split, color, key);
   }
 
   /** The ranks that share this one's host, ordered by key, then by rank. */
-  splitByHost(key: number = 0): Promise<Communicator> {
-    return promise(this.group, CALLS.splitByHost, sharingHost, key);
+  splitByHost(key: number = 0, options?: NoOptions): Promise<Communicator> {
+    return promise(this.group, CALLS.splitByHost, options, sharingHost, key);
   }
 
   /** As {@link Communicator.splitByHost}, but blocks the thread. */
-  splitByHostSync(key: number = 0): Communicator {
-    return block(this.group, CALLS.splitByHost, sharingHost, key);
+  splitByHostSync(key: number = 0, options?: NoOptions): Communicator {
+    return block(this.group, CALLS.splitByHost, options, sharingHost, key);
   }
 
   /** The same ranks on a grid, in row-major order. Dimensions given as 0 are chosen, as evenly as the size allows. */
   cartesian(dims: readonly number[], options?: GridOptions): Promise<CartesianCommunicator> {
-    return promise(this.group, CALLS.cartesian, cartesian, dims, options);
+    return promise(this.group, CALLS.cartesian, undefined, cartesian, dims, options);
   }
 
   /** As {@link Communicator.cartesian}, but blocks the thread. */
   cartesianSync(dims: readonly number[], options?: GridOptions): CartesianCommunicator {
-    return block(this.group, CALLS.cartesian, cartesian, dims, options);
+    return block(this.group, CALLS.cartesian, undefined, cartesian, dims, options);
   }
 
   /** This rank's place on its host. It needs no communication. */
-  hostPlace(): HostPlace {
+  hostPlace(options?: NoOptions): HostPlace {
+    checkNoOptions('hostPlace', options);
     const all = this.group.hosts();
     const distinct = [...new Set(all)];
     const neighbours = [...all.keys()].filter((rank) => all[rank] === all[this.rank]);
@@ -87,7 +89,8 @@ export class Communicator extends ValueCalls {
   }
 
   /** Refuses further calls on this rank. Operations under way still finish. */
-  free(): void {
+  free(options?: NoOptions): void {
+    checkNoOptions('free', options);
     if (this.context === WORLD.context)
       refuse(this.stack, 'HAWSER_INVALID_STATE', 'the world cannot be freed');
     this.freed = true;
@@ -118,19 +121,22 @@ export class CartesianCommunicator extends Communicator {
   }
 
   /** A rank's coordinates. */
-  coordsOf(rank: number): number[] {
+  coordsOf(rank: number, options?: NoOptions): number[] {
+    checkNoOptions('coordsOf', options);
     checkRank(this.stack, rank, this.size, 'rank');
     return this.grid.coordsOf(rank);
   }
 
   /** The rank at these coordinates. Past an edge they wrap round if it is periodic, and otherwise give NO_RANK. */
-  rankOf(coords: readonly number[]): number {
+  rankOf(coords: readonly number[], options?: NoOptions): number {
+    checkNoOptions('rankOf', options);
     this.grid.checkCoords({ name: 'rankOf', stack: this.stack }, coords);
     return this.grid.rankOf(coords) ?? NO_RANK;
   }
 
   /** The ranks to receive from and send to, to move data `steps` along a dimension. */
-  shift(dimension: number, steps: number = 1): Neighbours {
+  shift(dimension: number, steps: number = 1, options?: NoOptions): Neighbours {
+    checkNoOptions('shift', options);
     this.grid.checkShift({ name: 'shift', stack: this.stack }, dimension, steps);
     const along = (offset: number): number =>
       this.rankOf(this.coords.with(dimension, this.coords[dimension] + offset));
@@ -138,13 +144,13 @@ export class CartesianCommunicator extends Communicator {
   }
 
   /** The grid of the dimensions to `keep` that passes through this rank: `[false, true]` gives its row. */
-  subgrid(keep: readonly boolean[]): Promise<CartesianCommunicator> {
-    return promise(this.group, CALLS.subgrid, subgrid, this.grid, keep);
+  subgrid(keep: readonly boolean[], options?: NoOptions): Promise<CartesianCommunicator> {
+    return promise(this.group, CALLS.subgrid, options, subgrid, this.grid, keep);
   }
 
   /** As {@link CartesianCommunicator.subgrid}, but blocks the thread. */
-  subgridSync(keep: readonly boolean[]): CartesianCommunicator {
-    return block(this.group, CALLS.subgrid, subgrid, this.grid, keep);
+  subgridSync(keep: readonly boolean[], options?: NoOptions): CartesianCommunicator {
+    return block(this.group, CALLS.subgrid, options, subgrid, this.grid, keep);
   }
 }
 

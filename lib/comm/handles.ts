@@ -1,7 +1,9 @@
 // The requests that a program keeps. Each outlives the pooled record that does its work.
 import { HawserError } from '../base/errors.js';
+import { checkNoOptions, type NoOptions } from '../base/options.js';
+import type { Staging } from '../data/staging.js';
 import type { Request, Selection } from '../pml/pml.js';
-import { checkRunning, checkWaitOptions, refuse, type WaitOptions } from './checks.js';
+import { checkWaitOptions, refuse, type WaitOptions } from './checks.js';
 import { blockWithin, limitWait } from './patience.js';
 import type { Stack } from './stack.js';
 import { emptyStatus, type Status } from './status.js';
@@ -32,60 +34,51 @@ export interface PersistentRequest extends MessageRequest {
 export interface HandleOwner {
   readonly stack: Stack;
   statusOf(request: Request, elementBytes: number): Status;
+  unstage(staging: Staging, bytes: number): Error | undefined;
 }
 
+/** One operation. It is never used for another, so a promise made for it can only ever report this one. */
 export class Handle implements MessageRequest {
-  /** True from the start until a wait or a test has reported the outcome. */
-  active: boolean = false;
-  /** While active. An operation that needed no message, or no waiting, has none. */
-  request: Request | undefined = undefined;
-  /** A send's is known from the start, and a receive's once collected. */
-  status: Status | undefined = undefined;
-  private error: Error | undefined = undefined;
+  /** True from the start until a wait or a test has reported the outcome, or it is cancelled. */
+  active: boolean = true;
+  cancelled: boolean = false;
+  error: Error | undefined = undefined;
   private settled: Promise<Status> | undefined = undefined;
 
+  /**
+   * @param request Undefined once the outcome is known here, and for an operation that needed no waiting.
+   * @param status A send's is known from the start.
+   */
   constructor(
     readonly owner: HandleOwner,
+    public request: Request | undefined,
+    public status: Status | undefined,
     private readonly elementBytes: number,
+    private staging: Staging | undefined,
   ) {}
 
-  begin(request: Request | undefined, status: Status | undefined): this {
-    this.active = true;
-    this.request = request;
-    this.status = status;
+  get current(): Handle {
     return this;
-  }
-
-  /** Takes the outcome of a request that is done, making this inactive. */
-  collect(): void {
-    this.active = false;
-    if (this.request !== undefined) this.absorb();
   }
 
   /** Takes the outcome of a request that is done, to be reported later. */
   absorb(): void {
-    const { request, owner } = this;
+    const { request, owner, staging } = this;
     if (request === undefined) return;
-    this.request = undefined;
-    if (request.error !== undefined) this.error = request.error;
-    else this.status ??= owner.statusOf(request, this.elementBytes);
+    this.request = this.staging = undefined;
+    this.error = request.error;
+    if (staging !== undefined)
+      this.error ??= owner.unstage(staging, this.status === undefined ? request.length : 0);
+    if (this.error === undefined) this.status ??= owner.statusOf(request, this.elementBytes);
     owner.stack.pml.release(request);
   }
 
-  /** Collects the outcome, and returns or throws it. */
+  /** Makes this inactive, and returns or throws the outcome. */
   report(): Status {
-    this.collect();
+    this.active = false;
+    this.absorb();
     if (this.error !== undefined) throw this.error;
     return this.status ?? emptyStatus();
-  }
-
-  protected forgetOutcome(): void {
-    this.error = this.settled = undefined;
-  }
-
-  /** As `report`, but a request that was inactive already is passed over, whatever became of it. */
-  reportIfActive(): Status {
-    return this.active === true ? this.report() : (this.status ?? emptyStatus());
   }
 
   then<A = Status, B = never>(
@@ -131,7 +124,8 @@ export class Handle implements MessageRequest {
     return this.report();
   }
 
-  test(): Status | undefined {
+  test(options?: NoOptions): Status | undefined {
+    checkNoOptions('test', options);
     const { engine, pml } = this.owner.stack;
     if (this.request !== undefined) engine.poll();
     // Progress may have settled a promise for this request, which reports it.
@@ -139,40 +133,67 @@ export class Handle implements MessageRequest {
     return this.report();
   }
 
-  cancel(): boolean {
+  cancel(options?: NoOptions): boolean {
+    checkNoOptions('cancel', options);
     const { stack } = this.owner;
     if (this.request === undefined) return false;
     const reason = new HawserError('HAWSER_CANCELLED', `rank ${stack.rank}: the request was cancelled`);
     if (!stack.pml.cancel(this.request, reason)) return false;
-    this.collect();
+    this.absorb();
+    this.active = false;
+    this.cancelled = true;
     this.error = reason;
     return true;
   }
 }
 
-export class PersistentHandle extends Handle implements PersistentRequest {
+export class PersistentHandle implements PersistentRequest {
+  /** The operation last started. */
+  current: Handle;
+
+  /** @param check Throws if the arguments have gone bad since they were given. */
   constructor(
     owner: HandleOwner,
-    elementBytes: number,
-    private readonly post: (handle: Handle) => void,
+    private readonly check: () => void,
+    private readonly post: () => Handle,
   ) {
-    super(owner, elementBytes);
+    this.current = new Handle(owner, undefined, undefined, 1, undefined);
+    this.current.active = false;
   }
 
   checkStartable(): void {
-    const { stack } = this.owner;
-    checkRunning(stack);
-    if (this.active)
-      refuse(
-        stack,
-        'HAWSER_INVALID_STATE',
-        'this request is still active: wait for it before starting it again',
-      );
+    this.check();
+    if (!this.current.active) return;
+    const problem = 'this request is still active: wait for it before starting it again';
+    refuse(this.current.owner.stack, 'HAWSER_INVALID_STATE', problem);
   }
 
-  start(): void {
+  start(options?: NoOptions): void {
+    checkNoOptions('start', options);
     this.checkStartable();
-    this.forgetOutcome();
-    this.post(this);
+    this.current = this.post();
+  }
+
+  then<A = Status, B = never>(
+    onDone?: ((status: Status) => A | PromiseLike<A>) | null,
+    onError?: ((reason: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    return this.current.then(onDone, onError);
+  }
+
+  wait(options?: WaitOptions): Promise<Status> {
+    return this.current.wait(options);
+  }
+
+  waitSync(options?: WaitOptions): Status {
+    return this.current.waitSync(options);
+  }
+
+  test(options?: NoOptions): Status | undefined {
+    return this.current.test(options);
+  }
+
+  cancel(options?: NoOptions): boolean {
+    return this.current.cancel(options);
   }
 }

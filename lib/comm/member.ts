@@ -1,4 +1,6 @@
+import { HawserError } from '../base/errors.js';
 import type { Payload } from '../data/convertor.js';
+import type { Staging } from '../data/staging.js';
 import { ANY_SOURCE, ANY_TAG, type Request, SendMode } from '../pml/pml.js';
 import { checkRank, checkRunning, checkTag, NO_RANK, refuse, type WaitOptions } from './checks.js';
 import { blockWithin, limitWait } from './patience.js';
@@ -103,6 +105,13 @@ export class Member {
   /** @internal */
   statusOf({ peer, tag, length }: Request, elementBytes: number): Status {
     return { source: this.localRank(peer), tag, bytes: length, count: wholeElements(length, elementBytes) };
+  }
+
+  /** @internal Ends a resizable buffer's staging, handing it the `bytes` received. */
+  unstage(staging: Staging, bytes: number): Error | undefined {
+    if (staging.writeBack(0, bytes)) return undefined;
+    const problem = `rank ${this.stack.rank}: a buffer was transferred or shrunk before its operation completed`;
+    return new HawserError('HAWSER_BUFFER_DETACHED', problem);
   }
 
   /** @internal Releases a request that is done, and throws its error if it has one. */

@@ -1,5 +1,8 @@
 import type { HawserError } from '../base/errors.js';
-import { type Data, snapshot } from '../data/convertor.js';
+import { checkNoOptions, type NoOptions } from '../base/options.js';
+import { type Data, Parts, type Payload, snapshot } from '../data/convertor.js';
+import { overlap } from '../data/overlap.js';
+import { isResizable, Staging } from '../data/staging.js';
 import { ANY_SOURCE, ANY_TAG, BUFFER_SIGNATURE, type Envelope, type Request, SendMode } from '../pml/pml.js';
 import {
   checkData,
@@ -26,6 +29,10 @@ export class PointToPoint extends Member {
   send(data: Data, dest: number, tag: number = 0, options?: SendOptions): Promise<void> {
     try {
       this.checkSend(data, dest, tag, options);
+      if (isResizable(data))
+        return this.beginSend(data, dest, tag, options)
+          .wait()
+          .then(() => {});
       const request = this.startSend(data, dest, tag, options);
       if (request === undefined) return promiseNow(this.stack.engine, undefined);
       return this.stack.engine.promise(request, this.conclude);
@@ -84,10 +91,11 @@ export class PointToPoint extends Member {
     source: number,
     tag: number = 0,
     recvTag: number = tag,
+    options?: NoOptions,
   ): Promise<Status> {
-    const [receive, send] = this.startExchange(data, dest, into, source, tag, recvTag);
-    return await this.stack.engine.promise(whenAllDone([receive, send]), () =>
-      this.finishExchange(receive, send, into),
+    const [receive, send] = this.startExchange(data, dest, into, source, tag, recvTag, options);
+    return await this.stack.engine.promise(whenAllDone([receive.request, send.request]), () =>
+      finishExchange(receive, send),
     );
   }
 
@@ -99,12 +107,13 @@ export class PointToPoint extends Member {
     source: number,
     tag: number = 0,
     recvTag: number = tag,
+    options?: NoOptions,
   ): Status {
-    const [receive, send] = this.startExchange(data, dest, into, source, tag, recvTag);
-    if (send !== undefined) send.held = true;
-    if (receive !== undefined) this.blockOn(receive, undefined, 'sendrecv');
-    if (send !== undefined) this.stack.engine.block(send);
-    return this.finishExchange(receive, send, into);
+    const [receive, send] = this.startExchange(data, dest, into, source, tag, recvTag, options);
+    if (send.request !== undefined) send.request.held = true;
+    for (const { request } of [receive, send])
+      if (request !== undefined) this.blockOn(request, undefined, 'sendrecv');
+    return finishExchange(receive, send);
   }
 
   /** Waits for a message that a receive would match, and leaves it to be received. */
@@ -135,7 +144,8 @@ export class PointToPoint extends Member {
   }
 
   /** As {@link PointToPoint.probe}, but gives undefined rather than wait. */
-  iprobe(source: number = ANY_SOURCE, tag: number = ANY_TAG): ProbeStatus | undefined {
+  iprobe(source: number = ANY_SOURCE, tag: number = ANY_TAG, options?: NoOptions): ProbeStatus | undefined {
+    checkNoOptions('iprobe', options);
     this.checkSource(source, tag);
     if (source === NO_RANK) return nothingProbed();
     this.stack.engine.poll();
@@ -146,39 +156,46 @@ export class PointToPoint extends Member {
   /** Starts a send. In a burst of these, the later ones leave together at the next wait, test or await. */
   isend(data: Data, dest: number, tag: number = 0, options?: SendOptions): MessageRequest {
     this.checkSend(data, dest, tag, options);
-    return this.beginSend(new Handle(this, 1), data, dest, tag, options);
+    return this.beginSend(data, dest, tag, options);
   }
 
   /** Starts a receive. */
-  irecv(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG): MessageRequest {
+  irecv(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG, options?: NoOptions): MessageRequest {
+    checkNoOptions('irecv', options);
     this.checkRecv(into, source, tag);
-    const request = this.startRecv(into, source, tag);
-    this.stack.engine.started();
-    return new Handle(this, elementSize(into)).begin(request, undefined);
+    return this.beginRecv(into, source, tag);
   }
 
   /** Sets up a send that `start` runs each time, with what `data` then holds. */
   sendInit(data: Data, dest: number, tag: number = 0, options?: SendOptions): PersistentRequest {
     this.checkSend(data, dest, tag, options);
-    const fixed = options && { ...options };
-    return new PersistentHandle(this, 1, (handle) => {
-      this.checkSend(data, dest, tag, undefined);
-      this.beginSend(handle, data, dest, tag, fixed);
-    });
+    const fixed = options && { mode: options.mode };
+    return new PersistentHandle(
+      this,
+      () => this.checkSend(data, dest, tag, undefined),
+      () => this.beginSend(data, dest, tag, fixed),
+    );
   }
 
   /** Sets up a receive that `start` runs each time. */
-  recvInit(into: Data, source: number = ANY_SOURCE, tag: number = ANY_TAG): PersistentRequest {
+  recvInit(
+    into: Data,
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: NoOptions,
+  ): PersistentRequest {
+    checkNoOptions('recvInit', options);
     this.checkRecv(into, source, tag);
-    return new PersistentHandle(this, elementSize(into), (handle) => {
-      this.checkRecv(into, source, tag);
-      handle.begin(this.startRecv(into, source, tag), undefined);
-      this.stack.engine.started();
-    });
+    return new PersistentHandle(
+      this,
+      () => this.checkRecv(into, source, tag),
+      () => this.beginRecv(into, source, tag),
+    );
   }
 
   /** Pending and unexpected messages, the state of each peer and rail, and the log's state, as text. */
-  dump(): string {
+  dump(options?: NoOptions): string {
+    checkNoOptions('dump', options);
     return this.stack.pml.dump();
   }
 
@@ -197,55 +214,65 @@ export class PointToPoint extends Member {
   ): Request | undefined {
     const { pml } = this.stack;
     if (!this.isPlain(dest, options) || pml.sendAtOnce === undefined)
-      return this.startInMode(data, dest, tag, options, SendMode.Standard);
+      return this.startInMode(data, dest, tag, options, SendMode.Standard, BUFFER_SIGNATURE);
     return pml.sendAtOnce(data, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE);
   }
 
-  private beginSend(
-    handle: Handle,
-    data: Data,
-    dest: number,
-    tag: number,
-    options: SendOptions | undefined,
-  ): Handle {
+  private beginSend(data: Data, dest: number, tag: number, options: SendOptions | undefined): Handle {
     const { pml, engine } = this.stack;
+    const staging = isResizable(data) ? new Staging(data, 'copied') : undefined;
+    const payload = staging?.buffer ?? data;
     const batch =
       this.isPlain(dest, options) &&
       pml.trySend !== undefined &&
-      pml.trySend(data, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE, true);
-    const request = batch === false ? this.startInMode(data, dest, tag, options, SendMode.Batched) : batch;
+      pml.trySend(payload, this.worldRank(dest), this.context, tag, BUFFER_SIGNATURE, true);
+    const request =
+      batch === false
+        ? this.startInMode(payload, dest, tag, options, SendMode.Batched, BUFFER_SIGNATURE)
+        : batch;
     engine.started();
-    if (dest === NO_RANK) return handle.begin(request, undefined);
     const size = elementSize(data);
     const count = (data as Uint8Array).length ?? data.byteLength / size;
-    return handle.begin(request, { source: this.rank, tag, bytes: count * size, count });
+    const status = dest === NO_RANK ? undefined : { source: this.rank, tag, bytes: count * size, count };
+    return new Handle(this, request, status, size, staging);
+  }
+
+  private beginRecv(into: Data, source: number, tag: number): Handle {
+    const staging = isResizable(into) ? new Staging(into, 'blank') : undefined;
+    const request = this.startRecv(staging?.buffer ?? into, source, tag);
+    this.stack.engine.started();
+    return new Handle(this, request, undefined, elementSize(into), staging);
   }
 
   private isPlain(dest: number, options: SendOptions | undefined): boolean {
     return options === undefined && dest >= 0 && this.stack.synchronousSends !== true;
   }
 
-  private startInMode(
-    data: Data,
+  /** @internal */
+  protected startInMode(
+    data: Payload,
     dest: number,
     tag: number,
     options: SendOptions | undefined,
     standard: SendMode,
+    signature: number,
   ): Request | undefined {
     if (dest === NO_RANK) return undefined;
-    if (options?.mode === 'buffered') return this.sendCopy(data, dest, tag);
+    if (options?.mode === 'buffered') return this.sendCopy(data, dest, tag, signature);
     return this.post(
       data,
       dest,
       tag,
       options?.mode === 'synchronous' ? SendMode.Synchronous : standard,
-      BUFFER_SIGNATURE,
+      signature,
     );
   }
 
-  private sendCopy(data: Data, dest: number, tag: number): undefined {
+  private sendCopy(data: Payload, dest: number, tag: number, signature: number): undefined {
     const { stack } = this;
-    const request = this.post(snapshot(data), dest, tag, SendMode.Standard, BUFFER_SIGNATURE);
+    const copy =
+      data instanceof Parts ? new Parts(data.arrays.map((part) => new Uint8Array(part))) : snapshot(data);
+    const request = this.post(copy, dest, tag, SendMode.Standard, signature);
     const finish = (): void => {
       // A message that its rank left without receiving is not lost, any more than a short one would be.
       if ((request.error as HawserError | undefined)?.code === 'HAWSER_UNREACHABLE')
@@ -292,10 +319,9 @@ export class PointToPoint extends Member {
     tag: number,
     options: WaitOptions | undefined,
   ): Promise<Status> {
-    const request = this.startRecv(into, source, tag);
-    if (request === undefined) return promiseNow(this.stack.engine, emptyStatus());
-    const elementBytes = elementSize(into);
-    return this.promiseOf(request, options, 'recv', () => this.finishRecv(request, elementBytes));
+    const handle = this.beginRecv(into, source, tag);
+    if (handle.request === undefined) return promiseNow(this.stack.engine, emptyStatus());
+    return this.promiseOf(handle.request, options, 'recv', () => handle.report());
   }
 
   private blockOnRecv(into: Data, source: number, tag: number, options: WaitOptions | undefined): Status {
@@ -324,21 +350,14 @@ export class PointToPoint extends Member {
     source: number,
     tag: number,
     recvTag: number,
-  ): (Request | undefined)[] {
+    options: NoOptions | undefined,
+  ): Handle[] {
+    checkNoOptions('sendrecv', options);
     this.checkSend(data, dest, tag, undefined);
     this.checkRecv(into, source, recvTag);
     // The receive could otherwise overwrite bytes that have not left yet.
     const outgoing = overlap(data, into) ? snapshot(data) : data;
-    const receive = this.startRecv(into, source, recvTag);
-    return [receive, this.startSend(outgoing, dest, tag, undefined)];
-  }
-
-  private finishExchange(receive: Request | undefined, send: Request | undefined, into: Data): Status {
-    try {
-      return receive === undefined ? emptyStatus() : this.finishRecv(receive, elementSize(into));
-    } finally {
-      if (send !== undefined) this.conclude(send);
-    }
+    return [this.beginRecv(into, source, recvTag), this.beginSend(outgoing, dest, tag, undefined)];
   }
 
   private probed(envelope: Envelope): ProbeStatus {
@@ -352,12 +371,12 @@ export class PointToPoint extends Member {
   }
 }
 
-function overlap(data: Data, into: Data): boolean {
-  if (data === into) return true;
-  if (!ArrayBuffer.isView(data) || !ArrayBuffer.isView(into) || data.buffer !== into.buffer) return false;
-  return (
-    data.byteOffset < into.byteOffset + into.byteLength && into.byteOffset < data.byteOffset + data.byteLength
-  );
+function finishExchange(receive: Handle, send: Handle): Status {
+  try {
+    return receive.report();
+  } finally {
+    send.report();
+  }
 }
 
 function nothingProbed(): ProbeStatus {

@@ -1,5 +1,6 @@
+import type { NoOptions } from '../base/options.js';
 import { ANY_SOURCE, ANY_TAG, type Request, SendMode, VALUE_SIGNATURE } from '../pml/pml.js';
-import { checkWaitOptions, NO_RANK, type WaitOptions } from './checks.js';
+import { checkSendOptions, checkWaitOptions, NO_RANK, type SendOptions, type WaitOptions } from './checks.js';
 import { block, promise } from './coll/drive.js';
 import { CALLS } from './coll/signature.js';
 import { Collectives } from './collectives.js';
@@ -27,9 +28,9 @@ export interface Received<T> {
  */
 export class ValueCalls extends Collectives {
   /** Sends `value` to `dest`, for {@link ValueCalls.recvValue}. */
-  sendValue(value: unknown, dest: number, tag: number = 0): Promise<void> {
+  sendValue(value: unknown, dest: number, tag: number = 0, options?: SendOptions): Promise<void> {
     try {
-      const request = this.startValueSend(value, dest, tag);
+      const request = this.startValueSend(value, dest, tag, options);
       if (request === undefined) return promiseNow(this.stack.engine, undefined);
       return this.stack.engine.promise(request, this.conclude);
     } catch (error) {
@@ -38,8 +39,8 @@ export class ValueCalls extends Collectives {
   }
 
   /** As {@link ValueCalls.sendValue}, but blocks the thread. */
-  sendValueSync(value: unknown, dest: number, tag: number = 0): void {
-    const request = this.startValueSend(value, dest, tag);
+  sendValueSync(value: unknown, dest: number, tag: number = 0, options?: SendOptions): void {
+    const request = this.startValueSend(value, dest, tag, options);
     if (request === undefined) return;
     this.blockOn(request, undefined, 'sendValue');
     this.conclude(request);
@@ -75,99 +76,105 @@ export class ValueCalls extends Collectives {
   }
 
   /** Gives every rank a copy of the root's value. The root gets its own back. */
-  bcastValue<T>(value: T | undefined, root: number = 0): Promise<T> {
-    return promise(this.group, CALLS.bcastValue, bcastValue<T>, value, root);
+  bcastValue<T>(value: T | undefined, root: number = 0, options?: NoOptions): Promise<T> {
+    return promise(this.group, CALLS.bcastValue, options, bcastValue<T>, value, root);
   }
 
   /** As {@link ValueCalls.bcastValue}, but blocks the thread. */
-  bcastValueSync<T>(value: T | undefined, root: number = 0): T {
-    return block(this.group, CALLS.bcastValue, bcastValue<T>, value, root);
+  bcastValueSync<T>(value: T | undefined, root: number = 0, options?: NoOptions): T {
+    return block(this.group, CALLS.bcastValue, options, bcastValue<T>, value, root);
   }
 
   /** Gives the root every rank's value, in rank order, and the others undefined. */
-  gatherValue<T>(value: T, root: number = 0): Promise<T[] | undefined> {
-    return promise(this.group, CALLS.gatherValue, gatherValue<T>, value, root);
+  gatherValue<T>(value: T, root: number = 0, options?: NoOptions): Promise<T[] | undefined> {
+    return promise(this.group, CALLS.gatherValue, options, gatherValue<T>, value, root);
   }
 
   /** As {@link ValueCalls.gatherValue}, but blocks the thread. */
-  gatherValueSync<T>(value: T, root: number = 0): T[] | undefined {
-    return block(this.group, CALLS.gatherValue, gatherValue<T>, value, root);
+  gatherValueSync<T>(value: T, root: number = 0, options?: NoOptions): T[] | undefined {
+    return block(this.group, CALLS.gatherValue, options, gatherValue<T>, value, root);
   }
 
   /** Gives each rank its entry of the root's `values`. */
-  scatterValue<T>(values: T[] | undefined, root: number = 0): Promise<T> {
-    return promise(this.group, CALLS.scatterValue, scatterValue<T>, values, root);
+  scatterValue<T>(values: T[] | undefined, root: number = 0, options?: NoOptions): Promise<T> {
+    return promise(this.group, CALLS.scatterValue, options, scatterValue<T>, values, root);
   }
 
   /** As {@link ValueCalls.scatterValue}, but blocks the thread. */
-  scatterValueSync<T>(values: T[] | undefined, root: number = 0): T {
-    return block(this.group, CALLS.scatterValue, scatterValue<T>, values, root);
+  scatterValueSync<T>(values: T[] | undefined, root: number = 0, options?: NoOptions): T {
+    return block(this.group, CALLS.scatterValue, options, scatterValue<T>, values, root);
   }
 
   /** Gives every rank every rank's value, in rank order. */
-  allgatherValue<T>(value: T): Promise<T[]> {
-    return promise(this.group, CALLS.allgatherValue, allgatherValue<T>, value);
+  allgatherValue<T>(value: T, options?: NoOptions): Promise<T[]> {
+    return promise(this.group, CALLS.allgatherValue, options, allgatherValue<T>, value);
   }
 
   /** As {@link ValueCalls.allgatherValue}, but blocks the thread. */
-  allgatherValueSync<T>(value: T): T[] {
-    return block(this.group, CALLS.allgatherValue, allgatherValue<T>, value);
+  allgatherValueSync<T>(value: T, options?: NoOptions): T[] {
+    return block(this.group, CALLS.allgatherValue, options, allgatherValue<T>, value);
   }
 
   /** Sends each rank its entry of `values`, and gives what each sent, in rank order. */
-  alltoallValue<T>(values: T[]): Promise<T[]> {
-    return promise(this.group, CALLS.alltoallValue, alltoallValue<T>, values);
+  alltoallValue<T>(values: T[], options?: NoOptions): Promise<T[]> {
+    return promise(this.group, CALLS.alltoallValue, options, alltoallValue<T>, values);
   }
 
   /** As {@link ValueCalls.alltoallValue}, but blocks the thread. */
-  alltoallValueSync<T>(values: T[]): T[] {
-    return block(this.group, CALLS.alltoallValue, alltoallValue<T>, values);
+  alltoallValueSync<T>(values: T[], options?: NoOptions): T[] {
+    return block(this.group, CALLS.alltoallValue, options, alltoallValue<T>, values);
   }
 
   /** Gives the root every rank's value combined, and the others undefined. */
-  reduceValue<T>(value: T, op: Op<T>, root: number = 0): Promise<T | undefined> {
-    return promise(this.group, CALLS.reduceValue, reduceValue<T>, value, op, root);
+  reduceValue<T>(value: T, op: Op<T>, root: number = 0, options?: NoOptions): Promise<T | undefined> {
+    return promise(this.group, CALLS.reduceValue, options, reduceValue<T>, value, op, root);
   }
 
   /** As {@link ValueCalls.reduceValue}, but blocks the thread. */
-  reduceValueSync<T>(value: T, op: Op<T>, root: number = 0): T | undefined {
-    return block(this.group, CALLS.reduceValue, reduceValue<T>, value, op, root);
+  reduceValueSync<T>(value: T, op: Op<T>, root: number = 0, options?: NoOptions): T | undefined {
+    return block(this.group, CALLS.reduceValue, options, reduceValue<T>, value, op, root);
   }
 
   /** Gives every rank every rank's value combined. A function gets copies, which it may change. */
-  allreduceValue<T>(value: T, op: Op<T>): Promise<T> {
-    return promise(this.group, CALLS.allreduceValue, allreduceValue<T>, value, op);
+  allreduceValue<T>(value: T, op: Op<T>, options?: NoOptions): Promise<T> {
+    return promise(this.group, CALLS.allreduceValue, options, allreduceValue<T>, value, op);
   }
 
   /** As {@link ValueCalls.allreduceValue}, but blocks the thread. */
-  allreduceValueSync<T>(value: T, op: Op<T>): T {
-    return block(this.group, CALLS.allreduceValue, allreduceValue<T>, value, op);
+  allreduceValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T {
+    return block(this.group, CALLS.allreduceValue, options, allreduceValue<T>, value, op);
   }
 
   /** Combines the values of ranks 0 up to and including this one. */
-  scanValue<T>(value: T, op: Op<T>): Promise<T> {
-    return promise(this.group, CALLS.scanValue, scanValue<T>, value, op, false);
+  scanValue<T>(value: T, op: Op<T>, options?: NoOptions): Promise<T> {
+    return promise(this.group, CALLS.scanValue, options, scanValue<T>, value, op, false);
   }
 
   /** As {@link ValueCalls.scanValue}, but blocks the thread. */
-  scanValueSync<T>(value: T, op: Op<T>): T {
-    return block(this.group, CALLS.scanValue, scanValue<T>, value, op, false);
+  scanValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T {
+    return block(this.group, CALLS.scanValue, options, scanValue<T>, value, op, false);
   }
 
   /** Combines the values of the ranks before this one. Rank 0 gets undefined. */
-  exscanValue<T>(value: T, op: Op<T>): Promise<T | undefined> {
-    return promise(this.group, CALLS.exscanValue, scanValue<T>, value, op, true);
+  exscanValue<T>(value: T, op: Op<T>, options?: NoOptions): Promise<T | undefined> {
+    return promise(this.group, CALLS.exscanValue, options, scanValue<T>, value, op, true);
   }
 
   /** As {@link ValueCalls.exscanValue}, but blocks the thread. */
-  exscanValueSync<T>(value: T, op: Op<T>): T | undefined {
-    return block(this.group, CALLS.exscanValue, scanValue<T>, value, op, true);
+  exscanValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T | undefined {
+    return block(this.group, CALLS.exscanValue, options, scanValue<T>, value, op, true);
   }
 
-  private startValueSend(value: unknown, dest: number, tag: number): Request | undefined {
+  private startValueSend(
+    value: unknown,
+    dest: number,
+    tag: number,
+    options: SendOptions | undefined,
+  ): Request | undefined {
     this.checkDest(dest, tag);
+    if (options !== undefined) checkSendOptions(this.stack, options);
     if (dest === NO_RANK) return undefined;
-    return this.post(toMessage(encode(value)), dest, tag, SendMode.Standard, VALUE_SIGNATURE);
+    return this.startInMode(toMessage(encode(value)), dest, tag, options, SendMode.Standard, VALUE_SIGNATURE);
   }
 
   private startValueRecv(source: number, tag: number): Request | undefined {

@@ -1,6 +1,7 @@
-// The wait and test families. A request that one of these has reported is inactive, and later calls pass over it.
+// The wait and test families. Each call is about the operations that are active when it is made.
 import { HawserError } from '../base/errors.js';
-import type { Request, Selection } from '../pml/pml.js';
+import { checkNoOptions, type NoOptions } from '../base/options.js';
+import type { Request } from '../pml/pml.js';
 import { show } from './checks.js';
 import { Handle, type MessageRequest, PersistentHandle, type PersistentRequest } from './handles.js';
 import type { Stack } from './stack.js';
@@ -16,185 +17,180 @@ export interface Completion {
 }
 
 type Requests = readonly MessageRequest[];
+/** By place in the list, with holes for the requests that were inactive. */
+type Active = readonly (Handle | undefined)[];
 
-function checked<T>(
-  requests: readonly unknown[],
-  type: abstract new (...args: never[]) => T,
-  makers: string,
-): readonly T[] {
-  if (!Array.isArray(requests)) {
-    throw new HawserError('HAWSER_INVALID_ARGUMENT', `expected an array of requests, not ${show(requests)}`);
-  }
+function invalid(problem: string): never {
+  throw new HawserError('HAWSER_INVALID_ARGUMENT', problem);
+}
+
+function checkList(call: string, requests: unknown, options: unknown): void {
+  if (!Array.isArray(requests)) invalid(`${call}: expected an array of requests, not ${show(requests)}`);
+  checkNoOptions(call, options);
+}
+
+function handlesOf(call: string, requests: Requests, options: unknown): Handle[] {
+  checkList(call, requests, options);
+  const handles = new Array<Handle>(requests.length);
   for (let index = 0; index < requests.length; index++) {
-    if (requests[index] instanceof type) continue;
-    throw new HawserError(
-      'HAWSER_INVALID_ARGUMENT',
-      `requests[${index}] must come from ${makers}, not be ${show(requests[index])}`,
-    );
+    const request = requests[index];
+    if (request instanceof Handle) handles[index] = request;
+    else if (request instanceof PersistentHandle) handles[index] = request.current;
+    else
+      invalid(
+        `requests[${index}] must come from isend, irecv, sendInit or recvInit, not be ${show(request)}`,
+      );
   }
-  return requests as readonly T[];
+  return handles;
 }
 
-function handlesOf(requests: Requests): readonly Handle[] {
-  // Naming the class lets V8 compile the test, where `checked` must call the general one.
-  let valid = Array.isArray(requests);
-  for (let index = 0; valid && index < requests.length; index++) valid = requests[index] instanceof Handle;
-  return valid
-    ? (requests as readonly Handle[])
-    : checked(requests, Handle, 'isend, irecv, sendInit or recvInit');
+function activeAmong(handles: readonly Handle[]): Active {
+  return handles.map((handle) => (handle.active ? handle : undefined));
 }
 
-function recordsOf(handles: readonly Handle[]): (Request | undefined)[] {
-  return handles.map((handle) => handle.request);
+function recordsOf(active: Active): (Request | undefined)[] {
+  return active.map((handle) => handle?.request);
 }
 
 function stackOf(handles: readonly Handle[]): Stack {
   return handles[0].owner.stack;
 }
 
-// A failure is thrown before anything else is reported, so that no other request's status is lost with it.
-function throwFirstFailure(handles: readonly Handle[]): void {
-  for (let index = 0; index < handles.length; index++) {
-    if (handles[index].request?.error !== undefined) handles[index].report();
+/** A failure is thrown before anything else is reported, so that no other request's status is lost with it. */
+function reportDone(done: Active): void {
+  for (const handle of done) {
+    handle?.absorb();
+    if (handle?.error !== undefined && !handle.cancelled) handle.report();
   }
+  for (const handle of done) if (handle !== undefined) handle.active = false;
 }
 
-// Counted loops here and in waitAllSync, since a window of short messages spends a fifth of its time in them.
-function reportAll(handles: readonly Handle[]): Status[] {
-  throwFirstFailure(handles);
-  const statuses = new Array<Status>(handles.length);
-  for (let index = 0; index < handles.length; index++) statuses[index] = handles[index].reportIfActive();
-  return statuses;
+function reportAll(handles: readonly Handle[], active: Active): Status[] {
+  reportDone(active);
+  return handles.map((handle) => handle.status ?? emptyStatus());
 }
 
-function reportSome(handles: readonly Handle[], indexes: readonly number[]): Completion[] {
-  throwFirstFailure(indexes.map((index) => handles[index]));
-  return indexes.map((index) => ({ index, status: handles[index].report() }));
+/** Whether its outcome is known here, as a send's to NO_RANK is from the start. */
+function isOver(handle: Handle | undefined): boolean {
+  return handle !== undefined && handle.request === undefined && !handle.cancelled;
 }
 
-/** The active requests that were over as they started, such as those to NO_RANK. */
-function finishedAtStart(handles: readonly Handle[], want: 'any' | 'some'): number[] {
-  const indexes = [];
-  for (let index = 0; index < handles.length; index++) {
-    if (handles[index].active && handles[index].request === undefined) indexes.push(index);
-  }
-  return want === 'any' ? indexes.slice(0, 1) : indexes;
+/** @param done The places of requests that the PML says are done. */
+function reportSome(active: Active, done: readonly number[] | undefined, want: 'any' | 'some'): Completion[] {
+  const chosen = new Set(done?.filter((index) => !active[index]!.cancelled));
+  const indexes = [...active.keys()].filter((index) => chosen.has(index) || isOver(active[index]));
+  if (want === 'any') indexes.splice(1);
+  reportDone(indexes.map((index) => active[index]));
+  return indexes.map((index) => ({ index, status: active[index]!.report() }));
 }
 
-function select(handles: readonly Handle[], want: 'any' | 'some'): Selection | number[] {
-  const finished = finishedAtStart(handles, want);
-  if (finished.length > 0 || !handles.some((handle) => handle.active)) return finished;
-  return stackOf(handles).pml.select(recordsOf(handles), want);
+function mustWait(active: Active): boolean {
+  return !active.some(isOver) && recordsOf(active).some(Boolean);
 }
 
-function waitFor(requests: Requests, want: 'any' | 'some'): Promise<Completion[]> | Completion[] {
-  const handles = [...handlesOf(requests)];
+async function waitFor(handles: readonly Handle[], want: 'any' | 'some'): Promise<Completion[]> {
   if (handles.length === 0) return [];
-  const { engine } = stackOf(handles);
-  const selected = select(handles, want);
-  if (Array.isArray(selected)) return engine.promise(alreadyDone(), () => reportSome(handles, selected));
-  return engine.promise(selected, ({ indexes }) => reportSome(handles, indexes));
-}
-
-function blockFor(requests: Requests, want: 'any' | 'some'): Completion[] {
-  const handles = handlesOf(requests);
-  const selected = select(handles, want);
-  if (Array.isArray(selected)) return reportSome(handles, selected);
-  stackOf(handles).engine.block(selected);
-  return reportSome(handles, selected.indexes);
-}
-
-function testFor(requests: Requests, want: 'any' | 'some'): Completion[] {
-  const handles = handlesOf(requests);
-  const finished = finishedAtStart(handles, want);
-  if (finished.length > 0 || !handles.some((handle) => handle.active)) return reportSome(handles, finished);
   const { engine, pml } = stackOf(handles);
+  const active = activeAmong(handles);
+  const select = (): Promise<readonly number[]> =>
+    engine.promise(pml.select(recordsOf(active), want), ({ indexes }) => indexes);
+  // Without this, a list that always holds a finished request would starve the others.
   engine.poll();
-  return reportSome(handles, pml.test(recordsOf(handles), want) ?? []);
+  while (mustWait(active)) {
+    let done = await select();
+    // More may have finished while the promise waited its turn.
+    if (want === 'some' && done.some((index) => active[index]!.request !== undefined)) done = await select();
+    const completions = reportSome(active, done, want);
+    // It is empty if the request that ended the wait was cancelled.
+    if (completions.length > 0) return completions;
+  }
+  const done = pml.test(recordsOf(active), want);
+  return await engine.promise(alreadyDone(), () => reportSome(active, done, want));
 }
 
-/** Starts every request, or none if one is still active. */
-export function startAll(requests: readonly PersistentRequest[]): void {
-  const handles = checked(requests, PersistentHandle, 'sendInit or recvInit');
-  for (const handle of handles) handle.checkStartable();
-  for (const handle of handles) handle.start();
+function reportNow(handles: readonly Handle[], want: 'any' | 'some', blocking: boolean): Completion[] {
+  if (handles.length === 0) return [];
+  const { engine, pml } = stackOf(handles);
+  const active = activeAmong(handles);
+  engine.poll();
+  if (blocking && mustWait(active)) engine.block(pml.select(recordsOf(active), 'any'));
+  return reportSome(active, pml.test(recordsOf(active), want), want);
+}
+
+/** Starts every request, or none if one cannot start. */
+export function startAll(requests: readonly PersistentRequest[], options?: NoOptions): void {
+  checkList('startAll', requests, options);
+  for (const [index, request] of requests.entries()) {
+    if (request instanceof PersistentHandle) request.checkStartable();
+    else invalid(`requests[${index}] must come from sendInit or recvInit, not be ${show(request)}`);
+  }
+  if (new Set(requests).size < requests.length) invalid('startAll: a request is in the list twice');
+  for (const request of requests) request.start();
 }
 
 /** Waits until every request is done. If any failed, the first failure is thrown and the rest stay active. */
-export async function waitAll(requests: readonly MessageRequest[]): Promise<Status[]> {
-  const handles = [...handlesOf(requests)];
+export async function waitAll(requests: readonly MessageRequest[], options?: NoOptions): Promise<Status[]> {
+  const handles = handlesOf('waitAll', requests, options);
   if (handles.length === 0) return [];
-  return await stackOf(handles).engine.promise(whenAllDone(recordsOf(handles)), () => reportAll(handles));
+  const active = activeAmong(handles);
+  return await stackOf(handles).engine.promise(whenAllDone(recordsOf(active)), () =>
+    reportAll(handles, active),
+  );
 }
 
 /** As {@link waitAll}, but blocks the thread. */
-export function waitAllSync(requests: readonly MessageRequest[]): Status[] {
-  const handles = handlesOf(requests);
-  const statuses = new Array<Status>(handles.length);
-  let holding = false;
-  let failed = false;
-  for (let index = 0; index < handles.length; index++) {
-    const handle = handles[index];
-    const { request } = handle;
-    if (request !== undefined) {
-      if (request.done === false) {
-        if (!holding) hold(handles, index);
-        holding = true;
-        handle.owner.stack.engine.block(request);
-      }
-      // Done now, while later messages are on their way.
-      if (request.error === undefined) handle.absorb();
-      else failed = true;
-    }
-    statuses[index] = handle.status ?? emptyStatus();
-  }
-  if (failed) throwFirstFailure(handles);
-  for (let index = 0; index < handles.length; index++) handles[index].active = false;
-  return statuses;
-}
-
-function hold(handles: readonly Handle[], from: number): void {
-  for (let index = from; index < handles.length; index++) {
-    const { request } = handles[index];
-    if (request !== undefined) request.held = true;
-  }
+export function waitAllSync(requests: readonly MessageRequest[], options?: NoOptions): Status[] {
+  const handles = handlesOf('waitAllSync', requests, options);
+  for (const { request } of handles) if (request !== undefined) request.held = true;
+  for (const { request, owner } of handles) if (request?.done === false) owner.stack.engine.block(request);
+  return reportAll(handles, activeAmong(handles));
 }
 
 /** Waits until one active request is done. Undefined when none is active. */
-export async function waitAny(requests: readonly MessageRequest[]): Promise<Completion | undefined> {
-  return (await waitFor(requests, 'any'))[0];
+export async function waitAny(
+  requests: readonly MessageRequest[],
+  options?: NoOptions,
+): Promise<Completion | undefined> {
+  return (await waitFor(handlesOf('waitAny', requests, options), 'any'))[0];
 }
 
 /** As {@link waitAny}, but blocks the thread. */
-export function waitAnySync(requests: readonly MessageRequest[]): Completion | undefined {
-  return blockFor(requests, 'any')[0];
+export function waitAnySync(
+  requests: readonly MessageRequest[],
+  options?: NoOptions,
+): Completion | undefined {
+  return reportNow(handlesOf('waitAnySync', requests, options), 'any', true)[0];
 }
 
 /** Waits until at least one active request is done, and reports all that are. Empty when none is active. */
-export async function waitSome(requests: readonly MessageRequest[]): Promise<Completion[]> {
-  return await waitFor(requests, 'some');
+export async function waitSome(
+  requests: readonly MessageRequest[],
+  options?: NoOptions,
+): Promise<Completion[]> {
+  return await waitFor(handlesOf('waitSome', requests, options), 'some');
 }
 
 /** As {@link waitSome}, but blocks the thread. */
-export function waitSomeSync(requests: readonly MessageRequest[]): Completion[] {
-  return blockFor(requests, 'some');
+export function waitSomeSync(requests: readonly MessageRequest[], options?: NoOptions): Completion[] {
+  return reportNow(handlesOf('waitSomeSync', requests, options), 'some', true);
 }
 
 /** Every status if every request is done. Otherwise undefined, and all stay active. */
-export function testAll(requests: readonly MessageRequest[]): Status[] | undefined {
-  const handles = handlesOf(requests);
+export function testAll(requests: readonly MessageRequest[], options?: NoOptions): Status[] | undefined {
+  const handles = handlesOf('testAll', requests, options);
   if (handles.length === 0) return [];
   const { engine, pml } = stackOf(handles);
   engine.poll();
-  return pml.test(recordsOf(handles), 'all') === undefined ? undefined : reportAll(handles);
+  const active = activeAmong(handles);
+  return pml.test(recordsOf(active), 'all') === undefined ? undefined : reportAll(handles, active);
 }
 
 /** One active request that is done, if there is one. */
-export function testAny(requests: readonly MessageRequest[]): Completion | undefined {
-  return testFor(requests, 'any')[0];
+export function testAny(requests: readonly MessageRequest[], options?: NoOptions): Completion | undefined {
+  return reportNow(handlesOf('testAny', requests, options), 'any', false)[0];
 }
 
 /** The active requests that are done. */
-export function testSome(requests: readonly MessageRequest[]): Completion[] {
-  return testFor(requests, 'some');
+export function testSome(requests: readonly MessageRequest[], options?: NoOptions): Completion[] {
+  return reportNow(handlesOf('testSome', requests, options), 'some', false);
 }

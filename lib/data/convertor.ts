@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { Span } from '../../btl/btl.js';
 import { copyBytes, NO_BYTES } from '../base/bytes.js';
 import type { RecentViews } from './recent-views.js';
@@ -180,7 +181,15 @@ export class Blocks implements Convertor {
   }
 }
 
-function viewsOf(buffer: ArrayBufferLike, start: number, length: number): Uint8Array[] {
+export function isData(value: unknown): value is Data {
+  return ArrayBuffer.isView(value) || value instanceof Strided || types.isAnyArrayBuffer(value);
+}
+
+export function bufferOf(data: Data): ArrayBufferLike {
+  return ArrayBuffer.isView(data) ? data.buffer : data instanceof Strided ? data.array.buffer : data;
+}
+
+export function viewsOf(buffer: ArrayBufferLike, start: number, length: number): Uint8Array[] {
   return Array.from({ length: Math.ceil(length / MAX_VIEW_BYTES) }, (_, index) => {
     const offset = index * MAX_VIEW_BYTES;
     return new Uint8Array(buffer, start + offset, Math.min(MAX_VIEW_BYTES, length - offset));

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { HawserError } from '../base/errors.js';
+import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.js';
 import { isTypedArray, type TypedArray } from './typed-array.js';
 
 /** In elements of the array. */
@@ -35,13 +36,16 @@ export class Strided {
 }
 
 /** `blocks` runs of `blockLength` elements, `stride` apart: a matrix column or a halo face. */
-export function strided(array: TypedArray, shape: StridedShape): Strided {
+export function strided(array: TypedArray, shape: StridedShape, options?: NoOptions): Strided {
+  checkNoOptions('strided', options);
   const refuse = (problem: string): never => {
     throw new HawserError('HAWSER_INVALID_BUFFER', `strided: ${problem}`);
   };
   if (!isTypedArray(array)) refuse(`expected a typed array, not ${inspect(array, { depth: 0 })}`);
   const { offset = 0, blocks, blockLength, stride } = shape ?? {};
   const whole = { offset, blocks, blockLength, stride };
+  const unknown = typeof shape === 'object' && unknownOption(shape, Object.keys(whole));
+  if (unknown) throw new HawserError('HAWSER_INVALID_ARGUMENT', `strided: ${unknown}`);
   for (const [name, value] of Object.entries(whole)) {
     if (!Number.isSafeInteger(value) || value < 0)
       refuse(`${name} must be a whole number, not ${inspect(value)}`);

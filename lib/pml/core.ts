@@ -107,9 +107,13 @@ export class Core {
       const span = convertor.spanAt(offset, length);
       if (span.length === length) return span;
     }
-    if (this.packed.length < length) this.packed = new Uint8Array(length);
-    convertor.pack(offset, this.packed, 0, length);
+    convertor.pack(offset, this.scratch(length), 0, length);
     return { bytes: this.packed, offset: 0, length };
+  }
+
+  scratch(length: number): Uint8Array {
+    if (this.packed.length < length) this.packed = new Uint8Array(length);
+    return this.packed;
   }
 
   /** Whether `gather` packed these bytes, and so will overwrite them. */

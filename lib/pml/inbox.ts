@@ -6,6 +6,7 @@ import type { Core, PmlHooks } from './core.js';
 import { IdTable } from './id-table.js';
 import type { Matchers, PostedQueue } from './matching.js';
 import { Message } from './message.js';
+import { tableBytes } from './offer.js';
 import type { Peer } from './peer.js';
 import { BUFFER_SIGNATURE, VALUE_SIGNATURE } from './pml.js';
 import { Pull } from './pull.js';
@@ -120,9 +121,11 @@ export class Inbox {
     message.length = length;
     message.bytes = bytes;
     message.offset = offset;
-    message.offer = undefined;
+    message.offer = message.partLengths = undefined;
     if (message.tag < 0) return false;
-    if ((flags & KIND_MASK) === Kind.Rendezvous && !this.readOffer(message, flags, lane)) return false;
+    if ((flags & KIND_MASK) === Kind.Rendezvous) {
+      if (!this.readOffer(message, flags, lane)) return false;
+    } else if (flags & Flag.Parted && !this.readParts(message)) return false;
 
     const { envelopes } = this;
     const number = envelopes.next;
@@ -192,6 +195,11 @@ export class Inbox {
     return this.core.error('HAWSER_BUFFER_DETACHED', problem);
   }
 
+  lostBySender({ peer, tag }: Message): Error {
+    const problem = `rank ${peer} transferred or shrank the buffer of its message with tag ${tag} while sending it`;
+    return this.core.error('HAWSER_BUFFER_DETACHED', problem);
+  }
+
   private takePulls(): Pull[] {
     const pulls = this.pulls.toArray();
     this.pulls.clear();
@@ -203,9 +211,19 @@ export class Inbox {
     message.offer = this.peer.offers.decode(message.bytes, message.offset, message.length, flags, lane);
     if (message.offer === undefined) return false;
     message.length = message.offer.partLengths.reduce((sum, length) => sum + length, 0);
-    message.awaited = true;
+    message.partLengths = message.offer.partLengths;
+    message.awaited = (flags & Flag.Failed) === 0;
     message.bytes = NO_BYTES;
     return Number.isSafeInteger(message.length);
+  }
+
+  private readParts(message: Message): boolean {
+    const lengths = this.peer.offers.decodeLengths(message.bytes, message.offset, message.length);
+    if (lengths === undefined) return false;
+    message.partLengths = lengths;
+    message.offset += tableBytes(lengths.length);
+    message.length -= tableBytes(lengths.length);
+    return message.length === lengths.reduce((sum, length) => sum + length, 0);
   }
 
   private holdEarly(message: Message): boolean {
@@ -264,7 +282,7 @@ export class Inbox {
     this.orphans!.delete(orphanKey(orphan));
     if (this.orphans!.size === 0) this.orphans = undefined;
     this.keep(repeat);
-    const { id, length, signature, awaited, bytes, offset, copied, offer } = repeat;
+    const { id, length, signature, awaited, bytes, offset, copied, offer, partLengths } = repeat;
     Object.assign(orphan, {
       id,
       length,
@@ -274,6 +292,7 @@ export class Inbox {
       offset,
       copied,
       offer,
+      partLengths,
       inbox: this,
       orphaned: false,
     });
@@ -290,7 +309,12 @@ export class Inbox {
       message.signature === request.signature &&
       convertor !== undefined &&
       message.length <= convertor.length;
-    const error = fits && convertor.intact() ? undefined : this.prepareUnusual(message, request);
+    const lost = message.offer !== undefined && !message.awaited;
+    const error = lost
+      ? this.lostBySender(message)
+      : fits && convertor.intact()
+        ? undefined
+        : this.prepareUnusual(message, request);
     request.signature = message.signature;
     request.length = message.length;
     if (message.offer !== undefined && error === undefined) return this.startPull(message, request);
@@ -327,9 +351,7 @@ export class Inbox {
 
   private allocate(message: Message, request: PooledRequest, what: string): Error | undefined {
     try {
-      request.parts = (message.offer?.partLengths ?? [message.length]).map(
-        (length) => new Uint8Array(length),
-      );
+      request.parts = (message.partLengths ?? [message.length]).map((length) => new Uint8Array(length));
     } catch {
       return this.core.error(
         'HAWSER_SYSTEM',

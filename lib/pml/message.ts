@@ -32,6 +32,8 @@ export class Message implements Envelope, Matchable<Message> {
   offset: number = 0;
   copied: boolean = false;
   offer: Offer | undefined = undefined;
+  /** Undefined for an eager message in one part. */
+  partLengths: readonly number[] | undefined = undefined;
   /** Its sender died before it was whole. It keeps its place until the next incarnation sends it again. */
   orphaned: boolean = false;
   /** The receive that an orphan has matched. */

@@ -6,7 +6,7 @@ import { MAX_PARTS } from '../data/convertor.js';
 import type { Offer } from './message.js';
 import { Flag, readSize, writeSize } from './wire.js';
 
-const MAX_BYTES = 4 + 8 * MAX_PARTS + MAX_KEY_BYTES;
+const MAX_BYTES = tableBytes(MAX_PARTS) + MAX_KEY_BYTES;
 
 /** Writes and reads offers through one aligned buffer. */
 export class OfferCodec {
@@ -19,7 +19,7 @@ export class OfferCodec {
     this.words[0] = partLengths.length;
     for (let index = 0; index < partLengths.length; index++)
       writeSize(this.words, 1 + 2 * index, partLengths[index]);
-    const keyAt = 4 + 8 * partLengths.length;
+    const keyAt = tableBytes(partLengths.length);
     const length = keyAt + key.length;
     copyBytes(key, 0, this.bytes, keyAt, key.length);
     if (this.encoded.length !== length) this.encoded = this.bytes.subarray(0, length);
@@ -28,14 +28,25 @@ export class OfferCodec {
 
   /** Undefined if it is malformed. */
   decode(bytes: Uint8Array, offset: number, length: number, flags: number, lane: Lane): Offer | undefined {
-    if (length < 4 || length > MAX_BYTES) return undefined;
-    copyBytes(bytes, offset, this.bytes, 0, length);
-    const count = this.words[0];
-    const keyAt = 4 + 8 * count;
-    if (count < 0 || count > MAX_PARTS || keyAt > length || length - keyAt > MAX_KEY_BYTES) return undefined;
-    const partLengths = [];
-    for (let index = 0; index < count; index++) partLengths.push(readSize(this.words, 1 + 2 * index));
-    const key = flags & Flag.Key ? copyOf(this.bytes, keyAt, length - keyAt) : undefined;
+    const partLengths = this.decodeLengths(bytes, offset, length);
+    if (partLengths === undefined) return undefined;
+    const keyAt = tableBytes(partLengths.length);
+    if (length - keyAt > MAX_KEY_BYTES) return undefined;
+    const key = flags & Flag.Key ? copyOf(bytes, offset + keyAt, length - keyAt) : undefined;
     return { partLengths, flags, key, lane };
   }
+
+  /** The lengths that a payload starts with. Undefined if it is malformed. */
+  decodeLengths(bytes: Uint8Array, offset: number, length: number): number[] | undefined {
+    if (length < 4) return undefined;
+    copyBytes(bytes, offset, this.bytes, 0, 4);
+    const count = this.words[0];
+    if (count < 0 || count > MAX_PARTS || tableBytes(count) > length) return undefined;
+    copyBytes(bytes, offset, this.bytes, 0, tableBytes(count));
+    return Array.from({ length: count }, (_, index) => readSize(this.words, 1 + 2 * index));
+  }
+}
+
+export function tableBytes(parts: number): number {
+  return 4 + 8 * parts;
 }

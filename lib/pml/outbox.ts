@@ -3,6 +3,7 @@ import { Bundle, Entry, MAX_BUNDLE_BYTES } from './bundle.js';
 import { Chain } from './chain.js';
 import type { Core } from './core.js';
 import { IdTable } from './id-table.js';
+import { tableBytes } from './offer.js';
 import { Outgoing } from './outgoing.js';
 import type { Peer } from './peer.js';
 import { type PooledRequest, sharedRequest, Stage } from './request.js';
@@ -90,6 +91,7 @@ export class Outbox {
     this.sendBundle();
     for (let request = this.backlog.first; request !== undefined; request = this.backlog.first) {
       if (!request.convertor!.intact()) {
+        if (!this.transmitLoss(request)) break;
         this.withdraw(request);
         request.complete(this.detached(request));
       } else if (this.transmit(request, true)) {
@@ -207,16 +209,26 @@ export class Outbox {
     if (!this.sendBundle()) return false;
     const { length, contiguous, synchronous } = request;
     const convertor = request.convertor!;
-    const whole = convertor === contiguous || !(convertor instanceof Runs);
-    if (!whole || this.prepared !== undefined) return this.transmitOffer(request);
+    const table = convertor instanceof Runs ? tableBytes(convertor.lengths.length) : 0;
+    if (this.prepared !== undefined || table + length > this.peer.endpoint.maxSendSize)
+      return this.transmitOffer(request);
     if (!this.mayBeEager(length))
       return !(more && this.waitsForCredit(length)) && this.transmitOffer(request);
     this.lookedForCredit = false;
 
     const id = this.nextId;
-    this.writeEnvelopeOf(request, synchronous ? Kind.Eager | Flag.Synchronous : Kind.Eager);
+    this.writeEnvelopeOf(
+      request,
+      Kind.Eager | (synchronous ? Flag.Synchronous : 0) | (table > 0 ? Flag.Parted : 0),
+    );
     if (convertor === contiguous) {
       if (!this.transmitEager(contiguous.bytes, 0, length, more)) return false;
+    } else if (convertor instanceof Runs) {
+      const joined = this.core.scratch(table + length);
+      joined.set(this.peer.offers.encode(convertor.lengths));
+      convertor.pack(0, joined, table, length);
+      if (!this.peer.send(joined, 0, table + length, more)) return false;
+      this.countEager(length);
     } else {
       const span = this.core.gather(convertor, 0, length);
       if (!this.transmitEager(span.bytes, span.offset, length, more)) return false;
@@ -240,6 +252,16 @@ export class Outbox {
   private transmitEager(bytes: Uint8Array, offset: number, length: number, more: boolean): boolean {
     if (!this.peer.send(bytes, offset, length, more)) return false;
     this.countEager(length);
+    return true;
+  }
+
+  /** The message keeps its place, so that its own receive fails and no later message slides into that. */
+  private transmitLoss(request: PooledRequest): boolean {
+    if (!this.sendBundle()) return false;
+    const payload = this.peer.offers.encode([request.length]);
+    this.writeEnvelopeOf(request, Kind.Rendezvous | Flag.Failed);
+    if (!this.peer.send(payload, 0, payload.length, false)) return false;
+    this.nextId++;
     return true;
   }
 

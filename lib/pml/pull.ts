@@ -100,9 +100,7 @@ export class Pull implements Serviced, Identified<Pull> {
   }
 
   abort(): void {
-    const { peer, tag } = this.message;
-    const problem = `rank ${peer} transferred or shrank the buffer of its message with tag ${tag} while sending it`;
-    this.failure ??= this.core.error('HAWSER_BUFFER_DETACHED', problem);
+    this.failure ??= this.peer.inbox.lostBySender(this.message);
     this.service();
   }
 

@@ -1,7 +1,7 @@
 // The frames that PMLs exchange. docs/wire-format.md describes them.
 
 /** Changes whenever a frame's layout or meaning does. */
-export const WIRE_VERSION = 2;
+export const WIRE_VERSION = 3;
 
 /** The words of the header. The last four mean different things in different kinds of frame. */
 export const enum Word {
@@ -76,12 +76,14 @@ export const enum Flag {
   Pinned = 1 << 10,
   /** Rendezvous: the source is in runs too short for RDMA. */
   Scattered = 1 << 11,
-  /** RangeDone: it did not work. Finished: the receiver finalized without taking the message. */
+  /** RangeDone: it did not work. Finished: the receiver finalized without the message. Rendezvous: its buffer is gone. */
   Failed = 1 << 12,
   /** Ack: it answers the probe named. */
   Echo = 1 << 13,
   /** Ack: a damaged frame claimed to be the fragment named. */
   Nack = 1 << 14,
+  /** Eager: the lengths of the message's parts come before its bytes. */
+  Parted = 1 << 15,
 }
 
 export const KIND_MASK = 0xff;

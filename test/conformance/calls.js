@@ -58,6 +58,33 @@ export const callCases = {
     await synchronous;
   },
 
+  async 'a value follows the modes and the eager limit of a buffer'(pair, { long, eager }) {
+    const { comm, from, to } = pair;
+    const values = {
+      synchronous: 1,
+      buffered: { array: pattern(long + 8192, 2) },
+      standard: [pattern(eager - 256, 3)],
+    };
+    let matched = false;
+    const synchronous =
+      pair.sends &&
+      comm.sendValue(values.synchronous, to, 1, { mode: 'synchronous' }).then(() => (matched = true));
+    const expected = structuredClone(values);
+    if (pair.sends) {
+      comm.sendValueSync(values.buffered, to, 2, { mode: 'buffered' });
+      await comm.sendValue(values.standard, to, 3);
+      values.buffered.array.fill(0);
+    }
+    await pair.meet();
+    await pair.meet();
+    assert.equal(matched, false);
+    await pair.meet();
+    for (const [index, value] of pair.receives ? Object.values(expected).entries() : []) {
+      assert.deepEqual((await comm.recvValue(from, index + 1)).value, value);
+    }
+    await synchronous;
+  },
+
   async 'short and long messages keep their order'(pair, { small, eager }) {
     const { comm, to } = pair;
     const sizes = range(small ? 20 : 300).map((index) => (index % 7 === 3 ? eager + index : index));

@@ -39,6 +39,7 @@ export class Pair {
     this.receives = comm.rank === this.to;
     this.forms = Object.keys(senders)
       .flatMap((send) => Object.keys(receivers).map((recv) => ({ send, recv })))
+      .flatMap((how) => [how, { ...how, mode: 'standard' }])
       .filter(({ send, recv }) => comm.size > 1 || !blocks(send) || !blocks(recv));
   }
 
@@ -50,7 +51,7 @@ export class Pair {
   /** Some `count` pairs of forms, different ones each time. */
   someForms(count) {
     const start = this.nextId();
-    return Array.from({ length: count }, (_, index) => this.forms[(start + 6 * index) % this.forms.length]);
+    return Array.from({ length: count }, (_, index) => this.forms[(start + 13 * index) % this.forms.length]);
   }
 
   /** Returns once the other rank has got this far. */
@@ -61,7 +62,8 @@ export class Pair {
 
   /** Moves one message. Gives the receiver its status. */
   async move(data, into, { send = 'send', recv = 'recv', tag = 1, mode } = {}) {
-    const sending = async () => this.sends && senders[send](this.comm, data, this.to, tag, { mode });
+    const options = mode === undefined ? [] : [{ mode }];
+    const sending = async () => this.sends && senders[send](this.comm, data, this.to, tag, ...options);
     const receiving = async () => this.receives && receivers[recv](this.comm, into, this.from, tag);
     if (blocks(send)) return (await Promise.all([receiving(), sending()]))[0];
     return (await Promise.all([sending(), receiving()]))[1];

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import t from 'tap';
 import { reportsOf } from './job.js';
 
@@ -10,13 +11,28 @@ for (const btl of ['sm', 'tcp']) {
       const [sender, receiver] = await reportsOf('detach', 'all', { btl });
       t.equal(Object.keys(sender).length, 16);
       for (const name of Object.keys(sender)) {
-        const { loser, size, matched } = JSON.parse(name);
+        const { loser, loss, size, matched } = JSON.parse(name);
         const outcome = `${sender[name]} ${receiver[name]}`;
-        // A short message may have been copied already, and the program checks its bytes if so.
-        const allowed = size === 100 && (loser === 0 || matched) ? ['ok ok'] : [];
-        allowed.push(loser === 0 ? `${DETACHED} ${DETACHED}` : `ok ${DETACHED}`);
+        // The message may have been copied already, and the program checks its bytes if so.
+        const allowed = (loser === 0 ? size === 100 || matched : size === 100 && matched) ? ['ok ok'] : [];
+        // A resizable buffer is copied as its send starts.
+        if (loser === 0 && loss === 'shrunk') allowed.push(`${DETACHED} ok`);
+        else allowed.push(loser === 0 ? `${DETACHED} ${DETACHED}` : `ok ${DETACHED}`);
         t.ok(allowed.includes(outcome), `${name}: ${outcome}`);
       }
     },
   );
+
+  t.test(
+    `${btl}: a send whose buffer is lost while it queues fails its own receive, and no other`,
+    async (t) => {
+      const [{ outcomes }] = await reportsOf('detach', 'queued', { btl, args: [join(t.testdir(), 'lost')] });
+      t.strictSame(outcomes[1], outcomes[0]);
+      t.equal(outcomes[0].at(-1), `198 ${DETACHED}`);
+    },
+  );
+
+  t.test(`${btl}: a buffer that is shrunk and grown again gives the bytes as sent`, async (t) => {
+    t.equal((await reportsOf('detach', 'regrown', { btl }))[1].length, 6);
+  });
 }

@@ -105,7 +105,7 @@ export class SimRank {
 
   /** Makes a promise-form call that holds its buffer, or that of `handle`, as the Sync form would. */
   holding(call, handle) {
-    if (handle?.request) handle.request.held = true;
+    if (handle?.current.request) handle.current.request.held = true;
     this.engine.holding = true;
     try {
       return call();

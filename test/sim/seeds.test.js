@@ -1,5 +1,6 @@
 import t from 'tap';
 import { root, run } from '../support/run.js';
+import { Simulation } from './simulation.js';
 
 // In a process of its own, where tap's tracking of promises does not slow it down.
 async function simulate(seeds) {
@@ -17,7 +18,16 @@ t.test('2,000 random jobs deliver every message once, intact and in order', asyn
 });
 
 t.test("a wildcard waits for the rank's own slow message after the others have left", async (t) => {
-  t.match((await simulate('98395-98395')).totals, { seeds: 1, failed: 0 });
+  const sim = new Simulation({ size: 2, faults: 'drop=0' });
+  const HELD_MS = 2000;
+  sim.network.onFrame = ({ from, to }) => (from === to && sim.clock.now < HELD_MS ? 'drop' : undefined);
+  const [source] = await sim.run(async (comm) => {
+    if (comm.rank === 1) return undefined;
+    await comm.send(new Uint8Array(1), 0);
+    return (await comm.recv(new Uint8Array(1))).source;
+  });
+  t.equal(source, 0);
+  t.ok(sim.ranks[1].finishedMs < 1 && sim.ranks[0].finishedMs >= HELD_MS, 'the rank waited alone');
 });
 
 t.test('a seed replays exactly', async (t) => {

@@ -1,3 +1,4 @@
+import { unknownOption } from '../../base/options.js';
 import { refuse } from '../checks.js';
 import type { Stack } from '../stack.js';
 
@@ -9,6 +10,13 @@ export interface Caller {
 
 export function refuseArgument({ name, stack }: Caller, problem: string): never {
   return refuse(stack, 'HAWSER_INVALID_ARGUMENT', `${name}: ${problem}`);
+}
+
+/** Refuses an object that names anything but `known`. The caller refuses what is no object at all. */
+export function checkNames(caller: Caller, options: unknown, known: readonly string[]): void {
+  const named = typeof options === 'object' && options !== null && !(Symbol.iterator in options);
+  const problem = named && unknownOption(options, known);
+  if (problem) refuseArgument(caller, problem);
 }
 
 export function refuseBuffer({ name, stack }: Caller, problem: string): never {

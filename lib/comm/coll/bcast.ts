@@ -21,6 +21,7 @@ export function bcast(collective: Collective, data: Data, root: number): Rounds 
   checkData(collective.stack, data, 'data');
   checkRank(collective.stack, root, collective.size, 'root');
   collective.open(root, NO_OP, BYTES, data.byteLength);
+  if (collective.rank !== root) collective.fills(data);
   return (suitsButterfly(collective, data.byteLength) ? butterflyBcast : longBcast)(collective, data, root);
 }
 

@@ -1,11 +1,12 @@
 import { HawserError } from '../../base/errors.js';
 import { NO_BYTES } from '../../base/bytes.js';
-import type { Payload } from '../../data/convertor.js';
-import type { TypedArray } from '../../data/typed-array.js';
+import { type Data, isData, type Payload } from '../../data/convertor.js';
+
 import { Operation } from '../../pml/operation.js';
 import { type Pml, type Request, SendMode } from '../../pml/pml.js';
 import type { Stack } from '../stack.js';
 import type { Group } from './group.js';
+import { Loans } from './loans.js';
 import { alarmOf, type Call, Health, healthOf, mix, signatureOf } from './signature.js';
 
 /** An algorithm. Each `yield` ends a round: it resumes when the messages posted since the last are done. */
@@ -30,9 +31,6 @@ export function termsOf(name: string): Terms {
 }
 
 export const NO_TERMS: Terms = termsOf('');
-
-/** Its length falls when its memory is lost. */
-type Watchable = TypedArray | ArrayBufferLike;
 
 class Turn extends Operation {
   readonly posts: (() => void)[] = [];
@@ -66,8 +64,10 @@ export class Collective {
   posted: number = 0;
   /** Under recovery, set while the first round waits for an earlier collective to finish. */
   turn: Turn | undefined = undefined;
+  /** What the call has of the program's while that runs on. */
+  loans: Loans | undefined = undefined;
   private claims: Map<number, Uint8Array[]> | undefined = undefined;
-  private watched: { array: Watchable; bytes: number }[] | undefined = undefined;
+
   private readonly pml: Pml;
   private readonly context: number;
 
@@ -142,9 +142,22 @@ export class Collective {
     if (!this.sound) throw STOP;
   }
 
-  /** Has the collective fail if the program transfers or shrinks `array` between rounds, when no request holds it. */
-  watch(array: Watchable): void {
-    if (!this.blocking) (this.watched ??= []).push({ array, bytes: array.byteLength });
+  /** Has the collective fail if the program transfers or shrinks `data` between rounds, when no request holds it. */
+  watch(data: Data): void {
+    if (!this.blocking) (this.loans ??= new Loans(this)).watch(data);
+  }
+
+  /** What the algorithm works on in place of an argument of a promise call. */
+  borrow<T>(argument: T): T {
+    // A value is its own affair, even if it is an array.
+    return this.call.takesArrays && isData(argument)
+      ? ((this.loans ??= new Loans(this)).borrow(argument) as T)
+      : argument;
+  }
+
+  /** Says where in an argument this rank's result goes. */
+  fills(result: Data): void {
+    this.loans?.fills(result);
   }
 
   send(data: Payload, rank: number): void {
@@ -204,13 +217,9 @@ export class Collective {
   }
 
   checkWatched(): void {
-    if (this.watched === undefined || this.breakage !== undefined) return;
-    for (const { array, bytes } of this.watched) {
-      if (array.byteLength >= bytes) continue;
-      const problem = `rank ${this.stack.rank}: an array was transferred or shrunk during ${this.name}`;
-      this.health = Health.Broken;
-      this.breakage = new HawserError('HAWSER_BUFFER_DETACHED', problem);
-    }
+    if (this.breakage !== undefined) return;
+    this.breakage = this.loans?.loss();
+    if (this.breakage !== undefined) this.health = Health.Broken;
   }
 
   private worldRank(rank: number): number {

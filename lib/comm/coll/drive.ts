@@ -1,6 +1,5 @@
 // The two ways to run an algorithm: blocking the thread, or from the callbacks of its requests.
-import { Strided } from '../../data/strided.js';
-import type { TypedArray } from '../../data/typed-array.js';
+import { checkNoOptions, type NoOptions } from '../../base/options.js';
 import { Operation } from '../../pml/operation.js';
 import { Collective, type Rounds, STOP } from './collective.js';
 import { fail } from './explain.js';
@@ -13,12 +12,14 @@ export type Algorithm<A, B, C, D, T> = (collective: Collective, a: A, b: B, c: C
 export function block<T, A, B, C, D>(
   group: Group,
   call: Call,
+  options: NoOptions | undefined,
   algorithm: Algorithm<A, B, C, D, T>,
   a?: A,
   b?: B,
   c?: C,
   d?: D,
 ): T {
+  checkNoOptions(call.name, options);
   const collective = new Collective(group, call, true);
   const rounds = algorithm(collective, a as A, b as B, c as C, d as D);
   let result: T | undefined;
@@ -66,6 +67,7 @@ function blockToFailure(collective: Collective, thrown: unknown): never {
 export function promise<T, A, B, C, D>(
   group: Group,
   call: Call,
+  options: NoOptions | undefined,
   algorithm: Algorithm<A, B, C, D, T>,
   a?: A,
   b?: B,
@@ -73,21 +75,23 @@ export function promise<T, A, B, C, D>(
   d?: D,
 ): Promise<T> {
   const collective = new Collective(group, call, false);
-  const rounds = (): Rounds<T> => algorithm(collective, a as A, b as B, c as C, d as D);
-  watchArgument(collective, a);
-  if (b !== (a as unknown)) watchArgument(collective, b);
+  const rounds = (): Rounds<T> => {
+    checkNoOptions(call.name, options);
+    const first = collective.borrow(a);
+    return algorithm(
+      collective,
+      first as A,
+      (b === (a as unknown) ? first : collective.borrow(b)) as B,
+      c as C,
+      d as D,
+    );
+  };
   return group.stack.engine.promise(new Running(collective, rounds), outcomeOf<T>);
 }
 
-function watchArgument(collective: Collective, argument: unknown): void {
-  if (argument instanceof Strided) collective.watch(argument.array);
-  else if (argument instanceof DataView) collective.watch(argument.buffer);
-  else if (ArrayBuffer.isView(argument) || argument instanceof ArrayBuffer)
-    collective.watch(argument as TypedArray);
-}
-
-function outcomeOf<T>({ failure, result }: Running<T>): T {
+function outcomeOf<T>({ collective, failure, result }: Running<T>): T {
   if (failure !== undefined) throw failure.thrown;
+  collective.loans?.repay();
   return result!;
 }
 
@@ -100,7 +104,7 @@ class Running<T> extends Operation {
   private waiting: number = 0;
 
   constructor(
-    private readonly collective: Collective,
+    readonly collective: Collective,
     private readonly start: () => Rounds<T>,
   ) {
     super();

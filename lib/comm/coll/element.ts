@@ -1,3 +1,4 @@
+import { overlap } from '../../data/overlap.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { checkData, show } from '../checks.js';
 import { type Caller, refuseBuffer } from './arguments.js';
@@ -78,14 +79,6 @@ export function copyOf(array: TypedArray, type: ElementType): TypedArray {
   const result = new type.array(array.length);
   copy(array, result);
   return result;
-}
-
-export function overlap(a: TypedArray, b: TypedArray): boolean {
-  return (
-    a.buffer === b.buffer &&
-    a.byteOffset < b.byteOffset + b.byteLength &&
-    b.byteOffset < a.byteOffset + a.byteLength
-  );
 }
 
 /** `input`, or a copy if writing `output` element by element would overwrite some that are yet to be read. */

@@ -1,6 +1,6 @@
 import type { TypedArray } from '../../data/typed-array.js';
 import { show } from '../checks.js';
-import { type Caller, refuseArgument, refuseBuffer } from './arguments.js';
+import { type Caller, checkNames, refuseArgument, refuseBuffer } from './arguments.js';
 
 /** In elements, one entry a rank. Without `offsets` the parts lie end to end. gather and scatter read it at the root alone. */
 export interface Layout {
@@ -9,6 +9,8 @@ export interface Layout {
   /** Where each rank's part starts. */
   offsets?: ArrayLike<number>;
 }
+
+export const LAYOUT_FIELDS: readonly string[] = ['counts', 'offsets'];
 
 /** An array cut into one part for each rank. */
 export class Partition {
@@ -57,6 +59,7 @@ export function partitionOf(
       `the ${whole.length} elements of ${role} do not divide among ${size} ranks: give a layout`,
     );
   }
+  checkNames(caller, layout, LAYOUT_FIELDS);
   const counts = entries(caller, 'counts', layout?.counts, size);
   const offsets =
     layout.offsets === undefined ? runningTotals(counts) : entries(caller, 'offsets', layout.offsets, size);

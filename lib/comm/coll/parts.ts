@@ -1,12 +1,13 @@
 // The collectives that move one part for each rank.
+import { overlap } from '../../data/overlap.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { checkRank, show } from '../checks.js';
-import { refuseArgument } from './arguments.js';
+import { checkNames, refuseArgument } from './arguments.js';
 import { agree, butterflyAllgather } from './butterfly.js';
 import { ANY_COUNT, type Collective, NO_OP, NO_ROOT, type Rounds } from './collective.js';
 import { withEachPeer, withRoot } from './direct.js';
-import { bytesOf, checkArray, copy, copyOf, type ElementType, elementTypeOf, overlap } from './element.js';
-import { type Layout, type Partition, partitionOf, runningTotals } from './layout.js';
+import { bytesOf, checkArray, copy, copyOf, type ElementType, elementTypeOf } from './element.js';
+import { type Layout, LAYOUT_FIELDS, type Partition, partitionOf, runningTotals } from './layout.js';
 import { ringAllgather } from './ring.js';
 import { agreeOnCounts, type Counts } from './sizes.js';
 import { alltoallSlots, gatherSlots, type PartOf, scatterSlots, suitsSlots } from './slots.js';
@@ -22,7 +23,10 @@ function partition(
   layout: Layout | undefined,
 ): Partition {
   checkArray(collective, role, whole, type);
-  return partitionOf(collective, role, whole, collective.size, layout);
+  const parts = partitionOf(collective, role, whole, collective.size, layout);
+  if (role === 'into' && collective.loans?.staged)
+    parts.counts.forEach((_, rank) => collective.fills(parts.part(rank)));
+  return parts;
 }
 
 function countsOf(parts: Partition | undefined): Counts {
@@ -48,6 +52,7 @@ function openRooted(
 ): Partition | undefined {
   const type = elementTypeOf(collective, role === 'data' ? 'into' : 'data', part);
   checkRank(collective.stack, root, collective.size, 'root');
+  checkNames(collective, layout, LAYOUT_FIELDS);
   collective.open(root, NO_OP, type, ANY_COUNT);
   if (collective.rank !== root) return undefined;
   return collective.attempt(() => partition(collective, role, whole, type, layout));
@@ -80,6 +85,7 @@ export function* scatter(
   layout: Layout | undefined,
 ): Rounds {
   const parts = openRooted(collective, 'data', into, data, root, layout);
+  collective.fills(into);
   const longest = yield* agreeOnCounts(collective, countsOf(parts), { first: root, counts: [into.length] });
   const width = longest * into.BYTES_PER_ELEMENT;
   if (suitsSlots(collective, width)) {
@@ -138,6 +144,7 @@ export function* alltoall(
 ): Rounds {
   const { rank } = collective;
   const type = elementTypeOf(collective, 'data', data);
+  checkNames(collective, layouts, ['send', 'recv']);
   if (layouts !== undefined && !(layouts?.send && layouts.recv)) {
     refuseArgument(collective, `layouts must be { send, recv }, not ${show(layouts)}`);
   }

@@ -90,6 +90,7 @@ export function openReduction(
   const reduction = checkedReduction(collective, data, op);
   checkArray(collective, 'into', into, reduction.type, data.length);
   collective.open(NO_ROOT, reduction.op, reduction.type, data.length);
+  collective.fills(into);
   return reduction;
 }
 
@@ -112,6 +113,7 @@ export function* reduce(
     collective.attempt(() => checkArray(collective, 'into', into, reduction.type, data.length));
   collective.vote();
   const result = rank === root && collective.sound ? into : undefined;
+  if (result) collective.fills(result);
   if (suitsRing(collective, data.byteLength, reduction))
     return yield* ringReduce(collective, data, result, reduction, root);
   const { scratch } = collective.group.family;
@@ -133,6 +135,7 @@ export function* reduceScatter(
   const result = into === data ? data.subarray(0, parts.counts[rank]) : into;
   checkArray(collective, 'into', result, reduction.type, parts.counts[rank]);
   collective.open(NO_ROOT, reduction.op, reduction.type, ANY_COUNT, parts.counts);
+  collective.fills(result);
 
   const total = parts.counts.reduce((a, b) => a + b);
   if (suitsRing(collective, total * reduction.type.bytes, reduction)) {
@@ -164,10 +167,9 @@ export function* allreduceLoc(
   if (locations !== undefined) checkArray(collective, 'locations', locations, INT32, data?.length);
   const reduction = openReduction(collective, data, into, op);
   const mine = copyOf(data, reduction.type);
+  const found = locations ? new Int32Array(locations) : new Int32Array(mine.length).fill(rank);
   yield* reduceEverywhere(collective, mine, into, reduction);
-  const found = new Int32Array(mine.length);
-  for (let i = 0; i < found.length; i++)
-    found[i] = Object.is(mine[i], into[i]) ? (locations?.[i] ?? rank) : NO_LOCATION;
+  for (let i = 0; i < found.length; i++) if (!Object.is(mine[i], into[i])) found[i] = NO_LOCATION;
   yield* reduceEverywhere(collective, found, found, reductionFor(collective, INT32, 'min'));
   return found;
 }

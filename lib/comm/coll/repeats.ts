@@ -1,12 +1,13 @@
 // A short cut for the blocking barriers and tiny reductions that a solver repeats. Their checks, their set-up and a
 // generator would together take as long as the message. It sends what `agree` and `butterflyAllreduce` send.
 import { NO_BYTES } from '../../base/bytes.js';
+import { overlap } from '../../data/overlap.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { type Reduction, reductionFor } from '../ops/reduction.js';
 import { combineInOrder } from './butterfly.js';
 import { ANY_COUNT, Collective, NO_OP, NO_ROOT, NO_TERMS } from './collective.js';
 import { blockOnRound, conclude } from './drive.js';
-import { checkArray, elementTypeOf, overlap } from './element.js';
+import { checkArray, elementTypeOf } from './element.js';
 import type { Group } from './group.js';
 import { CALLS } from './signature.js';
 import type { Step } from './topology.js';

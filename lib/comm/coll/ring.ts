@@ -1,8 +1,9 @@
 // Rings for long data. They follow `byHost`, so each byte enters and leaves a host once.
+import { overlap } from '../../data/overlap.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import type { Reduction } from '../ops/reduction.js';
 import type { Collective, Rounds } from './collective.js';
-import { overlap, unshifted } from './element.js';
+import { unshifted } from './element.js';
 import type { Partition } from './layout.js';
 
 /** Leaves the reduction of every rank's `data.part(rank)` in `into`. The operator must commute. */

@@ -33,6 +33,7 @@ const NAMES = [
 export interface Call {
   readonly id: number;
   readonly name: string;
+  readonly takesArrays: boolean;
 }
 
 /** The signatures of buffers and values lie below this. */
@@ -41,7 +42,10 @@ const CALL_BITS = 5;
 const CALL_MASK = 2 ** CALL_BITS - 1;
 
 export const CALLS = Object.fromEntries(
-  NAMES.map((name, index) => [name, { id: FIRST_ID + index, name }]),
+  NAMES.map((name, index) => [
+    name,
+    { id: FIRST_ID + index, name, takesArrays: index < NAMES.indexOf('dup') },
+  ]),
 ) as Readonly<Record<(typeof NAMES)[number], Call>>;
 
 /** How a collective is going. Unless it is sound, a rank sends this in place of its digest, with no data. */

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
-import { checkPattern, fillPattern } from '../../support/pattern.js';
+import { existsSync, writeFileSync } from 'node:fs';
+import { stats } from 'hawser';
+import { checkPattern, fillPattern, pattern } from '../../support/pattern.js';
 import { outcomeOf, play } from './scene.js';
 
 const JUNK = 0xee;
@@ -50,5 +52,81 @@ await play({
       }
     }
     return outcomes;
+  },
+
+  /** More sends than the rail has room for, so that the buffer of one is lost before its envelope leaves. */
+  async queued(comm, flagFile, victim) {
+    const [COUNT, BYTES, LOST] = [200, 60_000, 30];
+    const dies = () => comm.rank === Number(victim) && stats().restarts === 0;
+    await comm.barrier();
+    let outcomes = [];
+    if (comm.rank === 0) {
+      const buffers = Array.from({ length: COUNT }, (_, id) => pattern(BYTES, id));
+      const requests = buffers.map((data) => comm.isend(data, 1));
+      for (const id of [LOST, COUNT - 2]) losses.transferred(buffers[id]);
+      writeFileSync(flagFile, '');
+      for (const request of requests) outcomes.push(await outcomeOf(() => request));
+    } else {
+      while (!existsSync(flagFile));
+      const into = new Uint8Array(BYTES);
+      for (let id = 0; id < COUNT; id++)
+        outcomes.push(await outcomeOf(() => comm.recv(into, 0).then(() => checkPattern(into, id))));
+    }
+    outcomes = await comm.allgatherValue(
+      outcomes.flatMap((outcome, id) => (outcome === 'ok' ? [] : `${id} ${outcome}`)),
+    );
+    if (dies()) process.kill(process.pid, 'SIGKILL');
+    await comm.barrier();
+    return { outcomes, restarts: stats().restarts };
+  },
+
+  /** A buffer is shrunk and grown again, which zeroes it, while each kind of call has it. */
+  async regrown(comm) {
+    const other = 1 - comm.rank;
+    const meet = () => comm.sendrecv(new Uint8Array(0), other, new Uint8Array(0), other, MEETING);
+    const spare = (size) => pattern(size, 1);
+    const calls = {
+      isend: (data) => (comm.rank === 0 ? comm.isend(data, 1) : comm.irecv(data, 0, 0)),
+      send: (data) => (comm.rank === 0 ? comm.send(data, 1) : comm.recv(data, 0, 0)),
+      sendrecv: (data) =>
+        comm.rank === 0
+          ? comm.sendrecv(data, 1, spare(data.length), 1)
+          : comm.sendrecv(spare(data.length), 0, data, 0),
+      bcast: (data) => comm.bcast(data, 0),
+      allreduce: (data) => comm.allreduce(data, data, 'max'),
+      gather: (data) =>
+        comm.rank === 0
+          ? comm.gather(data, undefined, 1)
+          : comm.gather(data.subarray(0, 0), data, 1, { counts: [data.length, 0] }),
+    };
+    const passed = [];
+    for (const [name, call] of Object.entries(calls)) {
+      for (const [size, culprit] of [100, 1 << 20].flatMap((size) => [
+        [size, 0],
+        [size, 1],
+      ])) {
+        const data = new Uint8Array(new ArrayBuffer(size, { maxByteLength: size }));
+        if (comm.rank === 0) fillPattern(data, 1);
+        if (comm.rank !== culprit) await meet();
+        const pending = call(data);
+        if (comm.rank === culprit) {
+          data.buffer.resize(0);
+          data.buffer.resize(size);
+          await meet();
+        }
+        await pending;
+        if (comm.rank === 1) checkPattern(data, 1, `${name} of ${size} bytes, regrown by rank ${culprit}`);
+      }
+      passed.push(name);
+    }
+    // Here the message has landed by then, but the program has not been told.
+    const data = new Uint8Array(new ArrayBuffer(100, { maxByteLength: 100 }));
+    const request = calls.isend(comm.rank === 0 ? fillPattern(data, 2) : data);
+    await meet();
+    data.buffer.resize(0);
+    data.buffer.resize(100);
+    await request;
+    if (comm.rank === 1) checkPattern(data, 2);
+    return passed;
   },
 });

@@ -4,7 +4,7 @@ import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
 // From the bottom up. A layer imports only from those before it.
-const stack = ['base', 'settings', 'btl', 'data', 'bml', 'pml', 'engine', 'vprotocol', 'comm'];
+const stack = ['base', 'settings', 'btl', 'data', 'values', 'bml', 'pml', 'engine', 'vprotocol', 'comm'];
 const besideStack = ['diagnostics', 'bootstrap', 'runtime', 'launcher', 'cli', 'bench'];
 // These run under the simulator, so everything impure is handed in.
 const pure = ['bml', 'pml', 'vprotocol'];

@@ -3,35 +3,50 @@ import { HawserError } from '../base/errors.js';
 import { checkRunning, show } from '../comm/checks.js';
 import type { FamilyState } from '../comm/coll/family.js';
 import { familyOf } from '../comm/communicator.js';
-import { decode, encode } from '../comm/values/codec.js';
 import { readSettings } from '../settings/table.js';
+import { decode, encode } from '../values/codec.js';
+import { decodeState, encodeState } from '../values/state.js';
+import { Classes } from '../values/traits.js';
 import { currentJob, jobIfJoined } from './index.js';
 
 let saidUnsaved = false;
+let saidLoss = false;
+let stateClasses: Classes | undefined;
 
 /**
  * Call once, after set-up (communicators, persistent requests), with no request active.
  * A restarted rank runs from the top: the set-up before this call is replayed, then this call returns the last
  * checkpoint's state (undefined if there is none), and the replay goes on from there.
+ * Instances of `options.classes` in the state come back as such, without their constructors being run.
  * Without `--recover` it gives undefined.
  */
-export async function restore<T>(): Promise<T | undefined> {
-  return restoreSync<T>();
+export async function restore<T>(options?: {
+  classes?: readonly (abstract new (...args: never[]) => object)[];
+}): Promise<T | undefined> {
+  return restoreSync<T>(options);
 }
 
 /** As {@link restore}, but blocks the thread. */
-export function restoreSync<T>(): T | undefined {
+export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | undefined {
   const { stack, world, recovery } = currentJob('restore');
   checkRunning(stack);
+  const listed = options?.classes ?? [];
+  if (!Array.isArray(listed) || !listed.every((entry) => typeof entry === 'function' && entry.prototype)) {
+    const message = `restore: classes must be an array of classes, such as [Particle], not ${show(listed)}`;
+    throw new HawserError('HAWSER_INVALID_ARGUMENT', message);
+  }
+  const classes = new Classes(listed);
   const arrays = recovery?.protocol.restore();
+  stateClasses = classes;
   if (arrays === undefined) return undefined;
-  const [communicators, state] = decode(arrays) as [FamilyState, T];
-  familyOf(world).load(communicators);
-  return state;
+  const [communicators, ...state] = arrays;
+  familyOf(world).load(decode([communicators]) as FamilyState);
+  return decodeState(state, classes) as T;
 }
 
 /**
- * Saves this rank alone. `state` is any value that node:v8 can serialise, and is what {@link restore} will give.
+ * Saves this rank alone. `state` is any value that node:v8 can serialise, and is what {@link restore} will give,
+ * with its views sharing their memory as they do now.
  * Refused while a request is active or a communicator made after `restore` is alive.
  * Without `--recover` it saves nothing, which rank 0 says once on stderr.
  */
@@ -44,9 +59,14 @@ export function checkpointSync(state: unknown): void {
   const { stack, world, recovery, rank } = currentJob('checkpoint');
   checkRunning(stack);
   if (recovery !== undefined) {
+    const warn = (loss: string): void => {
+      saidLoss = true;
+      rank.warn(`checkpoint(): ${loss}`);
+    };
+    const arrays = encodeState(state, { classes: stateClasses, warn: saidLoss ? undefined : warn });
     // Peers' word of their own checkpoints makes this one smaller.
     stack.engine.poll();
-    recovery.protocol.checkpoint(encode([familyOf(world).save(), state]));
+    recovery.protocol.checkpoint([...encode(familyOf(world).save()), ...arrays]);
     stack.engine.poll();
   } else if (stack.rank === 0 && !saidUnsaved) {
     saidUnsaved = true;

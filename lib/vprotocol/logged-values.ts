@@ -1,13 +1,14 @@
-import { deserialize, serialize } from 'node:v8';
 import { HawserError, messageOf } from '../base/errors.js';
 import { Operation } from '../pml/operation.js';
+import { decode, encode, type Encoded } from '../values/codec.js';
+import { decodeState, encodeState } from '../values/state.js';
+import { packThrown, type Thrown, unpackThrown } from '../values/thrown.js';
 import { EventKind } from './events.js';
 import type { Journal } from './journal.js';
 import type { Settler } from './settler.js';
 import type { Surroundings } from './surroundings.js';
 
-/** Cloning keeps an error's class and message, but not its `code` and the like. */
-type Outcome = { value: unknown } | { thrown: unknown; fields: object };
+type Outcome = readonly [threw: boolean, value: unknown];
 
 /** Logs what the program reads from outside: clocks, random numbers, files, and how its own promises settle. */
 export class LoggedValues {
@@ -34,22 +35,22 @@ export class LoggedValues {
       const message = `rank ${this.around.rank}: the function given to logged() may not call Hawser, since a replay does not run it`;
       this.around.fail(new HawserError('HAWSER_INVALID_STATE', message));
     }
-    if (!('value' in outcome && outcome.value instanceof Promise))
-      return reveal(this.record(call, outcome, false));
-    const promise = outcome.value;
+    const [threw, promise] = outcome;
+    if (threw || !(promise instanceof Promise)) return reveal(this.record(call, outcome, false));
     return this.awaited((settle) => {
-      void promise
-        .then((value) => ({ value }), failure)
-        .then((later) => settle(this.record(call, later, true)));
+      void promise.then(
+        (value) => settle(this.record(call, [false, value], true)),
+        (thrown) => settle(this.record(call, [true, thrown], true)),
+      );
     });
   }
 
   private attempt(source: () => unknown): Outcome {
     this.inSource = true;
     try {
-      return { value: source() };
+      return [false, source()];
     } catch (thrown) {
-      return failure(thrown);
+      return [true, thrown];
     } finally {
       this.inSource = false;
     }
@@ -58,10 +59,10 @@ export class LoggedValues {
   private record(call: number, outcome: Outcome, awaited: boolean): Uint8Array {
     let bytes;
     try {
-      bytes = serialize(outcome);
+      bytes = conceal(outcome);
     } catch (cause) {
-      const message = `rank ${this.around.rank}: logged() takes only what node:v8 can serialise: ${messageOf(cause)}`;
-      bytes = serialize({ refusal: message });
+      const message = `rank ${this.around.rank}: logged(): ${messageOf(cause)}`;
+      bytes = conceal([true, new HawserError('HAWSER_INVALID_ARGUMENT', message)]);
     }
     this.journal.record(EventKind.Value, call, [Number(awaited)], bytes);
     return bytes;
@@ -78,14 +79,14 @@ export class LoggedValues {
   }
 }
 
-function failure(thrown: unknown): Outcome {
-  return { thrown, fields: thrown instanceof Error ? { ...thrown } : {} };
+/** A result is kept as a state is, so that its views share their memory as they do without recovery. */
+function conceal([threw, value]: Outcome): Uint8Array {
+  return encode([threw, ...encodeState(threw ? packThrown(value) : value, { name: 'result' })], Infinity)[0];
 }
 
 /** The first run also gets the copy, so that it cannot differ from a replay. */
 function reveal(bytes: Uint8Array): unknown {
-  const outcome: Outcome | { refusal: string } = deserialize(bytes);
-  if ('value' in outcome) return outcome.value;
-  if ('refusal' in outcome) throw new HawserError('HAWSER_INVALID_ARGUMENT', outcome.refusal);
-  throw outcome.thrown instanceof Error ? Object.assign(outcome.thrown, outcome.fields) : outcome.thrown;
+  const [threw, ...state] = decode([bytes]) as [boolean, ...Encoded];
+  if (threw) throw unpackThrown(decodeState(state) as Thrown);
+  return decodeState(state);
 }

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { withPool } from '../../dist/lib/comm/index.js';
+import { assertSameGraph, chain } from '../values/graphs.js';
 import { failureOf, onRanks, range } from './support/ranks.js';
 
 class QuotaError extends RangeError {
@@ -10,7 +11,10 @@ class QuotaError extends RangeError {
 }
 
 function tasksOf(comm, self) {
+  const scratch = new Uint8Array(100_000);
   return {
+    last: (array) => array.at(-1),
+    refill: (byte) => scratch.fill(byte),
     add: (a, b) => a + b,
     double: (array) => array.map((element) => 2 * element),
     async work(ms) {
@@ -58,6 +62,27 @@ for (const size of [1, 2, 5]) {
     t.equal(await inPool(size, main, size - 1), 'done');
   });
 
+  t.test(`arguments, items and results may reuse one large buffer on ${size} ranks`, async (t) => {
+    await inPool(size, async (pool) => {
+      const [bytes, reused] = [range(10), new Uint8Array(100_000)];
+      t.same(await Promise.all(bytes.map((byte) => pool.submit('last', reused.fill(byte)))), bytes);
+      function* refilled() {
+        for (const byte of bytes) yield reused.fill(byte);
+      }
+      t.same(await pool.map('last', refilled()), bytes);
+      t.same(
+        (await pool.map('refill', bytes)).map((array) => array.at(-1)),
+        bytes,
+      );
+    });
+  });
+
+  t.test(`arguments and results may be of any depth on ${size} ranks`, async (t) => {
+    const value = chain(10_000);
+    const copy = await inPool(size, (pool) => pool.submit('last', [value]));
+    t.doesNotThrow(() => assertSameGraph(copy, value));
+  });
+
   t.test(`a task's exception reaches its caller on ${size} ranks, and the pool goes on`, async (t) => {
     await inPool(size, async (pool) => {
       const error = await failureOf(pool.submit('overQuota'));
@@ -70,7 +95,7 @@ for (const size of [1, 2, 5]) {
       t.same(await failureOf(pool.submit('raise', { plain: 1 })), { plain: 1 });
       await t.rejects(pool.submit('unsendable'), /cannot be serialised/);
       await t.rejects(pool.submit('add', Symbol('s')), /cannot be serialised/);
-      await t.rejects(pool.submit('toString'), /there is no task 'toString'; the pool has add/);
+      await t.rejects(pool.submit('toString'), /there is no task 'toString'; the pool has last, refill/);
       await t.rejects(pool.map('work', [1, 13, 2]), /unlucky/);
       t.equal(await pool.submit('add', 1, 2), 3);
     });

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import t from 'tap';
 import { NO_RANK } from '../../dist/lib/comm/checks.js';
 import { maxLoc, minLoc } from '../../dist/lib/comm/index.js';
+import { assertSameGraph, chain } from '../values/graphs.js';
 import { failureOf, onRanks, PLACEMENTS, range } from './support/ranks.js';
 
 const concat = (a, b) => a + b;
@@ -57,6 +58,35 @@ for (const size of [...range(9, (index) => index + 1), 13]) {
     }
   });
 }
+
+t.test('every value collective reads its value at the call', async (t) => {
+  const results = await onRanks(
+    3,
+    async (comm) => {
+      const list = [1];
+      const join = (a, b) => [...a, ...b];
+      const calls = [
+        ...['reduceValue', 'allreduceValue', 'scanValue', 'exscanValue'].map((call) =>
+          comm[call](list, join),
+        ),
+        ...['gatherValue', 'allgatherValue'].map((call) => comm[call](list)),
+        ...['scatterValue', 'alltoallValue'].map((call) => comm[call]([list, list, list])),
+      ];
+      list[0] = 2;
+      return Promise.all(calls);
+    },
+    { hostOf: PLACEMENTS['by node'] },
+  );
+  t.same(new Set(results.flat(Infinity)), new Set([1, undefined]));
+});
+
+t.test('collectives take values of any depth', async (t) => {
+  const value = chain(10_000);
+  const [, copies] = await onRanks(2, (comm) =>
+    Promise.all([comm.bcastValue(value), comm.allreduceValue(value, (first) => first)]),
+  );
+  for (const copy of copies) t.doesNotThrow(() => assertSameGraph(copy, value));
+});
 
 t.test('a broadcast value may have a long head, and long and short arrays in any number', async (t) => {
   const value = {

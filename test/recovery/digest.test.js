@@ -1,13 +1,11 @@
-import { serialize } from 'node:v8';
 import t from 'tap';
 import { encode } from '../../dist/lib/comm/values/codec.js';
 import { toMessage } from '../../dist/lib/comm/values/message.js';
-import { VALUE_SIGNATURE } from '../../dist/lib/pml/pml.js';
 import { valueDigest } from '../../dist/lib/runtime/recovery-digest.js';
 
-const digest = (value) => valueDigest(toMessage(encode(value)), VALUE_SIGNATURE);
+const digest = (value) => valueDigest(toMessage(encode(value)));
 
-t.test('equal values have one digest, though their bytes differ', async (t) => {
+t.test('equal values have one digest, however V8 holds them and wherever an error was made', async (t) => {
   const doubles = Object.assign([0.5, 2], [1]);
   const text = 'letters '.repeat(10);
   const holey = Object.assign(new Array(2), [1, 2]);
@@ -15,10 +13,9 @@ t.test('equal values have one digest, though their bytes differ', async (t) => {
     [[1, 2], doubles],
     [[1, 2], holey],
     [text, `\u2014${text}`.slice(1)],
-    [{ nested: serialize([1, 2]) }, { nested: serialize(doubles) }],
-    [new Error('same'), new Error('same')],
+    [[NaN], [new Float64Array(new BigInt64Array([-1n]).buffer)[0]]],
+    [new Error('same'), [0].map(() => new Error('same'))[0]],
   ]) {
-    t.notSame(encode(a), encode(b));
     t.equal(digest(a), digest(b));
   }
 });
@@ -42,6 +39,24 @@ t.test('different values have different digests', async (t) => {
     ],
     ...[new Date(1), new Date(2), /a/, /b/, new Error('a'), new Error('b'), Int8Array.of(1), Int8Array.of(2)],
     ...[long(1), long(2), long(3).buffer, long(4).buffer, many(1), many(2)],
+    ...[
+      Uint8Array.of(255, 15, 1),
+      Uint8Array.of(255, 15, 2),
+      Uint8Array.of(1),
+      new Set(),
+      new Map(),
+      Object(1),
+    ],
+    ...[
+      new Error('a', { cause: 1 }),
+      Object.assign([], { 1: 1, 2: 2 }),
+      { 'a,b': 1, c: 2 },
+      { a: 1, 'b,c': 2 },
+    ],
+    ...[
+      [cycle, cycle],
+      [cycle, { ...cycle }],
+    ],
   ];
   t.equal(new Set(values.map(digest)).size, values.length);
 });

@@ -2,10 +2,10 @@ import { HawserError } from '../../base/errors.js';
 import { checkRank, show } from '../checks.js';
 import { refuseArgument } from '../coll/arguments.js';
 import { Communicator } from '../communicator.js';
-import { decodeCopy, encode } from '../values/codec.js';
-import { Dispatcher, type Worker } from './dispatcher.js';
-import { noSuchTask, type Order, perform, type Reply, type Tasks } from './protocol.js';
+import { Dispatcher } from './dispatcher.js';
+import { noSuchTask, type Tasks, writeOrder } from './protocol.js';
 import { stream } from './stream.js';
+import { localWorker, remoteWorker, serve, type Worker } from './workers.js';
 
 /** What a task gives. */
 export type TaskResult<F extends Tasks[string]> = Awaited<ReturnType<F>>;
@@ -58,19 +58,21 @@ export class Pool<T extends Tasks> {
     return this.stream(name, items, false, 4 * this.workers);
   }
 
-  /** @internal Waits for the tasks that are running and, if `finish` is set, for the rest. */
+  /** @internal Waits for the tasks that are running and, if `finish` is set, for the rest. Then releases the workers. */
   async close(finish: boolean): Promise<void> {
     this.closed = !finish;
     if (!finish) this.dispatcher.dropWaiting();
     await this.dispatcher.drain();
     this.closed = true;
+    await this.dispatcher.release();
   }
 
   private async run<R>(name: string, args: unknown[]): Promise<R> {
     if (this.closed)
       throw new HawserError('HAWSER_INVALID_STATE', 'the pool has closed, since its main function has ended');
     if (!Object.hasOwn(this.tasks, name)) throw noSuchTask(this.tasks, name);
-    return (await this.dispatcher.submit({ name, args: encode(args) })) as R;
+    const order = writeOrder([name, ...args]);
+    return await new Promise<R>((resolve, reject) => this.dispatcher.submit({ order, resolve, reject }));
   }
 
   private stream<R>(
@@ -123,15 +125,8 @@ async function lead<T extends Tasks, R>(
   main: (pool: Pool<T>) => R | Promise<R>,
 ): Promise<R> {
   const others = Array.from({ length: link.size }, (_, rank) => rank).filter((rank) => rank !== link.rank);
-  const remote =
-    (rank: number): Worker =>
-    async (order) => {
-      await link.sendValue(order, rank);
-      return (await link.recvValue<Reply>(rank)).value;
-    };
-  const local: Worker = async (order) =>
-    decodeCopy(encode(await perform(tasks, decodeCopy(encode(order)) as Order))) as Reply;
-  const pool = new Pool(tasks, others.length > 0 ? others.map(remote) : [local]);
+  const workers = others.map((rank) => remoteWorker(link, rank));
+  const pool = new Pool(tasks, workers.length > 0 ? workers : [localWorker(tasks)]);
   let succeeded = false;
   try {
     const result = await main(pool);
@@ -139,14 +134,5 @@ async function lead<T extends Tasks, R>(
     return result;
   } finally {
     await pool.close(succeeded);
-    await Promise.all(others.map((rank) => link.sendValue(undefined, rank)));
-  }
-}
-
-async function serve(link: Communicator, tasks: Tasks, root: number): Promise<undefined> {
-  for (;;) {
-    const { value: order } = await link.recvValue<Order | undefined>(root);
-    if (order === undefined) return undefined;
-    await link.sendValue(await perform(tasks, order), root);
   }
 }

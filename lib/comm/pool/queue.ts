@@ -11,6 +11,11 @@ export class Queue<T> {
     this.incoming.push(item);
   }
 
+  /** Puts an item back at the front. */
+  unshift(item: T): void {
+    this.outgoing.push(item);
+  }
+
   shift(): T | undefined {
     if (this.outgoing.length === 0) [this.incoming, this.outgoing] = [this.outgoing, this.incoming.reverse()];
     return this.outgoing.pop();

@@ -8,18 +8,24 @@ import { decode, encodeWatched, type Encoded } from './codec.js';
 import { fromMessage, toMessage } from './message.js';
 import { lengthsMayVary, open } from './move.js';
 
-/** The butterfly carries each array's length and the short arrays. The long ones follow one by one. */
+/**
+ * The butterfly carries the value if all its arrays are short. Otherwise it carries an empty array, which no value
+ * starts with, then each array's length and the short arrays, and the long ones follow one by one.
+ */
 export function* bcastValue<T>(collective: Collective, value: T | undefined, root: number): Rounds<T> {
   open(collective, root);
   const atRoot = collective.rank === root;
   const isShort = ({ length }: { length: number }): boolean =>
     lengthsMayVary(collective) || suitsButterfly(collective, length);
   let arrays: Encoded = (atRoot && collective.attempt(() => encodeWatched(collective, value))) || [];
-  const lengths = bytesOf(Float64Array.from(arrays, ({ length }) => length));
-  const [listed, ...short] = yield* spread(collective, [lengths, ...arrays.filter(isShort)], root);
+  const outgoing = arrays.every(isShort)
+    ? arrays
+    : [NO_BYTES, bytesOf(Float64Array.from(arrays, ({ length }) => length)), ...arrays.filter(isShort)];
+  const carried = yield* spread(collective, outgoing, root);
+  if (carried[0].length > 0) return atRoot ? value! : (decode(carried) as T);
   if (!atRoot) {
-    short.reverse();
-    arrays = Array.from(new Float64Array(listed.buffer), (length) =>
+    const short = carried.slice(2).reverse();
+    arrays = Array.from(new Float64Array(carried[1].buffer), (length) =>
       isShort({ length }) ? short.pop()! : new Uint8Array(length),
     );
   }

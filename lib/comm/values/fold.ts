@@ -6,8 +6,11 @@ import { fromMessage, toMessage } from './message.js';
 
 const NOTHING: Encoded = encode(undefined);
 
-/** A partial result. Whatever serialising or the operator throws becomes the collective's fault. */
-class Accumulator<T> {
+/**
+ * A partial result. Whatever serialising or the operator throws becomes the collective's fault.
+ * It reads its value when it is made, so make it before the first round.
+ */
+export class Accumulator<T> {
   private encoded: Encoded;
   /** Whether the arrays of `encoded` may belong to the program. */
   private borrowed: boolean = true;
@@ -46,13 +49,11 @@ class Accumulator<T> {
 }
 
 /** Every rank gets the result, unless the collective has failed. Over `byHost`, this is also an agreement. */
-export function* foldValues<T>(
+export function* foldOver<T>(
   collective: Collective,
   { steps }: Topology,
-  value: T,
-  combine: (a: T, b: T) => T,
+  partial: Accumulator<T>,
 ): Rounds<T | undefined> {
-  const partial = new Accumulator(collective, value, combine);
   for (const { peer, sends, receives, down, earlier } of steps) {
     if (sends) partial.send(peer);
     if (receives) collective.recv(undefined, peer);
@@ -62,15 +63,23 @@ export function* foldValues<T>(
   return collective.sound ? partial.value() : undefined;
 }
 
+/** As `foldOver`, from a value. */
+export function foldValues<T>(
+  collective: Collective,
+  line: Topology,
+  value: T,
+  combine: (a: T, b: T) => T,
+): Rounds<T | undefined> {
+  return foldOver(collective, line, new Accumulator(collective, value, combine));
+}
+
 /** A binomial tree in rank order, whose top hands the result to the root. */
 export function* foldValuesTo<T>(
   collective: Collective,
   root: number,
-  value: T,
-  combine: (a: T, b: T) => T,
+  partial: Accumulator<T>,
 ): Rounds<T | undefined> {
   const { rank, size } = collective;
-  const partial = new Accumulator(collective, value, combine);
   const reach = rank === 0 ? size : rank & -rank;
   for (let distance = 1; distance < reach && rank + distance < size; distance *= 2) {
     collective.recv(undefined, rank + distance);
@@ -90,11 +99,9 @@ export function* foldValuesTo<T>(
 export function* scanValues<T>(
   collective: Collective,
   exclusive: boolean,
-  value: T,
-  combine: (a: T, b: T) => T,
+  prefix: Accumulator<T>,
 ): Rounds<T | undefined> {
   const { rank, size } = collective;
-  const prefix = new Accumulator(collective, value, combine);
   function* shift(distance: number, as: 'earlier' | 'result'): Rounds {
     if (rank + distance < size) prefix.send(rank + distance);
     if (rank >= distance) collective.recv(undefined, rank - distance);

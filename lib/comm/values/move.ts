@@ -21,7 +21,7 @@ export function open(collective: Collective, root?: number): void {
   collective.open(root ?? NO_ROOT, NO_OP, NO_TERMS, ANY_COUNT);
 }
 
-/** An equal value may serialise to another length in a replay, which must still choose the same algorithm. */
+/** The stack of an error may have another length in a replay, which must still choose the same algorithm. */
 export function lengthsMayVary({ stack }: Collective): boolean {
   return stack.turns !== undefined;
 }

@@ -11,13 +11,13 @@ import {
 } from '../coll/collective.js';
 import { FUNCTION_OP, type NamedOp, opNumber } from '../ops/op.js';
 import { type Combiner, scalarOp } from '../ops/scalar.js';
-import { foldValues, foldValuesTo, scanValues } from './fold.js';
+import { Accumulator, foldOver, foldValuesTo, scanValues } from './fold.js';
 
 const SCALARS: Record<string, Terms> = Object.fromEntries(
   ['number', 'bigint', 'boolean'].map((type) => [type, termsOf(type)]),
 );
 
-type Fold = (operand: unknown, combine: Combiner) => Rounds<unknown>;
+type Fold = (partial: Accumulator<unknown>) => Rounds<unknown>;
 
 function open(collective: Collective, value: unknown, op: unknown, root: number): [Combiner, unknown] {
   const number = opNumber(collective, op);
@@ -40,8 +40,9 @@ function* run<T>(
   fold: Fold,
 ): Rounds<T> {
   const [combine, operand] = open(collective, value, op, root);
+  const partial = new Accumulator(collective, operand, combine);
   if (!agrees) yield* agree(collective);
-  const result = yield* fold(operand, combine);
+  const result = yield* fold(partial);
   collective.stopUnlessSound();
   // The function, or serialising for it, may have thrown on another rank.
   if (typeof op === 'function') yield* agree(collective);
@@ -51,8 +52,8 @@ function* run<T>(
 export function allreduceValue<T>(collective: Collective, value: T, op: unknown): Rounds<T> {
   const { byHost, byRank } = collective.group;
   const line = typeof op === 'function' ? byRank : byHost;
-  return run(collective, value, op, NO_ROOT, line === byHost, (...operands) =>
-    foldValues(collective, line, ...operands),
+  return run(collective, value, op, NO_ROOT, line === byHost, (partial) =>
+    foldOver(collective, line, partial),
   );
 }
 
@@ -63,13 +64,9 @@ export function reduceValue<T>(
   root: number,
 ): Rounds<T | undefined> {
   checkRank(collective.stack, root, collective.size, 'root');
-  return run(collective, value, op, root, false, (...operands) =>
-    foldValuesTo(collective, root, ...operands),
-  );
+  return run(collective, value, op, root, false, (partial) => foldValuesTo(collective, root, partial));
 }
 
 export function scanValue<T>(collective: Collective, value: T, op: unknown, exclusive: boolean): Rounds<T> {
-  return run(collective, value, op, NO_ROOT, false, (...operands) =>
-    scanValues(collective, exclusive, ...operands),
-  );
+  return run(collective, value, op, NO_ROOT, false, (partial) => scanValues(collective, exclusive, partial));
 }

@@ -1,0 +1,106 @@
+import assert from 'node:assert/strict';
+import { runInNewContext } from 'node:vm';
+import fc from 'fast-check';
+import t from 'tap';
+import { decode, decodeCopy, encode } from '../../dist/lib/comm/values/codec.js';
+import { assertSameGraph, chain, values } from './graphs.js';
+
+const carried = (value) => decodeCopy(encode(value));
+const assertCloned = (value) => assertSameGraph(carried(value), structuredClone(value));
+const range = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+t.test('any graph arrives as structuredClone would give it', async (t) => {
+  t.doesNotThrow(() => fc.assert(fc.property(values, assertCloned), { seed: 11, numRuns: 400 }));
+});
+
+t.test('a copy has the bytes of its original, whatever was written between them', async (t) => {
+  const property = fc.property(values, values, (value, other) => {
+    const first = encode(value);
+    encode(other);
+    assert.deepEqual(encode(structuredClone(value)), first);
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 12, numRuns: 150 }));
+});
+
+t.test('values at the edges of the format', async (t) => {
+  const edges = {
+    'many shapes': range(2000, (index) => ({ [`key${index % 700}`]: index, shared: 1 })),
+    'one shape, many times': range(500, (index) =>
+      JSON.parse(`{"__proto__":${index},"a\\"\\u2028":[],"2":0.5}`),
+    ),
+    'many keys': Object.fromEntries(range(300, (index) => [`key${index}`, index])),
+    'a vast sparse array': Object.assign([], { 5: 1, [2 ** 32 - 2]: 2 }),
+    'a name for a hole': Object.assign(new Array(2), { 0: 1, name: 2 }),
+    'a long array with a name': Object.assign(Array(500).fill(0.5), { unit: ' more items ]' }),
+    'a long array with a hole': Object.assign(Array(500).fill(1), { length: 501 }),
+    'long text': ['é'.repeat(100_000), `${'x'.repeat(100_000)}\ud800`],
+    'another realm': runInNewContext(
+      '({ list: [1, {}], map: new Map([[1, new Date(5)]]), e: new TypeError("x") })',
+    ),
+    'a getter that sends a value': {
+      before: [1],
+      get inner() {
+        return carried({ before: 'x' });
+      },
+      after: 2,
+    },
+  };
+  for (const [name, value] of Object.entries(edges)) t.doesNotThrow(() => assertCloned(value), name);
+  t.match(carried(new ArrayBuffer(3, { maxByteLength: 9 })), { byteLength: 3, maxByteLength: 9 });
+});
+
+t.test('a long chain of causes may lead back to its error', async (t) => {
+  const first = new Error('first', { cause: 0 });
+  first.cause = range(100, String).reduce((cause, message) => new TypeError(message, { cause }), first);
+  t.doesNotThrow(() => assertSameGraph(carried(first), first));
+});
+
+t.test('depth has no limit, even where the stack is nearly full', async (t) => {
+  const value = chain(30_000);
+  carried(chain(100));
+  let copy;
+  const descend = () => {
+    let above;
+    try {
+      above = descend();
+    } catch {
+      return 0;
+    }
+    if (above === 1000) copy = carried(value);
+    return above + 1;
+  };
+  descend();
+  t.doesNotThrow(() => assertSameGraph(copy, value));
+});
+
+t.test('what structuredClone refuses is refused, with its place', async (t) => {
+  const gone = new Float64Array(4);
+  structuredClone(gone.buffer, { transfer: [gone.buffer] });
+  const refused = [Symbol('s'), Object(Symbol()), () => {}, new WeakMap(), new WeakRef(t), Promise.resolve()];
+  refused.push(new Map().keys(), (function* () {})(), new Intl.Collator(), gone, gone.buffer);
+  refused.push(
+    new WebAssembly.Memory({ initial: 1 }),
+    new WebAssembly.Module(Buffer.from('\0asm\x01\0\0\0')),
+  );
+  refused.push(new SharedArrayBuffer(1));
+  for (const part of refused) {
+    t.throws(() => encode({ list: [0, part] }), {
+      code: 'HAWSER_INVALID_ARGUMENT',
+      message: /value\.list\[1\] is /,
+    });
+  }
+  t.same(carried({ list: [0, 1] }), { list: [0, 1] });
+});
+
+t.test('a head that is cut short is an error', async (t) => {
+  const [head] = encode({ text: 'abc', list: [1.5, {}], map: new Map([[1n, Int8Array.of(1)]]), last: 0.5 });
+  for (let length = 0; length < head.length; length++)
+    assert.throws(() => decode([head.slice(0, length)]), { code: 'HAWSER_TYPE_MISMATCH' });
+  t.equal(decode([head]).last, 0.5);
+});
+
+t.test('short values share a buffer, and keep their bytes', async (t) => {
+  const heads = range(5000, (id) => encode({ id, name: 'abc' })[0]);
+  t.ok(new Set(heads.map(({ buffer }) => buffer)).size < 10);
+  t.ok(heads.every((head, id) => decode([head]).id === id));
+});

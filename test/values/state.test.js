@@ -1,0 +1,159 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import t from 'tap';
+import { alloc, isAllocated } from '../../dist/lib/base/alloc.js';
+import { HawserError } from '../../dist/lib/base/errors.js';
+import { Strided, strided } from '../../dist/lib/data/strided.js';
+import { decodeState, encodeState } from '../../dist/lib/values/state.js';
+import { Classes } from '../../dist/lib/values/traits.js';
+import { assertSameGraph, chain, Point, values } from './graphs.js';
+
+const stored = (arrays) => arrays.map((bytes) => new Uint8Array(bytes));
+
+function restored(state, listed = [], warn = assert.fail) {
+  const classes = new Classes(listed);
+  return decodeState(stored(encodeState(state, { classes, warn })), classes);
+}
+
+t.test('any graph comes back as it was', async (t) => {
+  const property = fc.property(values, (value) => assertSameGraph(restored(value, [Point]), value));
+  t.doesNotThrow(() => fc.assert(property, { seed: 13, numRuns: 200, examples: [[chain(10_000)]] }));
+});
+
+for (const bytes of [64, 65_536]) {
+  const buffers = {
+    plain: new ArrayBuffer(bytes),
+    shared: new SharedArrayBuffer(bytes),
+    allocated: alloc(Uint8Array, bytes).buffer,
+    WebAssembly: new WebAssembly.Memory({ initial: 1 }).buffer,
+  };
+  for (const [name, buffer] of Object.entries(buffers)) {
+    t.test(`views of ${bytes} bytes of ${name} memory overlap as they did`, async (t) => {
+      const all = new Uint8Array(buffer, 0, bytes).fill(3);
+      const views = [
+        new Float64Array(buffer, 8, 2),
+        new DataView(buffer, 9, 3),
+        Buffer.from(buffer, 5, 20),
+        all,
+      ];
+      for (const state of [views, [...views, buffer], views.slice(0, 2)]) {
+        const copy = restored(state);
+        t.doesNotThrow(() => assert.deepEqual(copy, state));
+        t.equal(new Set(copy.map((part) => part.buffer ?? part)).size, 1);
+        t.same(
+          copy.map((part) => part.byteOffset),
+          state.map((part) => part.byteOffset),
+        );
+        const [{ buffer: back }] = copy;
+        t.same(
+          [back.constructor.name, back.byteLength, isAllocated(back)],
+          [buffer.constructor.name, buffer.byteLength, name === 'allocated'],
+        );
+      }
+    });
+  }
+}
+
+t.test('bytes that no view covers are not saved', async (t) => {
+  const pool = Buffer.from('mine, a secret, mine too');
+  const state = [pool.subarray(0, 4), pool.subarray(16), new Float64Array(1e6).subarray(10, 12)];
+  const saved = Buffer.concat(encodeState(state));
+  t.notOk(saved.includes('secret'));
+  t.ok(saved.length < 200);
+  t.same(restored(state), state);
+});
+
+t.test('a large array is saved from where it lies, once, and restored where it was read', async (t) => {
+  const grid = new Float64Array(40_000);
+  const arrays = encodeState({ grid, top: grid.subarray(0, 20_000), bottom: grid.subarray(20_000) });
+  t.equal(arrays.length, 3);
+  t.ok(arrays[2].buffer === grid.buffer);
+  const read = stored(arrays);
+  t.ok(decodeState(read).bottom.buffer === read[2].buffer);
+});
+
+t.test('a view of a resizable buffer follows its length only if it did', async (t) => {
+  for (const Type of [ArrayBuffer, SharedArrayBuffer]) {
+    const buffer = new Type(16, { maxByteLength: 64 });
+    const copy = restored([new Int32Array(buffer, 4), new Int32Array(buffer, 4, 3), new DataView(buffer)]);
+    copy[0].buffer[Type === ArrayBuffer ? 'resize' : 'grow'](64);
+    t.same(
+      copy.map(({ byteLength }) => byteLength),
+      [60, 12, 64],
+    );
+  }
+});
+
+t.test('errors, frozen objects and hidden or added properties come back', async (t) => {
+  const pattern = /a/g;
+  pattern.test('banana');
+  const state = {
+    errors: [new HawserError('HAWSER_TIMEOUT', 'late'), new AggregateError([new URIError('one')], 'all')],
+    renamed: Object.assign(new TypeError('odd'), { name: 'Odd', code: 7 }),
+    frozen: Object.freeze([Object.freeze({ a: 1 }), Object.seal({ b: 2 })]),
+    hidden: Object.defineProperty({}, 'id', { value: [5] }),
+    added: [new Map(), new Float32Array(2), new Float32Array(100)].map((part) =>
+      Object.assign(part, { unit: 'm' }),
+    ),
+    pattern,
+  };
+  const copy = restored(state);
+  t.doesNotThrow(() => assertSameGraph(copy, state));
+  t.same([Object.isFrozen(copy.frozen[0]), Object.isFrozen(copy.frozen[1])], [true, false]);
+});
+
+t.test('a strided section keeps its array', async (t) => {
+  const grid = new Float64Array(9);
+  const copy = restored({ grid, column: strided(grid, { blocks: 3, blockLength: 1, stride: 3 }) });
+  t.ok(copy.column instanceof Strided && copy.column.array === copy.grid);
+});
+
+t.test('named classes come back, and what cannot is told', async (t) => {
+  class Tally extends Map {}
+  class Vault {
+    #coins = 0;
+    count = () => this.#coins;
+  }
+  t.type(restored([new Tally([[1, 2]])], [Tally])[0], Tally);
+  t.throws(() => new Classes([class Safe extends Vault {}]), /Safe has #private members/);
+  t.throws(() => new Classes([Tally, class Tally {}]), /two of the classes are named 'Tally'/);
+  t.throws(() => decodeState(encodeState(new Tally(), { classes: new Classes([Tally]) })), /holds a Tally/);
+  for (const [part, loss] of [
+    [new Point(), /^state\.part is a Point, .*classes: \[Point\]/],
+    [
+      {
+        get x() {
+          return 1;
+        },
+      },
+      /^state\.part has a getter/,
+    ],
+    [{ [Symbol('s')]: 1 }, /^state\.part has the key Symbol\(s\)/],
+    [Object.assign(new Error('x'), { retry() {}, cache: new WeakMap() }), /retry is the function/],
+  ]) {
+    const losses = [];
+    const { first, again } = restored(
+      { part, ...((list) => ({ first: list, again: list }))([]) },
+      [],
+      (text) => losses.push(text),
+    );
+    t.match(losses, [loss]);
+    t.equal(first, again);
+  }
+  t.throws(() => encodeState({ lazy: new Proxy({}, {}) }), /state\.lazy is a Proxy/);
+});
+
+t.test('the stored form of version 1 stays readable, and another version is refused', async (t) => {
+  const grid = Int16Array.of(1, 2, 3);
+  const state = [
+    { step: 300, name: 'é', grid, row: grid.subarray(1) },
+    Object.freeze(new Map([[1n, [0.5]]])),
+  ];
+  const arrays = [
+    '0f020c180409047374657009046e616d650904677269640903726f77062c0100000901e91d050000431d050002421302080901311101000000000000e03f0f010f040b0402040f0002',
+    '0f02410f010f044046020f010f02401a0306010002000300',
+  ].map((hex) => new Uint8Array(Buffer.from(hex, 'hex')));
+  t.doesNotThrow(() => assertSameGraph(decodeState(arrays), state));
+  arrays[1][2]++;
+  t.throws(() => decodeState(arrays), /has version 2, and this Hawser reads 1/);
+});

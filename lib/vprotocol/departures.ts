@@ -1,5 +1,6 @@
 import { HawserError } from '../base/errors.js';
 import type { Timer } from '../base/timers.js';
+import type { Chain } from '../pml/chain.js';
 import { ANY_SOURCE } from '../pml/pml.js';
 import { laneOf } from './digest.js';
 import { type LoggedRequest, Role } from './logged-request.js';
@@ -23,7 +24,7 @@ export class Departures {
   /** @param fail Ends a request with an error. */
   constructor(
     private readonly peers: Peers,
-    private readonly requests: readonly LoggedRequest[],
+    private readonly requests: Chain<LoggedRequest>,
     private readonly around: Surroundings,
     private readonly fail: (request: LoggedRequest, error: Error) => void,
   ) {
@@ -31,7 +32,7 @@ export class Departures {
   }
 
   checkAll(graceOver: boolean = false): void {
-    for (const request of this.requests) this.check(request, graceOver);
+    for (const request of this.requests.toArray()) this.check(request, graceOver);
   }
 
   check(request: LoggedRequest, graceOver: boolean = false): void {

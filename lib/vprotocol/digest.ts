@@ -19,6 +19,11 @@ export function laneOf(context: number): number {
   return context & 1 ? context : 0;
 }
 
+/** Names a message among all those to, or all those from, other ranks. */
+export function keyOf(peer: number, context: number, number: number): string {
+  return `${peer}:${laneOf(context)}:${number}`;
+}
+
 /** A message up to this long is summed in JavaScript, since a native call would cost more. */
 export const SHORT_BYTES = 128;
 

@@ -20,6 +20,7 @@ export class Journal {
   // What is left to replay, with the next event last.
   private readonly outcomes: LoggedEvent[] = [];
   private readonly settlements: LoggedEvent[] = [];
+  readonly withdrawals: LoggedEvent[];
 
   private readonly batch: EventBatch = new EventBatch();
   private missed: boolean = false;
@@ -35,6 +36,9 @@ export class Journal {
     }
     this.outcomes.sort((a, b) => b.call - a.call);
     this.settlements.reverse();
+    this.withdrawals = this.outcomes
+      .filter(({ kind }) => kind === EventKind.Withdrawn)
+      .sort((a, b) => b.values[0] - a.values[0]);
   }
 
   /** True while the log still says what happens next. */

@@ -1,3 +1,4 @@
+import type { Linked } from '../pml/chain.js';
 import { Operation } from '../pml/operation.js';
 import type { Envelope, Pml, Request } from '../pml/pml.js';
 import type { LoggedEvent } from './events.js';
@@ -12,7 +13,7 @@ export const enum Role {
 }
 
 /** A request as the program has it. It outlasts the PML's own, of which a restart can cost it several, or leave it none. */
-export class LoggedRequest extends Operation implements Request {
+export class LoggedRequest extends Operation implements Request, Linked<LoggedRequest> {
   role: Role = Role.Free;
   peer: number = 0;
   context: number = 0;
@@ -36,6 +37,8 @@ export class LoggedRequest extends Operation implements Request {
   /** Where the message of a receive will come, if its source is named and it is not being replayed. */
   lane: InLane | undefined = undefined;
   inner: Request | undefined = undefined;
+  previous: LoggedRequest | undefined = undefined;
+  next: LoggedRequest | undefined = undefined;
 
   private readonly innerDone: () => void;
 

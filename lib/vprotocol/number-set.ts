@@ -1,10 +1,20 @@
-/** A set of message numbers, as merged ranges. Numbers mostly come in order, so there are few. */
+/** So few ranges may always wait to be merged. */
+const UNMERGED_BOUNDS = 64;
+
+/** A set of message numbers, as ranges. Those added out of order are merged in bulk, so that any order is cheap. */
 export class NumberSet {
-  /** Rising pairs: a range's first number, then the one after its last. */
-  readonly bounds: number[] = [];
+  private ranges: number[] = [];
+  /** How long `ranges` was when it went out of order, or 0 while it is in order. */
+  private ordered: number = 0;
 
   constructor(bounds: ArrayLike<number> = []) {
     this.addAll(bounds);
+  }
+
+  /** Rising pairs: a range's first number, then the one after its last. */
+  get bounds(): number[] {
+    if (this.ordered > 0) this.merge();
+    return this.ranges;
   }
 
   has(number: number): boolean {
@@ -13,15 +23,16 @@ export class NumberSet {
 
   /** Adds the numbers from `from` up to, but not including, `to`. */
   add(from: number, to: number): void {
-    const { bounds } = this;
-    if (bounds.length > 0 && bounds[bounds.length - 1] === from) {
-      bounds[bounds.length - 1] = to;
+    const { ranges } = this;
+    const { length } = ranges;
+    if (length > 0 && ranges[length - 1] === from) {
+      ranges[length - 1] = to;
       return;
     }
     if (from >= to) return;
-    const start = this.boundsUpTo(from - 1);
-    const end = this.boundsUpTo(to);
-    bounds.splice(start, end - start, ...(start % 2 === 0 ? [from] : []), ...(end % 2 === 0 ? [to] : []));
+    if (this.ordered === 0 && length > 0 && from < ranges[length - 1]) this.ordered = length;
+    ranges.push(from, to);
+    if (this.ordered > 0 && length > 2 * this.ordered + UNMERGED_BOUNDS) this.merge();
   }
 
   addAll(bounds: ArrayLike<number>): void {
@@ -38,12 +49,26 @@ export class NumberSet {
     return count;
   }
 
+  /** A union does not depend on which start goes with which end, so each are sorted alone. */
+  private merge(): void {
+    const { ranges } = this;
+    const [starts, ends] = [0, 1].map((side) =>
+      new Float64Array(ranges.length / 2).map((_, index) => ranges[2 * index + side]).sort(),
+    );
+    this.ranges = [starts[0]];
+    for (let index = 1; index < starts.length; index++)
+      if (starts[index] > ends[index - 1]) this.ranges.push(ends[index - 1], starts[index]);
+    this.ranges.push(ends[ends.length - 1]);
+    this.ordered = 0;
+  }
+
   private boundsUpTo(number: number): number {
+    const { bounds } = this;
     let low = 0;
-    let high = this.bounds.length;
+    let high = bounds.length;
     while (low < high) {
       const middle = (low + high) >>> 1;
-      if (this.bounds[middle] <= number) low = middle + 1;
+      if (bounds[middle] <= number) low = middle + 1;
       else high = middle;
     }
     return low;

@@ -1,5 +1,6 @@
 import type { Payload } from '../data/convertor.js';
 import type { Engine } from '../engine/engine.js';
+import { Chain } from '../pml/chain.js';
 import type { PmlHooks } from '../pml/core.js';
 import { Operation } from '../pml/operation.js';
 import {
@@ -24,13 +25,15 @@ import type { Settler } from './settler.js';
 import { Setup } from './setup.js';
 import type { Surroundings } from './surroundings.js';
 
+const KEPT_REQUESTS = 1024;
+
 /** The PML as a program sees it under recovery: what it sends is logged, and so is each choice that timing makes. */
 export class PessimistPml implements Pml, PmlHooks {
   readonly peers: Peers;
   readonly setup: Setup;
   readonly departures: Departures;
-  /** Every request made, in use or not. Restarts and checkpoints are rare enough to look through them all. */
-  readonly requests: LoggedRequest[] = [];
+  /** Those that the program has not released. */
+  readonly requests: Chain<LoggedRequest> = new Chain();
 
   private readonly free: LoggedRequest[] = [];
   private readonly deliveries: Deliveries;
@@ -180,7 +183,8 @@ export class PessimistPml implements Pml, PmlHooks {
     const request = released as LoggedRequest;
     request.role = Role.Free;
     request.parts = undefined;
-    this.free.push(request);
+    this.requests.remove(request);
+    if (this.free.length < KEPT_REQUESTS) this.free.push(request);
   }
 
   test(requests: readonly (Request | undefined)[], want: Want): readonly number[] | undefined {
@@ -212,7 +216,7 @@ export class PessimistPml implements Pml, PmlHooks {
   /** The PML's hook for each envelope, in order. */
   admit(peer: number, context: number, tag: number, stamp: number): number {
     const verdict = this.peers.admit(peer, context, tag, stamp);
-    this.probes.check();
+    if (verdict >= 0 && context >= 0) this.probes.arrived(peer, context, Math.floor(verdict / 2));
     return verdict;
   }
 
@@ -226,7 +230,7 @@ export class PessimistPml implements Pml, PmlHooks {
     lane.taken.add(number, number + 1);
     inner.stamp = request!.stamp = 2 * number;
     request!.matched = true;
-    this.probes.check();
+    this.probes.arrived(request!.peer, request!.context, number);
     return true;
   }
 
@@ -274,8 +278,7 @@ export class PessimistPml implements Pml, PmlHooks {
   }
 
   private take(): LoggedRequest {
-    if (this.free.length > 0) return this.free.pop()!;
-    const request = new LoggedRequest(this.inner, this.conclude);
+    const request = this.free.pop() ?? new LoggedRequest(this.inner, this.conclude);
     this.requests.push(request);
     return request;
   }

@@ -97,7 +97,7 @@ export class Pessimist {
     const { journal, pml } = this;
     if (this.checkpoints.unclaimed) journal.diverged('it finished without calling restore()');
     const message = `rank ${this.around.rank}: this rank finalized while the receive was waiting`;
-    for (const request of pml.requests) {
+    for (const request of pml.requests.toArray()) {
       if (request.role !== Role.Free && !request.done)
         pml.cancel(request, new HawserError('HAWSER_FINALIZED', message));
     }
@@ -134,14 +134,12 @@ export class Pessimist {
   }
 
   private unfinishedSends(): LoggedRequest[] {
-    return this.pml.requests.filter((request) => request.role === Role.Send && !request.done);
+    return this.pml.requests.toArray().filter((request) => request.role === Role.Send && !request.done);
   }
 
   private checkIdle(call: string): void {
     // A buffered send is the only one that has a callback but no promise. The program has no request for it.
-    const active = this.pml.requests.some(
-      ({ role, onDone }) => role !== Role.Free && !(role === Role.Send && onDone),
-    );
+    const active = this.pml.requests.toArray().some(({ role, onDone }) => !(role === Role.Send && onDone));
     if (!active && this.settler.outstanding === 0 && !this.turns.busy) return;
     const message = `rank ${this.around.rank}: ${call} is refused while a request is active: wait for it, or cancel it`;
     throw new HawserError('HAWSER_INVALID_STATE', message);

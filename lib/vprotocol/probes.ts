@@ -1,8 +1,7 @@
 import type { Operation } from '../pml/operation.js';
 import type { Envelope } from '../pml/pml.js';
-import { laneOf } from './digest.js';
+import { keyOf, laneOf } from './digest.js';
 import type { LoggedEvent } from './events.js';
-import type { InLane } from './inbox.js';
 import type { Peers } from './peers.js';
 
 export function valuesOf({ peer, stamp, tag, length, signature }: Envelope): number[] {
@@ -18,21 +17,25 @@ export function envelopeOf({ values: [peer, stamp, tag, length, signature] }: Lo
  * may cover it. Each still waits for its message, which the program is entitled to find once the replay is over.
  */
 export class Probes {
-  private waiting: { operation: Operation; lane: InLane; number: number }[] = [];
+  /** By the message that they wait for. */
+  private readonly waiting: Map<string, Operation[]> = new Map();
 
   constructor(private readonly peers: Peers) {}
 
   completeOnArrival(operation: Operation, context: number, { peer, stamp }: Envelope): Operation {
-    const lane = this.peers.of(peer).inbox.lane(laneOf(context));
-    this.waiting.push({ operation, lane, number: Math.floor(stamp / 2) });
-    this.check();
+    const number = Math.floor(stamp / 2);
+    const key = keyOf(peer, context, number);
+    if (this.peers.of(peer).inbox.lane(laneOf(context)).has(number)) operation.complete();
+    else if (this.waiting.has(key)) this.waiting.get(key)!.push(operation);
+    else this.waiting.set(key, [operation]);
     return operation;
   }
 
-  check(): void {
-    if (this.waiting.length === 0) return;
-    const all = this.waiting;
-    this.waiting = all.filter(({ lane, number }) => !lane.has(number));
-    for (const { operation, lane, number } of all) if (lane.has(number)) operation.complete();
+  arrived(peer: number, context: number, number: number): void {
+    if (this.waiting.size === 0) return;
+    const key = keyOf(peer, context, number);
+    const operations = this.waiting.get(key);
+    this.waiting.delete(key);
+    for (const operation of operations ?? []) operation.complete();
   }
 }

@@ -140,7 +140,9 @@ export class Settler {
 
   /** A promise may be waiting for it, and then only the event loop can help. */
   private withdrawalDue(): boolean {
-    for (const { values } of this.withdrawals) if (values[0] <= this.journal.clock) return true;
+    const { withdrawals, clock } = this.journal;
+    for (let next; (next = withdrawals.at(-1)) && next.values[0] <= clock; withdrawals.pop())
+      if (this.withdrawals.has(next)) return true;
     return false;
   }
 

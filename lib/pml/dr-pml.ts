@@ -250,6 +250,16 @@ export class DrPml implements Pml {
     return takeSnapshot(this.core.rank, this.matchers, this.peers.toArray());
   }
 
+  eagerLimit(rank: number): number {
+    return this.peers.reach(rank)?.endpoint.eagerLimit ?? 0;
+  }
+
+  /** Whether there is credit for a message, behind sends of at most `ahead` bytes that may wait for room. */
+  hasCredit(rank: number, length: number, ahead: number): boolean {
+    const peer = this.peers.reach(rank);
+    return peer === undefined || peer.credit.allows(peer.outbox.backlogged ? length + ahead : length);
+  }
+
   railStats(): RailStats[] {
     return this.bml.stats();
   }

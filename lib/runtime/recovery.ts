@@ -47,6 +47,8 @@ export class Recovery implements JobListener {
       events: this.eventStore(link),
       checkpoints: new CheckpointFiles(link, bootstrap.rank, bootstrap.incarnation),
       spill: new SpillFile(link.scratchDirectory, bootstrap.rank, fail),
+      eagerLimit: (peer) => this.eagerLimit(peer),
+      hasCredit: (peer, length, ahead) => pml.hasCredit(peer, length, ahead),
       checksum: crc32c,
       valueDigest,
       afterMicrotasks,
@@ -87,6 +89,16 @@ export class Recovery implements JobListener {
     const released = new Operation();
     this.rank.bootstrap.leave(() => released.complete());
     this.engine.block(released);
+  }
+
+  /** Two ranks that a lost host has parted, or brought together, began on another transport. */
+  private eagerLimit(peer: number): number {
+    const { bootstrap, cards, pml, settings } = this.rank;
+    const hosts = bootstrap.hostMap();
+    const moved = (hosts[peer] === hosts[bootstrap.rank]) !== (cards.of(peer).hostId === cards.hostId);
+    return moved
+      ? Math.max(settings.smEagerLimit, settings.tcpEagerLimit, settings.verbsEagerLimit)
+      : pml.eagerLimit(peer);
   }
 
   private eventStore(link: RecoveryLink): EventStore {

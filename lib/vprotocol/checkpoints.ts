@@ -65,7 +65,7 @@ export class Checkpoints {
   /** Ends set-up, and gives the state of the last checkpoint. */
   restore(): Uint8Array[] | undefined {
     const { journal, loaded } = this;
-    const { setup, peers, departures } = this.pml;
+    const { setup, peers } = this.pml;
     if (setup.ended) this.refuse('restore() may be called only once');
     this.setupMark = { clock: journal.clock, digest: setup.digest };
     if (loaded !== undefined) {
@@ -79,7 +79,7 @@ export class Checkpoints {
     this.around.events.restored();
     setup.ended = true;
     setup.muted = false;
-    this.setupContexts = new Set(departures.members.keys());
+    this.setupContexts = new Set(peers.members.keys());
     for (const { inbox } of peers.known.values()) for (const lane of inbox.lanes.values()) lane.endSetup();
     this.loaded = undefined;
     return loaded?.state;
@@ -87,10 +87,10 @@ export class Checkpoints {
 
   save(state: readonly Uint8Array[]): void {
     const { journal } = this;
-    const { peers, departures } = this.pml;
+    const { peers } = this.pml;
     if (this.setupMark === undefined)
       this.refuse('call restore() after set-up, before the first checkpoint()');
-    if ([...departures.members.keys()].some((context) => !this.setupContexts.has(context))) {
+    if ([...peers.members.keys()].some((context) => !this.setupContexts.has(context))) {
       this.refuse(
         'checkpoint() is refused while a communicator made after restore() is alive: free it, or make it earlier',
       );
@@ -98,6 +98,7 @@ export class Checkpoints {
     // A program may checkpoint by the clock. Saving here would drop events that are still to be replayed.
     if (journal.replaying) return;
     journal.flush();
+    for (const { outbox } of peers.known.values()) outbox.log.retire(peers.isOpen);
     const contents: Contents = {
       setup: this.setupMark,
       clock: journal.clock,

@@ -14,7 +14,7 @@ export const enum EventKind {
   Selected,
   /** The program cancelled or aborted the operation: how many calls it had made by then. */
   Withdrawn,
-  /** The operation timed out, or its peer had finished. The bytes are the error's code and message. */
+  /** The operation timed out, or its peer had finished. The bytes are the error's code and message. A send has a 1 if that was at once. */
   Failed,
   /** The program went on, from a later task, while this promise was its only one. */
   Overtaken,
@@ -22,6 +22,10 @@ export const enum EventKind {
   Settled,
   /** What `logged` gave, in the bytes. */
   Value,
+  /** As `Failed`, for a send within a collective, which has no call of its own: its peer, context and number. */
+  Undelivered,
+  /** Output left after this call. Unlike the rest, it says nothing of how the calls before it ended. */
+  Printed,
 }
 
 export interface LoggedEvent {

@@ -3,6 +3,11 @@ import { deserialize, serialize } from 'node:v8';
 import { HawserError } from '../base/errors.js';
 import { EventKind, type LoggedEvent } from './events.js';
 import { type Journal, NO_VALUES } from './journal.js';
+import type { LoggedRequest } from './logged-request.js';
+
+function bytesOf({ code, message }: HawserError): Uint8Array {
+  return serialize([code, message]);
+}
 
 /** Hawser's own errors are kept whole, so that a replay need not sit through a time-out. The program's reason is not. */
 export function recordGivingUp(journal: Journal, call: number, reason: unknown): void {
@@ -10,10 +15,21 @@ export function recordGivingUp(journal: Journal, call: number, reason: unknown):
     reason instanceof HawserError &&
     (reason.code === 'HAWSER_TIMEOUT' || reason.code === 'HAWSER_PEER_LEFT')
   ) {
-    journal.record(EventKind.Failed, call, NO_VALUES, serialize([reason.code, reason.message]));
+    journal.record(EventKind.Failed, call, NO_VALUES, bytesOf(reason));
   } else {
     journal.record(EventKind.Withdrawn, call, [journal.clock]);
   }
+}
+
+export function recordFailedSend(
+  journal: Journal,
+  send: LoggedRequest,
+  error: HawserError,
+  atOnce: boolean,
+): void {
+  const { call, peer, context, number } = send;
+  if (call !== 0) journal.record(EventKind.Failed, call, [Number(atOnce)], bytesOf(error));
+  else journal.record(EventKind.Undelivered, journal.clock, [peer, context, number], bytesOf(error));
 }
 
 export function errorOf({ bytes }: LoggedEvent): HawserError {

@@ -105,4 +105,9 @@ export class Inbox {
     if (lane === undefined) this.lanes.set(id, (lane = new InLane(id)));
     return (this.last = lane);
   }
+
+  forget(id: number): void {
+    this.lanes.delete(id);
+    this.last = undefined;
+  }
 }

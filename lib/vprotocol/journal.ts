@@ -1,5 +1,6 @@
 import { HawserError } from '../base/errors.js';
 import { NO_BYTES } from '../base/bytes.js';
+import { keyOf } from './digest.js';
 import { EventBatch, EventKind, eventsIn, type LoggedEvent } from './events.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -15,6 +16,11 @@ export class Journal {
   /** Hears of each call, while set. */
   onCall: (() => void) | undefined = undefined;
 
+  /** The last call after which an earlier incarnation printed. */
+  readonly printedBefore: number = 0;
+  /** The sends within collectives that failed before, and that the replay has yet to make. */
+  readonly undelivered: Map<string, LoggedEvent> = new Map();
+
   /** The last call that earlier incarnations are known to have made. */
   private readonly horizon: number = 0;
   // What is left to replay, with the next event last.
@@ -23,17 +29,26 @@ export class Journal {
   readonly withdrawals: LoggedEvent[];
 
   private readonly batch: EventBatch = new EventBatch();
+  private printed: number;
   private missed: boolean = false;
   private unflushed: boolean = false;
 
   constructor(private readonly around: Surroundings) {
     for (const batch of [...around.events.setupEvents, ...around.events.laterEvents]) {
       for (const event of eventsIn(batch)) {
-        const settled = event.kind === EventKind.Settled;
-        this.horizon = Math.max(this.horizon, settled ? event.values[0] : event.call);
-        if (event.kind !== EventKind.Reached) (settled ? this.settlements : this.outcomes).push(event);
+        const { kind, call, values } = event;
+        if (kind === EventKind.Printed) {
+          this.printedBefore = Math.max(this.printedBefore, call);
+          continue;
+        }
+        this.horizon = Math.max(this.horizon, kind === EventKind.Settled ? values[0] : call);
+        if (kind === EventKind.Settled) this.settlements.push(event);
+        else if (kind === EventKind.Undelivered)
+          this.undelivered.set(keyOf(values[0], values[1], values[2]), event);
+        else if (kind !== EventKind.Reached) this.outcomes.push(event);
       }
     }
+    this.printed = this.printedBefore;
     this.outcomes.sort((a, b) => b.call - a.call);
     this.settlements.reverse();
     this.withdrawals = this.outcomes
@@ -95,11 +110,15 @@ export class Journal {
   /** Call before output. */
   publish(): void {
     if (this.missed) this.append();
+    if (this.clock <= this.printed) return;
+    this.printed = this.clock;
+    this.batch.add(EventKind.Printed, this.clock, NO_VALUES, NO_BYTES);
+    this.around.events.append(this.batch.take());
   }
 
   /** Call before anything reaches a peer. */
   flush(): void {
-    this.publish();
+    if (this.missed) this.append();
     if (!this.unflushed) return;
     this.unflushed = false;
     this.around.events.flush();

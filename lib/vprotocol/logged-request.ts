@@ -34,6 +34,8 @@ export class LoggedRequest extends Operation implements Request, Linked<LoggedRe
   inDoubt: boolean = false;
   /** Whether the log says which message it took. */
   matchLogged: boolean = false;
+  /** Whether a send began after its peer had finished. Only a match, or the peer's word, ends it. */
+  late: boolean = false;
   /** Where the message of a receive will come, if its source is named and it is not being replayed. */
   lane: InLane | undefined = undefined;
   inner: Request | undefined = undefined;
@@ -68,6 +70,10 @@ export class LoggedRequest extends Operation implements Request, Linked<LoggedRe
     return (this.stamp & 1) === 1;
   }
 
+  get awaitsMatch(): boolean {
+    return this.synchronous || this.late;
+  }
+
   begin(role: Role, peer: number, context: number, tag: number, signature: number): this {
     this.role = role;
     this.peer = peer;
@@ -75,7 +81,7 @@ export class LoggedRequest extends Operation implements Request, Linked<LoggedRe
     this.tag = tag;
     this.signature = signature;
     this.length = this.stamp = this.call = 0;
-    this.done = this.matched = this.inDoubt = this.matchLogged = false;
+    this.done = this.matched = this.inDoubt = this.matchLogged = this.late = false;
     this.error = this.fate = this.lane = undefined;
     return this;
   }

@@ -17,6 +17,8 @@ export const enum NoteKind {
   Ask,
   /** It has, everything that it sent you is ahead of this, and it took these of yours. */
   Finished,
+  /** My checkpoint has done with these lanes, and so has yours: forget them. */
+  Retired,
 }
 
 export type Note = Map<number, NumberSet>;

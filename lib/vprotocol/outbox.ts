@@ -1,15 +1,14 @@
 import type { Timer } from '../base/timers.js';
 import { Parts, type Payload } from '../data/convertor.js';
 import { type Pml, type Request, SendMode } from '../pml/pml.js';
-import { laneOf } from './digest.js';
+import { keyOf, laneOf } from './digest.js';
+import { Loans } from './loans.js';
 import type { LoggedRequest } from './logged-request.js';
 import { type Note, sendPing, sendSkip, whenOver } from './notes.js';
 import type { Lane, PayloadLog } from './payload-log.js';
 import type { Entry } from './segment.js';
 import type { Surroundings } from './surroundings.js';
 
-/** Programs expect a standard send of up to this much to complete without its receive. */
-export const BUFFERED_BYTES = 64 * 1024;
 /** What a message in flight costs, beside its bytes. */
 const MESSAGE_BYTES = 256;
 const WINDOW_BYTES = 16 * 2 ** 20;
@@ -17,11 +16,12 @@ const STALL_MS = 1000;
 
 /** A send whose message goes from the log. */
 interface Waiter {
+  readonly key: string;
   readonly lane: Lane;
   readonly number: number;
-  /** Undefined if the program was told at once that the send was done. */
-  readonly request: LoggedRequest | undefined;
-  readonly lent: number;
+  readonly length: number;
+  /** Undefined once the program has been told that the send is done. */
+  request: LoggedRequest | undefined;
 }
 
 /**
@@ -29,15 +29,16 @@ interface Waiter {
  * restarts, the whole log goes again, a window at a time, and new messages queue in it until it has.
  */
 export class Outbox {
-  /** From a restart of either rank until the peer is seen to have caught up. */
-  private upset: boolean;
+  /** Whether either rank has restarted. */
+  upset: boolean;
+  private readonly loans: Loans<Waiter>;
+  private eagerLimit: number | undefined = undefined;
   private readonly waiters: Map<string, Waiter> = new Map();
   /** The weight of the program's sends that are not complete, and the most that it has been. */
   private pending: number = 0;
   peakPending: number = 0;
   /** The weight of messages from the log that are with the PML. */
   private inFlight: number = 0;
-  private lent: number = 0;
   private extraWindow: number = 0;
   /** Counts the peer's restarts, so that what was sent to an earlier incarnation is ignored. */
   private epoch: number = 0;
@@ -52,6 +53,11 @@ export class Outbox {
     private readonly around: Surroundings,
   ) {
     this.upset = around.incarnation > 0;
+    this.loans = new Loans(
+      around,
+      (length) => this.hasCredit(length),
+      (waiter) => this.finish(waiter, undefined),
+    );
     this.stall = around.timers.create(() => this.widenIfStuck());
   }
 
@@ -60,8 +66,8 @@ export class Outbox {
     const { log } = this;
     const { context, tag, signature } = request;
     const sync = mode === SendMode.Synchronous;
-    const early = !sync && (repeating || (this.upset && this.mayLend(lengthOf(data))));
-    if (early && !log.reading) log.readFromHere();
+    const early = !sync && repeating;
+    if (!log.reading && (early || (this.upset && !sync && this.starves(lengthOf(data))))) log.readFromHere();
     const lane = log.lane(laneOf(context));
     request.stamp = 2 * lane.next + (sync ? 1 : 0);
     const stamp = log.append(lane, data, context, tag, signature, sync);
@@ -69,21 +75,25 @@ export class Outbox {
     this.pending += weightOf(request.length);
 
     if (log.reading) {
-      if (repeating) this.rush(lane);
-      if (!early) this.await(request, request);
-      else if (repeating) this.conclude(request, undefined);
-      else this.lend(request);
+      if (early) this.conclude(request, undefined);
+      else this.offerLoan(this.addWaiter(request));
       this.pump();
     } else {
       lane.announced++;
+      if (request.late) mode = SendMode.Synchronous;
       request.follow(this.pml.send(data, this.peer, context, tag, mode, signature, stamp));
     }
     if (this.pending > this.peakPending) this.peakPending = this.pending;
   }
 
   /** Whether `sendShort` may be used. */
-  get calm(): boolean {
-    return !this.upset;
+  isClear(length: number): boolean {
+    return !this.upset || !(this.log.reading || this.starves(length));
+  }
+
+  /** Whether a standard send of this length can be done before its receive. */
+  mayBeEager(length: number): boolean {
+    return length <= (this.eagerLimit ??= this.around.eagerLimit(this.peer));
   }
 
   /** A short cut through `send`. Gives the PML's request, for `adopt`, unless the send is complete. */
@@ -112,13 +122,8 @@ export class Outbox {
 
   /** Frees the messages that the peer's checkpoint has consumed. */
   cover(covered: Note): void {
-    const { log } = this;
-    for (const [id, { bounds }] of covered) {
-      const lane = log.lane(id);
-      lane.covered.addAll(bounds);
-      if (bounds[bounds.length - 1] > lane.calmFrom && !log.reading) this.upset = false;
-    }
-    log.collect();
+    for (const [id, { bounds }] of covered) this.log.lane(id).covered.addAll(bounds);
+    this.log.collect();
   }
 
   conclude(request: LoggedRequest, error: Error | undefined): void {
@@ -135,8 +140,9 @@ export class Outbox {
   /** Ends a send without waiting for its message. */
   cutShort(request: LoggedRequest, error: Error | undefined): void {
     request.letGo();
-    this.waiters.delete(keyOf(laneOf(request.context), request.number));
-    this.conclude(request, error);
+    const waiter = this.waiters.get(keyOf(this.peer, request.context, request.number));
+    if (waiter === undefined) this.conclude(request, error);
+    else this.release(waiter, error);
   }
 
   /** Call before the PML fails what was in flight to the peer's old process. */
@@ -147,56 +153,56 @@ export class Outbox {
     this.log.rewind();
     this.pumping = true;
     this.upset = true;
-    for (const lane of this.log.lanes.values()) {
-      lane.announced = 0;
-      this.rush(lane);
-    }
+    this.eagerLimit = undefined;
+    for (const lane of this.log.lanes.values()) lane.announced = 0;
     for (const request of sends) {
       request.letGo();
-      this.await(request, request);
+      this.addWaiter(request);
     }
   }
 
   /** Sends the log from its start, after `disconnect`. */
   resend(): void {
     for (const waiter of [...this.waiters.values()]) {
-      const { lane, number, request } = waiter;
-      if (lane.covered.has(number)) this.release(waiter, undefined);
-      else if (request !== undefined && !request.synchronous && this.mayLend(request.length))
-        this.lend(request);
+      if (waiter.request !== undefined) waiter.request.late = false;
+      if (waiter.lane.covered.has(waiter.number)) this.release(waiter, undefined);
+      else this.offerLoan(waiter);
     }
     this.pumping = false;
     this.pump();
   }
 
-  /**
-   * Messages sent again use up the peer's credit, so a short send could wait for its receive, and a program that
-   * ran before could deadlock. The log stands in for that credit.
-   */
-  private mayLend(length: number): boolean {
-    return length <= BUFFERED_BYTES && this.lent + length <= this.around.credit;
+  /** Whether a send would wait for its receive, only for want of credit. It then goes from the log, so that it need not. */
+  private starves(length: number): boolean {
+    return this.mayBeEager(length) && !this.hasCredit(length);
   }
 
-  private rush(lane: Lane): void {
-    this.upset = true;
-    lane.calmFrom = lane.next;
+  private hasCredit(length: number): boolean {
+    return this.around.hasCredit(this.peer, length, this.pending + this.inFlight);
   }
 
-  private lend(request: LoggedRequest): void {
-    this.await(request, undefined);
-    this.conclude(request, undefined);
+  private addWaiter(request: LoggedRequest): Waiter {
+    const { context, number, length } = request;
+    const key = keyOf(this.peer, context, number);
+    const waiter = { key, lane: this.log.lane(laneOf(context)), number, length, request };
+    this.waiters.set(key, waiter);
+    return waiter;
   }
 
-  private await({ context, number, length }: LoggedRequest, request: LoggedRequest | undefined): void {
-    const lane = this.log.lane(laneOf(context));
-    const lent = request === undefined ? weightOf(length) : 0;
-    this.lent += lent;
-    this.waiters.set(keyOf(lane.id, number), { lane, number, request, lent });
+  private offerLoan(waiter: Waiter): void {
+    const { request, length } = waiter;
+    if (request !== undefined && !request.awaitsMatch && this.mayBeEager(length)) this.loans.offer(waiter);
   }
 
-  private release({ lane, number, request, lent }: Waiter, error: Error | undefined): void {
-    this.waiters.delete(keyOf(lane.id, number));
-    this.lent -= lent;
+  private release(waiter: Waiter, error: Error | undefined): void {
+    if (!this.waiters.delete(waiter.key)) return;
+    this.loans.end(waiter, waiter.request === undefined);
+    this.finish(waiter, error);
+  }
+
+  private finish(waiter: Waiter, error: Error | undefined): void {
+    const { request } = waiter;
+    waiter.request = undefined;
     if (request !== undefined) this.conclude(request, error);
   }
 
@@ -222,11 +228,11 @@ export class Outbox {
   private sendEntry({ data, context, tag, signature, stamp, number, length }: Entry): void {
     const { epoch, pml } = this;
     const lane = this.log.lane(laneOf(context));
-    const key = keyOf(lane.id, number);
+    const key = keyOf(this.peer, context, number);
     this.skipTo(lane, number);
     lane.announced++;
     this.inFlight += weightOf(length);
-    const mode = this.waiters.get(key)?.request?.synchronous ? SendMode.Synchronous : SendMode.Standard;
+    const mode = this.waiters.get(key)?.request?.awaitsMatch ? SendMode.Synchronous : SendMode.Standard;
     whenOver(pml, pml.send(data, this.peer, context, tag, mode, signature, stamp), ({ error }) => {
       if (epoch !== this.epoch) return;
       this.inFlight -= weightOf(length);
@@ -255,10 +261,6 @@ export class Outbox {
 
 function weightOf(length: number): number {
   return length + MESSAGE_BYTES;
-}
-
-function keyOf(lane: number, number: number): string {
-  return `${lane}:${number}`;
 }
 
 function lengthOf(data: Payload): number {

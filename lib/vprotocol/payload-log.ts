@@ -15,8 +15,6 @@ export class Lane {
   chain: number = 0;
   /** The number that the receiver will give the next envelope. */
   announced: number = 0;
-  /** Messages before this may have gone in a rush, after a restart. */
-  calmFrom: number = 0;
   /** Messages before this are in sealed segments, or gone. */
   sealed: number = 0;
   /** The messages that the receiver's checkpoint has consumed. */
@@ -34,6 +32,8 @@ export interface SavedLog {
 /** The messages sent to one peer that it could need again, and a cursor for sending them. */
 export class PayloadLog {
   readonly lanes: Map<number, Lane> = new Map();
+  /** The lanes that `retire` has dropped, until the peer is told. */
+  readonly retired: number[] = [];
   // Of the message last appended. The digest stands for it alone.
   length: number = 0;
   digest: number = 0;
@@ -131,6 +131,20 @@ export class PayloadLog {
     this.readerIndex = kept.length;
   }
 
+  /** Drops the lanes of closed contexts that the peer has covered. Call only for a checkpoint: no replay of it sends in them. */
+  retire(isOpen: (lane: number) => boolean): void {
+    if (this.reading) return;
+    const done = [...this.lanes.values()].filter(
+      ({ id, next, covered }) => !isOpen(id) && next > 0 && covered.countIn(0, next) === next,
+    );
+    if (done.length > 0) this.collect();
+    for (const { id } of done) {
+      this.lanes.delete(id);
+      this.retired.push(id);
+    }
+    this.lastLane = undefined;
+  }
+
   clear(): void {
     for (const segment of this.segments) segment.free();
     this.segments = [this.newSegment()];
@@ -199,13 +213,15 @@ export class PayloadLog {
 
   /** What must stay of a segment. A message that waits long for its receive keeps none of its neighbours. */
   private uncovered(segment: Segment): Segment[] {
-    let wanted = 0;
-    for (const { lane, from, to } of segment.ranges)
-      wanted += to - from - this.lane(lane).covered.countIn(from, to);
+    const wanted = segment.ranges.reduce((sum, range) => sum + this.wantedIn(range), 0);
     if (wanted === segment.entries) return [segment];
     const kept = wanted === 0 ? [] : [this.compacted(segment)];
     segment.free();
     return kept;
+  }
+
+  private wantedIn({ lane, from, to }: LaneRange): number {
+    return to - from - this.lane(lane).covered.countIn(from, to);
   }
 
   private compacted(segment: Segment): Segment {
@@ -218,7 +234,7 @@ export class PayloadLog {
       smaller.write(new Contiguous().bind(data), parts, context, tag, signature, number);
       smaller.stamp(entry.stamp);
     }
-    smaller.seal(segment.ranges);
+    smaller.seal(segment.ranges.filter((range) => this.wantedIn(range) > 0));
     return smaller;
   }
 }

@@ -29,9 +29,9 @@ export class Peer {
   seen: Note = new Map();
   /** Set once its program has finished: the messages of this rank's that it took. */
   finished: Note | undefined = undefined;
-  /** Whether this rank waits to hear that, and whether the peer does. */
+  /** Whether this rank has asked to hear that, and whether it has told the peer the same of itself. */
   asked: boolean = false;
-  asking: boolean = false;
+  told: boolean = false;
 
   constructor(
     readonly rank: number,
@@ -42,16 +42,20 @@ export class Peer {
 /** The ranks that this one has talked to: it numbers what they send, and trades notes with them. */
 export class Peers {
   readonly known: Map<number, Peer> = new Map();
+  /** Each open context's ranks, or undefined for the world's. */
+  readonly members: Map<number, readonly number[] | undefined> = new Map();
   readonly blocks: Blocks;
   programFinished: boolean = false;
   private last: Peer | undefined = undefined;
   private notesAdmitted: number = 0;
+  /** How many ranks have yet to answer `callRoll`, once it has been called. */
+  private unheard: number | undefined = undefined;
 
-  /** @param peerFinished Called when a peer that was asked says that it has. */
+  /** @param peerFinished Called when a peer says that it has. */
   constructor(
     private readonly pml: Pml,
     private readonly around: Surroundings,
-    private readonly peerFinished: () => void,
+    private readonly peerFinished: (rank: number) => void,
   ) {
     this.blocks = new Blocks(around.logMemory, around.spill);
   }
@@ -66,6 +70,8 @@ export class Peers {
     }
     return (this.last = peer);
   }
+
+  readonly isOpen = (lane: number): boolean => lane === 0 || this.members.has(lane);
 
   /** The PML's hook for each envelope, in order. Gives the stamp that its request will show, or -1 - that for a repeat. */
   admit(rank: number, context: number, tag: number, stamp: number): number {
@@ -82,19 +88,22 @@ export class Peers {
   /** @param sends The program's sends to it that are with the PML. */
   restarted(peer: Peer, sends: readonly LoggedRequest[], resetTransport: () => void): void {
     peer.finished = undefined;
-    peer.asked = peer.asking = false;
+    peer.asked = peer.told = false;
     for (const lane of peer.inbox.lanes.values()) lane.next = 0;
     peer.outbox.disconnect(sends);
     resetTransport();
     this.tell(peer, NoteKind.Covered, (lane) => lane.covered);
     this.tell(peer, NoteKind.Seen, (lane) => new NumberSet([0, lane.seen]));
     peer.outbox.resend();
+    this.answer(peer);
   }
 
   /** Call once a checkpoint is committed. */
   announceCheckpoint(): void {
     for (const peer of this.known.values()) {
       this.tell(peer, NoteKind.Covered, (lane) => (lane.cover() ? lane.covered : new NumberSet()));
+      const retired: Note = new Map(peer.outbox.log.retired.splice(0).map((id) => [id, new NumberSet()]));
+      if (retired.size > 0) sendNote(this.pml, peer.rank, NoteKind.Retired, retired);
     }
   }
 
@@ -121,6 +130,25 @@ export class Peers {
     heard();
   }
 
+  /** Whether a peer has had messages from an earlier incarnation that this one has yet to send. */
+  get behind(): boolean {
+    return [...this.known.values()].some((peer) => this.unsentTo(peer) !== undefined);
+  }
+
+  /** True if every rank has said what it had from earlier incarnations. If not, the first call's `then` hears when. */
+  callRoll(then: () => void): boolean {
+    if (this.unheard === undefined) {
+      this.unheard = 1;
+      for (let rank = 0; rank < this.around.size; rank++) {
+        if (rank === this.around.rank || this.known.get(rank)?.finished !== undefined) continue;
+        this.unheard++;
+        sendPing(this.pml, rank, () => --this.unheard! === 0 && then());
+      }
+      this.unheard--;
+    }
+    return this.unheard === 0;
+  }
+
   private admitOwn(peer: Peer, context: number, tag: number, stamp: number): number {
     if (context === NOTE_CONTEXT) {
       whenOver(this.pml, this.pml.recv(undefined, peer.rank, context, tag, BUFFER_SIGNATURE), ({ parts }) => {
@@ -144,18 +172,19 @@ export class Peers {
         peer.seen = note;
         return this.checkAllSent(peer);
       case NoteKind.Ask:
-        peer.asking = true;
         return this.answer(peer);
       case NoteKind.Finished:
         peer.finished = note;
-        return this.peerFinished();
+        return this.peerFinished(peer.rank);
+      case NoteKind.Retired:
+        for (const id of note.keys()) peer.inbox.forget(id);
     }
   }
 
   private answer(peer: Peer): void {
-    if (!peer.asking || !this.programFinished) return;
+    if (peer.told || !this.programFinished) return;
     if (peer.outbox.log.reading) return peer.outbox.whenCaughtUp(() => this.answer(peer));
-    peer.asking = false;
+    peer.told = true;
     const taken = this.noteOn(peer, (lane) => {
       const all = new NumberSet(lane.takenInSetup.bounds);
       all.addAll(lane.taken.bounds);
@@ -178,14 +207,20 @@ export class Peers {
     return note;
   }
 
-  private checkAllSent({ rank, seen, outbox }: Peer): void {
-    if (!this.programFinished) return;
+  private checkAllSent(peer: Peer): void {
+    const unsent = this.programFinished ? this.unsentTo(peer) : undefined;
+    if (unsent === undefined) return;
+    const detail = `it finished without sending its ${unsent} to rank ${peer.rank}, as it had before`;
+    this.around.fail(divergence(this.around.rank, detail));
+  }
+
+  private unsentTo({ seen, outbox }: Peer): string | undefined {
     for (const [id, numbers] of seen) {
-      const { next } = outbox.log.lane(id);
-      if (!numbers.has(next)) continue;
-      const detail = `it finished without sending its ${nameOf(id, next)} to rank ${rank}, as it had before`;
-      this.around.fail(divergence(this.around.rank, detail));
+      const next = outbox.log.lanes.get(id)?.next ?? 0;
+      // A restart can lose the word that a lane was retired.
+      if (numbers.has(next) && (next > 0 || this.isOpen(id))) return nameOf(id, next);
     }
+    return undefined;
   }
 
   private refuseRepeat(sender: number, lane: InLane, number: number, tag: number): never {

@@ -14,7 +14,7 @@ import {
 } from '../pml/pml.js';
 import { Deliveries } from './deliveries.js';
 import { Departures } from './departures.js';
-import { laneOf, SHORT_BYTES } from './digest.js';
+import { keyOf, laneOf, SHORT_BYTES } from './digest.js';
 import { EventKind, type LoggedEvent } from './events.js';
 import { errorOf, recordGivingUp } from './giving-up.js';
 import type { Journal } from './journal.js';
@@ -47,14 +47,12 @@ export class PessimistPml implements Pml, PmlHooks {
     private readonly engine: Engine,
     private readonly journal: Journal,
     private readonly settler: Settler,
-    around: Surroundings,
+    private readonly around: Surroundings,
     private readonly describeLog: () => string,
   ) {
-    this.peers = new Peers(inner, around, () => this.departures.checkAll());
+    this.peers = new Peers(inner, around, (rank) => this.departures.add(rank));
     this.setup = new Setup(this.peers.blocks, around);
-    this.departures = new Departures(this.peers, this.requests, around, (request, error) =>
-      this.fail(request, error),
-    );
+    this.departures = new Departures(inner, journal, this.peers, this.requests, around);
     this.deliveries = new Deliveries(engine, journal, settler);
     this.probes = new Probes(this.peers);
   }
@@ -71,17 +69,24 @@ export class PessimistPml implements Pml, PmlHooks {
     const request = this.begin(Role.Send, dest, context, tag, signature, 'a send', EventKind.Failed);
     if (setup.muted) {
       setup.swallow(request, data);
-      request.complete(request.fate && errorOf(request.fate));
-      return request;
+      request.complete();
+      return request.fate === undefined ? request : this.failAsBefore(request, request.fate);
     }
     journal.flush();
     const { outbox } = this.peers.of(dest);
+    request.late = this.departures.has(dest);
     outbox.send(request, data, mode, journal.repeating);
     if (!setup.ended) setup.note(dest, outbox.log.digest);
+    if (journal.undelivered.size > 0) {
+      const key = keyOf(dest, context, request.number);
+      request.fate ??= journal.undelivered.get(key);
+      journal.undelivered.delete(key);
+    }
     if (request.fate !== undefined) {
       if (!request.done) outbox.cutShort(request, undefined);
-      request.error = errorOf(request.fate);
-    } else if (this.departures.leaving.size > 0) this.departures.check(request);
+      return this.failAsBefore(request, request.fate);
+    }
+    if (request.late && !request.done) this.departures.checkSend(request, true);
     return request;
   }
 
@@ -98,7 +103,9 @@ export class PessimistPml implements Pml, PmlHooks {
     if (
       bytes === undefined ||
       bytes.length > SHORT_BYTES ||
-      !outbox.calm ||
+      !outbox.isClear(bytes.length) ||
+      this.departures.has(dest) ||
+      journal.undelivered.size > 0 ||
       setup.muted ||
       journal.replaying
     ) {
@@ -114,7 +121,6 @@ export class PessimistPml implements Pml, PmlHooks {
     if (counted) request.call = journal.clock;
     request.length = bytes.length;
     outbox.adopt(request, inner);
-    this.departures.check(request);
     return request;
   }
 
@@ -173,7 +179,7 @@ export class PessimistPml implements Pml, PmlHooks {
     if (request.matched) return false;
     // One that nothing could match any more is as good as withdrawn.
     if (request.done) return request.role === Role.Receive;
-    if (request.fate === undefined) return this.fail(request, reason);
+    if (request.fate === undefined) return this.inner.cancel(request.inner!, reason);
     if (!this.settler.withdrawals.delete(request.fate)) return false;
     request.complete(reason);
     return true;
@@ -200,12 +206,12 @@ export class PessimistPml implements Pml, PmlHooks {
   }
 
   openContext(context: number, label: string, ranks: readonly number[] | undefined): void {
-    this.departures.members.set(context, ranks);
+    this.peers.members.set(context, ranks);
     this.inner.openContext(context, label, ranks);
   }
 
   closeContext(context: number): void {
-    this.departures.members.delete(context);
+    this.peers.members.delete(context);
     this.inner.closeContext(context);
   }
 
@@ -291,11 +297,15 @@ export class PessimistPml implements Pml, PmlHooks {
     request.complete(error);
   };
 
-  private fail(request: LoggedRequest, reason: Error): boolean {
-    if (request.role !== Role.Send) return this.inner.cancel(request.inner!, reason);
-    this.logGivingUp(request, reason);
-    this.peers.of(request.peer).outbox.cutShort(request, reason);
-    return true;
+  /** A buffered send throws only if it fails within the call, so the replay keeps that too. */
+  private failAsBefore(send: LoggedRequest, fate: LoggedEvent): LoggedRequest {
+    if (fate.kind === EventKind.Undelivered || fate.values[0] === 1) {
+      send.error = errorOf(fate);
+    } else {
+      send.done = false;
+      this.around.timers.create(() => send.complete(errorOf(fate))).start(0);
+    }
+    return send;
   }
 
   private logMatch(request: LoggedRequest): void {

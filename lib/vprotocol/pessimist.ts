@@ -68,8 +68,7 @@ export class Pessimist {
 
   /** The launcher says that a rank's program has finished. */
   peerLeaving(rank: number): void {
-    this.pml.departures.leaving.add(rank);
-    this.pml.departures.checkAll();
+    this.pml.departures.add(rank);
   }
 
   /** Call before the program's output leaves the process. */
@@ -117,6 +116,8 @@ export class Pessimist {
     const { journal } = this;
     if (journal.replaying)
       journal.diverged(`it ended after ${journal.clock} calls, and had gone further before`);
+    // Later output may find the store closed.
+    journal.publish();
     journal.flush();
     const checked = new Operation();
     if (this.around.incarnation === 0) checked.complete();

@@ -40,6 +40,10 @@ export interface Surroundings {
   readonly events: EventStore;
   readonly checkpoints: CheckpointStore;
   readonly spill: SpillStore;
+  /** The longest message to a peer that could be eager, on the rails of now or of before a restart. */
+  eagerLimit(peer: number): number;
+  /** Whether the PML has the credit for a message, behind sends of at most `ahead` bytes that may wait for room. */
+  hasCredit(peer: number, length: number, ahead: number): boolean;
   /** A checksum that can be continued: `seed` is 0 or the sum of what came before. */
   checksum(seed: number, bytes: Uint8Array, offset: number, length: number): number;
   /** A digest that is the same for equal values, however they were serialised. */

@@ -22,9 +22,3 @@ t.test('1,000 random jobs survive their kills', async (t) => {
     t.ok(totals[moment] > 100, `${moment}: ${totals[moment]}`);
   }
 });
-
-t.test("a wildcard outlasts the other ranks while this rank's own message is on its way", async (t) => {
-  for (const seed of ['22750', '42921']) {
-    t.equal((await run(process.execPath, ['test/vprotocol/kills/run.js', seed])).status, 0);
-  }
-});

@@ -1,27 +1,7 @@
 // Situations that random jobs reach too seldom, each set up by hand in the simulator.
 import t from 'tap';
 import { ANY_SOURCE } from '../../dist/lib/pml/pml.js';
-import { smRail } from '../sim/rails.js';
-import { KillSimulation } from './kills/simulation.js';
-
-const MIB = 2 ** 20;
-const word = (value = 0) => Int32Array.of(value);
-const never = new Promise(() => {});
-
-/** Runs one program on each rank. */
-function job(programs, options) {
-  const rails = [smRail({ maxSendSize: 65536, maxRdmaSize: MIB, queueBytes: MIB })];
-  const sim = new KillSimulation({ size: programs.length, rails, ...options });
-  return Object.assign(
-    sim.run((world, self) => programs[world.rank](world, self)),
-    { sim },
-  );
-}
-
-/** Kills the rank here, the first time round. */
-function dieOnce(self, delayMs = 1) {
-  return self.incarnation === 0 && self.sim.crash(self, delayMs) ? never : undefined;
-}
+import { dieOnce, job, MIB, word } from './jobs.js';
 
 t.test('named sources with plain waits log nothing, and a run of misses is one event', async (t) => {
   const [[plain, polled]] = await job([

@@ -42,12 +42,17 @@ export class LoggingRank extends SimRank {
       ...{ rank, incarnation, timers, size: sim.size, credit: sim.credit, logMemory: sim.logMemory },
       ...sim.storages[rank].open(this),
       spill: new MemorySpill(),
+      eagerLimit: (peer) => pml.eagerLimit(peer),
+      hasCredit: (peer, length, ahead) => pml.hasCredit(peer, length, ahead),
       checksum: crc32c,
       valueDigest,
       afterMicrotasks: (callback) => this.afterMicrotasks(callback),
       fail: (error) => sim.fail(this, error),
     });
     pml.hooks = this.protocol.pml;
+    const { departures } = this.protocol.pml;
+    const isDue = departures.ownMessageIsDue.bind(departures);
+    departures.ownMessageIsDue = () => isDue() && (sim.count('ownMessageDue'), true);
     return this.protocol;
   }
 

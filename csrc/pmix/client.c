@@ -70,10 +70,11 @@ static void on_registered(pmix_status_t status, size_t handler, void *unused) {
 static pmix_status_t get(pmix_rank_t rank, const char *key, pmix_data_type_t type, pmix_value_t *value) {
   pmix_proc_t proc = self;
   proc.rank = rank;
-  // Everything asked for is here after a fence, so a missing key must fail and not wait for its owner.
-  pmix_info_t local_only = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+  // After a fence the server has everything, so a missing key must fail and not wait for its owner.
+  // PMIX_OPTIONAL would not ask the server, and only some of libpmix's stores share its data with clients.
+  pmix_info_t no_wait = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
   pmix_value_t *found = NULL;
-  pmix_status_t status = library.Get(&proc, key, &local_only, 1, &found);
+  pmix_status_t status = library.Get(&proc, key, &no_wait, 1, &found);
   if (status != PMIX_SUCCESS) return status;
   *value = *found;
   free(found);

@@ -23,6 +23,15 @@ for (const { name, protocol, skip, launch } of launchers) {
       );
     });
 
+    if (protocol === 'pmix') {
+      await t.test('finds the cards where only the server holds them', async (t) => {
+        const env = { PMIX_MCA_gds: 'hash' };
+        const { status, stdout, stderr } = await launch(3, [node, bareRank, 'parent'], { env });
+        t.equal(status, 0, stderr);
+        t.equal(stdout.match(/"hostMap":\[0,0,0\],"singleHost":"1"/g).length, 3);
+      });
+    }
+
     await t.test('runs the heat example, which is TypeScript', async (t) => {
       const env = { HAWSER_BTL: protocol === 'pmi' ? 'tcp' : '' };
       const { status, stdout, stderr } = await launch(4, [node, ...heat], { env });

@@ -1,7 +1,9 @@
+import { hostname } from 'node:os';
 import fc from 'fast-check';
 import t from 'tap';
 import { parseHostList, readHostfile } from '../../dist/lib/launcher/plan/hosts.js';
 import { placeRanks } from '../../dist/lib/launcher/plan/placement.js';
+import { cli, run } from '../support/run.js';
 import { file } from './support.js';
 
 /** Each rank's host. A program is `{ count, perHost, hosts }`. */
@@ -60,12 +62,70 @@ t.test('hosts and counts come from a Slurm allocation', async (t) => {
   t.throws(() => map({}, { env: { ...env, SLURM_TASKS_PER_NODE: '2' } }), /does not fit the nodes/);
 });
 
+t.test('hosts and counts come from PBS, LSF and Grid Engine', async (t) => {
+  const [own] = hostname().split('.');
+  const here = `${own}.cluster.test`;
+  const allocations = {
+    PBS: { PBS_NODEFILE: file(t, 'nodes', `${here}\nb.cluster.test\n`.repeat(2) + 'c\n') },
+    LSF: { LSB_MCPU_HOSTS: `${here} 2 b.cluster.test 2 c 1 ` },
+    'Grid Engine': {
+      PE_HOSTFILE: file(
+        t,
+        'pe',
+        `${here} 2 q@a UNDEFINED\nb.cluster.test 2 q@b UNDEFINED\nc 1 q@c UNDEFINED\n`,
+      ),
+    },
+  };
+  for (const [system, env] of Object.entries(allocations)) {
+    t.equal(map({}, { env }), `${here} ${here} b.cluster.test b.cluster.test c`, system);
+    t.same(
+      place({ perHost: 1 }, { env }).map(({ route }) => route),
+      ['local', 'rsh', 'rsh'],
+    );
+    t.equal(map({ hosts: 'b:1,c.cluster.test' }, { env }), 'b.cluster.test c');
+    t.throws(() => map({ hosts: 'd' }, { env }), new RegExp(`d is not in the ${system} allocation`));
+    t.equal(map({}, { env, hostfile: file(t, 'hosts', 'd\n') }), 'd');
+    const slurm = { SLURM_JOB_ID: '1', SLURM_JOB_NODELIST: 's', SLURM_TASKS_PER_NODE: '1' };
+    t.equal(map({}, { env: { ...env, ...slurm } }), 's');
+  }
+  t.equal(map({}, { env: { LSB_MCPU_HOSTS: 'a.east 1 a.west 1 10.0.0.1 1' } }), 'a.east a.west 10.0.0.1');
+  t.throws(() => map({}, { env: { LSB_MCPU_HOSTS: 'a 2 b' } }), /LSB_MCPU_HOSTS: the slots of b/);
+  t.throws(() => map({}, { env: { PBS_NODEFILE: '/no/such' } }), /cannot read PBS_NODEFILE \/no\/such/);
+});
+
+t.test('what is too large is refused before it is built, with the limit', async (t) => {
+  const slurm = (nodes, tasks = '1') => ({
+    env: { SLURM_JOB_ID: '1', SLURM_JOB_NODELIST: nodes, SLURM_TASKS_PER_NODE: tasks },
+  });
+  const many = (item) => Array(100).fill(item).join();
+  for (const nodes of ['n[1-1024]x[1-1025]', `n[${many('1-999999')}]`, many('n[1-999999]')]) {
+    t.throws(() => map({}, slurm(nodes)), /has \d+ nodes, over the limit of 1048576/);
+  }
+  t.throws(() => map({}, slurm('a,b', many(many('1(x999999)')))), /does not fit the nodes/);
+  t.throws(() => map({}, slurm('a,b', '99999999999(x2)')), /more than the 1048576/);
+  t.throws(() => map({ hosts: many('a:999999') }), /more than the 1048576/);
+  t.throws(() => map([{ count: 1 }, { count: 2 ** 20 }]), /1048577 ranks are more than the 1048576/);
+  t.throws(() => parseHostList('a:99999999999'), /from 1 to 1048576/);
+  t.throws(() => readHostfile('/dev/zero'), /over the limit of 32 MiB/);
+  t.throws(() => readHostfile(file(t, 'hosts', 'a\n'.repeat(2 ** 20 + 1))), /limit of 1048576 lines/);
+});
+
+t.test('a hostfile may be a pipe, and longer than the pipe holds', async (t) => {
+  const script = '"$@" run --dry-run -f <(echo first; yes "# filler" | head -n 20000; echo last) true';
+  const { status, stdout } = await run('bash', ['-c', script, 'bash', process.execPath, cli]);
+  t.equal(status, 0);
+  t.match(stdout, /first[^]*last/);
+});
+
 t.test('a hostfile reads the same however it was typed and saved', async (t) => {
   for (const text of [
     'a slots=3\nb\nfd00::7 slots=2\n',
     'a:3\nb:1\n[fd00::7]:2',
     '\ufeff# cluster\r\n\r\n\ta\tslots = 2  # two\r\nb \r\n[fd00::7] Slots=2\r\nA\r\n',
     'a : 3\rb\u00a0cpu=1\r[fd00::7]:2\r',
+    'a 3\nb\t1 max_slots=2\nfd00::7 2\n',
+    'a np=3\nb\nfd00::7 np=2\n',
+    'a 2 all.q@a UNDEFINED\nb 1 all.q@b <NULL>\na 1 long.q@a 0,0:0,1\nfd00::7 2 all.q@c\n',
   ]) {
     t.equal(map({}, { hostfile: file(t, 'hosts', text) }), 'a a a b fd00::7 fd00::7');
   }
@@ -79,7 +139,10 @@ t.test('a bad hostfile is refused with its name and line', async (t) => {
     ['-oProxyCommand=x', 'starts with a dash'],
     ['me@-b', 'is not a host name'],
     ['b;ls', 'is not a host name'],
-    ['b 4', 'cannot read "4"'],
+    ['b 4 2', 'cannot read "2"'],
+    ['b c', 'cannot read "c"'],
+    ['b 0', 'not "0"'],
+    ['b:2 4', 'slots is given twice'],
     ['b port=22', 'cannot read "port=22"'],
     ['b:2 slots=3', 'slots is given twice'],
     ['b slots=3 max_slots=2', 'above max_slots'],

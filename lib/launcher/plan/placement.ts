@@ -1,8 +1,10 @@
+import { isIPv4 } from 'node:net';
 import { availableParallelism, hostname, networkInterfaces } from 'node:os';
 import { cpuQuota } from '../../base/cpu-quota.js';
 import { HawserError } from '../../base/errors.js';
 import type { JobOptions, Program } from '../options.js';
-import { MAX_RANKS, readHostfile, type HostEntry } from './hosts.js';
+import { listHosts } from './allocation.js';
+import { MAX_RANKS, type HostEntry } from './hosts.js';
 import { slurmAllocation } from './slurm.js';
 
 export interface Host {
@@ -21,13 +23,13 @@ export interface Placement {
 
 /** Decides where each rank runs. */
 export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env): Placement {
-  const allocation = slurmAllocation(env);
-  const pool = new HostPool(job.rsh === undefined ? allocation : undefined, env);
-  const source = job.hostfile === undefined ? 'the Slurm allocation' : job.hostfile;
-  const listed = job.hostfile === undefined ? allocation : readHostfile(job.hostfile);
-  for (const entry of listed ?? []) pool.add(entry);
+  const slurmNodes = slurmAllocation(env);
+  const listed = listHosts(job.hostfile, slurmNodes, env);
+  const allocated = job.hostfile === undefined ? listed?.hosts : undefined;
+  const pool = new HostPool(allocated, job.rsh === undefined ? slurmNodes : undefined, env);
+  for (const entry of listed?.hosts ?? []) pool.add(entry);
   const ownHosts = job.programs.map(
-    ({ hosts }) => hosts && (listed ? pool.select(hosts, source) : pool.extend(hosts)),
+    ({ hosts }) => hosts && (listed ? pool.select(hosts, listed.source) : pool.extend(hosts)),
   );
   if (pool.hosts.length === 0) pool.add({ name: hostname(), slots: usableCpus() });
 
@@ -42,7 +44,7 @@ export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env
       const room = host.maxSlots - used;
       return { host, free: Math.min(program.perHost ?? free, room), room, taken: 0 };
     });
-    for (const host of distribute(program, offers, job.mapBy)) {
+    for (const host of distribute(program, offers, job.mapBy, ranks.length)) {
       ranks.push({ program, host });
       load.set(host, (load.get(host) ?? 0) + 1);
     }
@@ -59,11 +61,12 @@ interface Offer {
   taken: number;
 }
 
-function distribute(program: Program, offers: Offer[], mapBy: JobOptions['mapBy']): Host[] {
+function distribute(program: Program, offers: Offer[], mapBy: JobOptions['mapBy'], placed: number): Host[] {
   const sum = (field: 'free' | 'room'): number => offers.reduce((total, offer) => total + offer[field], 0);
   const count = program.count ?? sum('free');
   if (count === 0) refuse(`no slot is left for ${program.command[0]}; give it -n`);
-  if (count > MAX_RANKS) refuse(`${count} ranks are more than the ${MAX_RANKS} that a job may have`);
+  if (placed + count > MAX_RANKS)
+    refuse(`${placed + count} ranks are more than the ${MAX_RANKS} that a job may have`);
   if (count > sum('room')) refuse(`${count} ranks do not fit: max_slots allows ${sum('room')}`);
   if (program.perHost !== undefined && count > sum('free')) {
     refuse(`${count} ranks do not fit on ${offers.length} host(s) at ${program.perHost} a host`);
@@ -90,13 +93,20 @@ function distribute(program: Program, offers: Offer[], mapBy: JobOptions['mapBy'
 class HostPool {
   private readonly byKey: Map<string, Host> = new Map();
   private readonly srunNodes: Set<string>;
+  /** How many of the allocation's hosts have each short name. */
+  private readonly sharers: Map<string, number> = new Map();
   private localNames: Set<string> | undefined = undefined;
 
   constructor(
-    allocation: readonly HostEntry[] | undefined,
+    allocated: readonly HostEntry[] | undefined,
+    srunNodes: readonly HostEntry[] | undefined,
     private readonly env: NodeJS.ProcessEnv,
   ) {
-    this.srunNodes = new Set(allocation?.map(({ name }) => name));
+    this.srunNodes = new Set(srunNodes?.map(({ name }) => name));
+    for (const name of new Set(allocated?.map(({ name }) => name.toLowerCase()))) {
+      const short = shortNameOf(name);
+      this.sharers.set(short, (this.sharers.get(short) ?? 0) + 1);
+    }
   }
 
   get hosts(): Host[] {
@@ -133,11 +143,14 @@ class HostPool {
   }
 
   private keyOf(name: string): string {
-    return this.isLocal(name) ? '' : name.toLowerCase();
+    // A batch system may list full names where users, and the hosts themselves, say short ones.
+    const short = shortNameOf(name.toLowerCase());
+    const key = this.sharers.get(short) === 1 ? short : name.toLowerCase();
+    return this.isLocal(key) ? '' : key;
   }
 
   private routeTo(name: string): Host['route'] {
-    if (!this.srunNodes.has(name)) return this.isLocal(name) ? 'local' : 'rsh';
+    if (!this.srunNodes.has(name)) return this.keyOf(name) === '' ? 'local' : 'rsh';
     // A batch script already has all of its node's share. Any other shell gets it only through srun.
     return name === this.env.SLURMD_NODENAME && !this.env.SLURM_STEP_ID ? 'local' : 'srun';
   }
@@ -146,11 +159,15 @@ class HostPool {
     const own = hostname().toLowerCase();
     if (name.toLowerCase() === own) return true;
     this.localNames ??= new Set([
-      ...['localhost', '127.0.0.1', '::1', own.split('.')[0]],
+      ...['localhost', '127.0.0.1', '::1', shortNameOf(own)],
       ...Object.values(networkInterfaces()).flatMap((list) => list!.map(({ address }) => address)),
     ]);
     return this.localNames.has(name.toLowerCase());
   }
+}
+
+function shortNameOf(name: string): string {
+  return isIPv4(name) ? name : name.split('.')[0];
 }
 
 function usableCpus(): number {

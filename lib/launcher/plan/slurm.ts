@@ -8,8 +8,8 @@ export function slurmAllocation(env: NodeJS.ProcessEnv): HostEntry[] | undefined
   const names = expandNodeList(nodeList);
   // Inside a step, such as `srun --pty bash`, the task counts are the step's and may cover fewer nodes.
   const counts = [env.SLURM_TASKS_PER_NODE, env.SLURM_JOB_CPUS_PER_NODE]
-    .map((text) => expandCounts(text ?? ''))
-    .find((list) => list.length === names.length);
+    .map((text) => expandCounts(text ?? '', names.length))
+    .find((list) => list !== undefined);
   if (counts === undefined) {
     const message = `SLURM_TASKS_PER_NODE "${env.SLURM_TASKS_PER_NODE ?? ''}" does not fit the nodes "${nodeList}"`;
     throw new HawserError('HAWSER_LAUNCH', message);
@@ -17,32 +17,67 @@ export function slurmAllocation(env: NodeJS.ProcessEnv): HostEntry[] | undefined
   return names.map((name, index) => ({ name, slots: counts[index] }));
 }
 
+/** Numbers that are as wide as `first`, or wider. */
+interface Range {
+  readonly first: string;
+  readonly length: number;
+}
+
+/** A node name in pieces, each plain text or the ranges of one pair of brackets. */
+type Pattern = (string | Range[])[];
+
 /** Expands `a[01-03,7],r[1-2]n[1-2]`. */
 function expandNodeList(nodeList: string): string[] {
+  const patterns = parseNodeList(nodeList);
+  const choices = (piece: Pattern[number]): number =>
+    typeof piece === 'string' ? 1 : sum(piece.map(({ length }) => length));
+  const count = sum(
+    patterns.map((pattern) => pattern.reduce((product, piece) => product * choices(piece), 1)),
+  );
+  if (count > MAX_RANKS) {
+    throw new HawserError(
+      'HAWSER_LAUNCH',
+      `Slurm's node list has ${count} nodes, over the limit of ${MAX_RANKS}`,
+    );
+  }
+  return patterns.flatMap((pattern) =>
+    pattern
+      .map((piece) => (typeof piece === 'string' ? [piece] : piece.flatMap(numbersOf)))
+      .reduce((starts, endings) => starts.flatMap((start) => endings.map((ending) => start + ending))),
+  );
+}
+
+function parseNodeList(nodeList: string): Pattern[] {
   const refuse = (): never => {
     throw new HawserError('HAWSER_LAUNCH', `cannot read Slurm's node list "${nodeList}"`);
   };
-  const expand = (pattern: string): string[] => {
-    if (/^[\w.-]*$/.test(pattern)) return [pattern];
-    const [, prefix, ranges, rest] = /^([\w.-]*)\[([\d,-]+)\](.*)$/.exec(pattern) ?? refuse();
-    const endings = expand(rest);
-    return ranges.split(',').flatMap((range) => {
-      const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(range) ?? refuse();
-      const length = Number(last) - Number(first) + 1;
-      if (length < 1 || length * endings.length > MAX_RANKS) refuse();
-      const numbers = Array.from({ length }, (_, step) =>
-        `${Number(first) + step}`.padStart(first.length, '0'),
-      );
-      return numbers.flatMap((number) => endings.map((ending) => prefix + number + ending));
-    });
+  const parseRange = (text: string): Range => {
+    const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(text) ?? refuse();
+    const length = Number(last) - Number(first) + 1;
+    return length >= 1 ? { first, length } : refuse();
   };
-  return nodeList.split(/,(?![^[]*\])/).flatMap(expand);
+  const patterns: Pattern[] = [[]];
+  for (const [, text, ranges, other] of nodeList.matchAll(/([\w.-]+)|\[([\d,-]+)\]|([^])/g)) {
+    if (other === undefined) patterns.at(-1)!.push(text ?? ranges.split(',').map(parseRange));
+    else patterns.push(other === ',' ? [] : refuse());
+  }
+  return patterns.every((pattern) => pattern.length > 0) ? patterns : refuse();
 }
 
-/** Expands `4(x2),3`. */
-function expandCounts(text: string): number[] {
-  return text.split(',').flatMap((item) => {
-    const match = /^(\d+)(?:\(x(\d{1,6})\))?$/.exec(item);
-    return match ? Array<number>(Number(match[2] ?? 1)).fill(Number(match[1])) : [];
+function numbersOf({ first, length }: Range): string[] {
+  return Array.from({ length }, (_, step) => `${Number(first) + step}`.padStart(first.length, '0'));
+}
+
+/** Expands `4(x2),3`, if that is a count for each node. */
+function expandCounts(text: string, nodes: number): number[] | undefined {
+  const runs = text.split(',').flatMap((item) => {
+    const match = /^(\d+)(?:\(x(\d+)\))?$/.exec(item);
+    return match ? [{ count: Number(match[1]), length: Number(match[2] ?? 1) }] : [];
   });
+  if (sum(runs.map(({ length }) => length)) !== nodes) return undefined;
+  return runs.flatMap(({ count, length }) => Array<number>(length).fill(count));
+}
+
+function sum(numbers: readonly number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
 }

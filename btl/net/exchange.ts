@@ -100,7 +100,7 @@ class Line implements LinkEvents {
 export class Exchanges {
   /** Goes on the rank's card. */
   readonly address: NetworkAddress;
-  private readonly network: Network;
+  readonly network: Network;
   private readonly lines: Map<number, Map<number, Line>> = new Map();
 
   /** @param addressOf Takes a peer's `address` from its card. */

@@ -9,7 +9,7 @@ import type { Greeting, Handshake } from './handshake.js';
 import { addressOf, chooseInterfaces, type HostInterfaces, isIPv6, isLinkLocal } from './interfaces.js';
 import { Link, type LinkEvents } from './link.js';
 import { Listener } from './listener.js';
-import { type Path, pathsBetween } from './paths.js';
+import { type Addresses, addressesOf, type Path, pathsBetween } from './paths.js';
 
 export type { Link, LinkEvents, Path };
 
@@ -17,12 +17,10 @@ const SERVICES = ['tcp', 'verbs'] as const;
 type Service = (typeof SERVICES)[number];
 
 /** Goes on the rank's card. */
-export interface NetworkAddress {
+export interface NetworkAddress extends Addresses {
   readonly port: number;
   /** Equal in one network namespace, whatever the host names. */
   readonly stack: string;
-  /** Each interface's CIDRs. */
-  readonly at: readonly (readonly string[])[];
 }
 
 /** Finds the link that a peer is dialing, building it if need be. */
@@ -55,6 +53,7 @@ class Port {
   readonly listener: Listener;
   /** The transports that are open, each with its finder once it has started. */
   readonly services: Map<Service, LinkFinder | undefined> = new Map();
+  tcpServes: (peer: number) => boolean = () => false;
 
   private constructor(private readonly context: BtlContext) {
     const found = chooseInterfaces(context.settings.iface);
@@ -108,7 +107,7 @@ export class Network {
     const stack = stackId();
     this.port = Port.join(context, service);
     this.interfaces = this.port.interfaces[service === 'tcp' ? 'data' : 'control'];
-    this.address = { port: this.port.listener.port, stack, at: this.interfaces.map(({ cidrs }) => cidrs) };
+    this.address = { port: this.port.listener.port, stack, ...addressesOf(this.interfaces) };
   }
 
   /** Begins to accept peers. */
@@ -117,14 +116,26 @@ export class Network {
     this.port.listener.start();
   }
 
+  /** For tcp, to answer `tcpServes`. */
+  offerService(serves: (peer: number) => boolean): void {
+    this.port.tcpServes = serves;
+  }
+
+  /** Whether this rank has a tcp rail to the peer that is not down. */
+  tcpServes(peer: number): boolean {
+    return this.port.tcpServes(peer);
+  }
+
   /** The same paths, in the same order, as the peer finds to this rank. */
-  pathsTo(peer: number, { port, stack, at }: NetworkAddress): Path[] {
+  pathsTo(peer: number, remote: NetworkAddress): Path[] {
+    const { port, stack, at } = remote;
     const { rank, hostId } = this.context;
     if (peer === rank) return [];
     // Machines cloned from one running image have the same stack id, but not the same addresses.
-    const sameStack = stack === this.address.stack && String(at) === String(this.address.at);
+    const sameStack =
+      stack === this.address.stack && String(at.toSorted()) === String(this.address.at.toSorted());
     if (!sameStack && this.context.cardOf(peer).hostId !== hostId) {
-      return pathsBetween(this.interfaces, at, port, rank < peer);
+      return pathsBetween(this.interfaces, remote, port, rank < peer);
     }
     const { loopback } = this.port.interfaces;
     if (loopback === undefined) return [];

@@ -1,28 +1,30 @@
 // This host's interfaces, and which of them a job may use.
 import { existsSync, readFileSync } from 'node:fs';
 import { BlockList, isIP } from 'node:net';
-import { networkInterfaces } from 'node:os';
-import { HawserError, messageOf } from '../../lib/base/errors.js';
+import { HawserError } from '../../lib/base/errors.js';
+import { describeErrno, sockets } from '../../lib/base/sockets.js';
 
 export interface NetworkInterface {
   readonly name: string;
   /** Such as 10.0.0.1/24 or fd00::1/64, IPv4 first. */
   readonly cidrs: readonly string[];
+  /** Whether it could pass packets when it was listed. */
+  readonly carrier: boolean;
 }
 
 export interface HostInterfaces {
   /** Undefined when it is down. */
   readonly loopback: NetworkInterface | undefined;
-  /** Those that may carry data to other hosts, the most promising first. */
+  /** Those that may carry data to other hosts, the most promising first and those without a carrier last. */
   readonly data: readonly NetworkInterface[];
-  /** Those that may carry handshakes. They differ from `data` when --iface names RDMA devices alone. */
+  /** Those that may carry handshakes. They differ from `data` when all that works of --iface is RDMA devices. */
   readonly control: readonly NetworkInterface[];
 }
 
 // A host that runs containers can have hundreds of addresses, and a card has to stay short.
 const MOST_INTERFACES = 12;
 const MOST_ADDRESSES_OF_A_FAMILY = 3;
-const CONTAINER_BRIDGE = /^(docker|br-|virbr|cni|podman|lx[cd]br|flannel|cali|kube-)/;
+const CONTAINER_BRIDGE = /^(docker|br-[\da-f]{12}$|virbr|cni|podman|lx[cd]br|flannel|cali|kube-)/;
 
 export function addressOf(cidr: string): string {
   return cidr.split('/')[0];
@@ -67,25 +69,20 @@ function isRdmaDevice(entry: string): boolean {
   return existsSync(`/sys/class/infiniband/${deviceOf(entry)}/ports`);
 }
 
-function askKernel(): ReturnType<typeof networkInterfaces> {
-  try {
-    return networkInterfaces();
-  } catch (cause) {
-    // Some sandboxes forbid netlink, and the other transports can still run there.
-    const message = `cannot list the network interfaces (${messageOf(cause)})`;
-    throw new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', message, { cause });
-  }
-}
-
-/** The interfaces that are up and have an address. */
+/** The interfaces that have an address. */
 export function listInterfaces(): NetworkInterface[] {
-  const cidrsByName = new Map<string, string[]>();
-  for (const [label, entries = []] of Object.entries(askKernel())) {
-    const name = deviceOf(label);
-    const cidrs = entries.map((entry) => entry.cidr ?? entry.address);
-    cidrsByName.set(name, [...(cidrsByName.get(name) ?? []), ...cidrs]);
+  const addresses = sockets.listAddresses();
+  if (typeof addresses === 'number') {
+    // Some sandboxes forbid netlink, and the other transports can still run there.
+    const message = `cannot list the network interfaces (${describeErrno(addresses)})`;
+    throw new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', message);
   }
-  return [...cidrsByName].map(([name, cidrs]) => ({ name, cidrs }));
+  const byName = new Map<string, NetworkInterface>();
+  for (const { label, cidr, carrier } of addresses) {
+    const name = deviceOf(label);
+    byName.set(name, { name, cidrs: [...(byName.get(name)?.cidrs ?? []), cidr], carrier });
+  }
+  return [...byName.values()];
 }
 
 function keepAddresses(
@@ -93,7 +90,7 @@ function keepAddresses(
   wanted: (cidr: string, name: string) => boolean,
 ): NetworkInterface[] {
   return interfaces
-    .map(({ name, cidrs }) => ({ name, cidrs: cidrs.filter((cidr) => wanted(cidr, name)) }))
+    .map((each) => ({ ...each, cidrs: each.cidrs.filter((cidr) => wanted(cidr, each.name)) }))
     .filter(({ cidrs }) => cidrs.length > 0);
 }
 
@@ -101,16 +98,25 @@ function isLoopback(cidr: string): boolean {
   return /^(127\.|::1(\/|$))/.test(cidr);
 }
 
+function isBridge({ name }: NetworkInterface): boolean {
+  return CONTAINER_BRIDGE.test(name);
+}
+
+function hasCarrier({ carrier }: NetworkInterface): boolean {
+  return carrier;
+}
+
 function shortlist(interfaces: readonly NetworkInterface[]): NetworkInterface[] {
   const outward = keepAddresses(interfaces, (cidr) => !isLoopback(cidr));
   // Every interface has a link-local address, whatever it is for, so those are the last resort.
   const routable = keepAddresses(outward, (cidr) => !isLinkLocal(cidr));
-  const isBridge = ({ name }: NetworkInterface): number => Number(CONTAINER_BRIDGE.test(name));
-  return (routable.every(isBridge) ? outward : routable)
-    .sort((a, b) => isBridge(a) - isBridge(b))
+  const doubt = (each: NetworkInterface): number => (each.carrier ? 0 : 2) + Number(isBridge(each));
+  return (routable.filter(hasCarrier).every(isBridge) ? outward : routable)
+    .sort((a, b) => doubt(a) - doubt(b))
     .slice(0, MOST_INTERFACES)
-    .map(({ name, cidrs }) => ({
+    .map(({ name, cidrs, carrier }) => ({
       name,
+      carrier,
       cidrs: [false, true].flatMap((six) =>
         cidrs.filter((cidr) => isIPv6(cidr) === six).slice(0, MOST_ADDRESSES_OF_A_FAMILY),
       ),
@@ -122,19 +128,24 @@ export function chooseInterfaces(
   entries: readonly string[] | undefined,
   all: readonly NetworkInterface[] = listInterfaces(),
 ): HostInterfaces {
-  const [loopback] = keepAddresses(all, isLoopback);
-  const allowed = keepAddresses(
-    all,
-    (cidr, name) => entries?.some((entry) => deviceOf(entry) === name || inNetwork(cidr, entry)) ?? true,
-  );
-  if (allowed.length > 0 || entries === undefined) {
-    const data = shortlist(allowed);
+  const loopback = keepAddresses(all, isLoopback).find(hasCarrier);
+  // A container bridge without a carrier has nothing on it, and no cable will bring it another host.
+  const likely = all.filter((each) => each.carrier || !isBridge(each));
+  if (entries === undefined) {
+    const data = shortlist(likely);
     return { loopback, data, control: data };
   }
-  if (entries.some(isRdmaDevice)) return { loopback, data: [], control: shortlist(all) };
+  const allowed = keepAddresses(all, (cidr, name) =>
+    entries.some((entry) => deviceOf(entry) === name || inNetwork(cidr, entry)),
+  );
+  const data = shortlist(allowed);
+  if (!allowed.some(hasCarrier) && entries.some(isRdmaDevice)) {
+    return { loopback, data, control: shortlist(likely) };
+  }
+  if (allowed.length > 0) return { loopback, data, control: data };
   const present = all.map(({ name, cidrs }) => `${name} (${cidrs.join(', ')})`).join(', ') || 'none';
   throw new HawserError(
     'HAWSER_INVALID_SETTING',
-    `--iface ${entries.join(',')} matches no interface that is up and no RDMA device; this host has ${present}`,
+    `--iface ${entries.join(',')} matches no interface that has an address and no RDMA device; this host has ${present}`,
   );
 }

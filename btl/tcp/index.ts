@@ -33,6 +33,7 @@ class TcpBtl implements Btl {
       sink,
     };
     this.network.start((peer, channel) => this.railsTo(peer).at(channel)?.link);
+    this.network.offerService((peer) => this.railsTo(peer).some(({ down }) => !down));
   }
 
   railsTo(peer: number): readonly TcpRail[] {
@@ -82,9 +83,13 @@ function describe(settings: Settings): BtlReport {
     return { unusable: messageOf(error), devices: [], problems: [] };
   }
   const { loopback, data } = found;
-  const devices = [...(loopback === undefined ? [] : [loopback]), ...data].map(({ name, cidrs }) => {
+  const devices = [...(loopback === undefined ? [] : [loopback]), ...data].map(({ name, cidrs, carrier }) => {
     const speed = linkSpeed(name);
-    const details = { addresses: cidrs, ...(speed !== undefined && { speed: `${speed} Mbit/s` }) };
+    const details = {
+      addresses: cidrs,
+      ...(!carrier && { carrier: 'none' }),
+      ...(speed !== undefined && { speed: `${speed} Mbit/s` }),
+    };
     return { name, record: tcpRecord(settings, name, true), details };
   });
   const noLoopback = {

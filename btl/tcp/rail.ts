@@ -24,8 +24,8 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
   readonly btl: string = 'tcp';
   readonly device: string;
   readonly link: Link;
+  down: boolean = false;
   private connection: Connection | undefined = undefined;
-  private down: boolean = false;
   /** The last dial failed, whether or not that was reported. */
   private failing: boolean = false;
   private redialDelayMs: number = 0;

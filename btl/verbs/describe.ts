@@ -4,7 +4,7 @@ import { describeGid } from './gids.js';
 import { native } from './native.js';
 import { planMemory, recordOf } from './plan.js';
 import { explain, findMissing } from './presence.js';
-import { kibibytes, RAISE_LIMIT, survey } from './survey.js';
+import { downProblem, kibibytes, RAISE_LIMIT, survey } from './survey.js';
 
 export function describe(settings: Settings): BtlReport {
   const absent = findMissing();
@@ -38,5 +38,6 @@ export function describe(settings: Settings): BtlReport {
     const problem = 'only memory from alloc() can be used for RDMA, since a fork could harm other pages';
     limits.push({ problem, cure: 'use Linux 5.13 and rdma-core 35, or later' });
   }
-  return { devices, problems: [...problems, ...limits] };
+  const down = ports.filter(({ state }) => !state.active).map(({ name, state }) => downProblem(name, state));
+  return { devices, problems: [...problems, ...down, ...limits] };
 }

@@ -16,6 +16,8 @@ export type Gid = readonly [type: GidType, cidr: string];
 export interface PortAddress {
   readonly name: string;
   readonly gids: readonly Gid[];
+  /** Set if it was down when its rank started. */
+  readonly down?: true;
 }
 
 /** Two ports that make a rail, as places in their ranks' lists. */
@@ -28,6 +30,8 @@ export interface Join {
 
 /** A card has to stay short. */
 const MOST_OF_A_KIND = 2;
+/** More than any doubt of a GID, so that a port that is down takes no partner from one that works. */
+const DOUBT_OF_DOWN = 100;
 const IPV4_MAPPED = '::ffff:';
 
 export function addressOfEntry({ bytes }: GidEntry): string {
@@ -95,11 +99,12 @@ export function joinPorts(
   }
   const gidsOf = (ports: readonly PortAddress[]): [number, Gid][] =>
     ports.flatMap(({ gids }, port) => gids.map((gid): [number, Gid] => [port, gid]));
+  const downDoubt = (i: number, j: number): number => (local[i].down || remote[j].down ? DOUBT_OF_DOWN : 0);
   const candidates = gidsOf(local)
     .flatMap(([local, localGid]) =>
       gidsOf(remote).map(([remote, remoteGid]) => ({
         join: { local, remote, localGid, remoteGid },
-        doubt: doubtOf(localGid, remoteGid, sameHost),
+        doubt: doubtOf(localGid, remoteGid, sameHost) + downDoubt(local, remote),
       })),
     )
     .filter(({ doubt }) => doubt !== Infinity)

@@ -40,7 +40,11 @@ class VerbsBtl implements Btl {
     this.ports = ports.map((found) => new Port(found, plan, lockLimit, context.poller, this.budget));
     this.address = {
       net: this.exchanges.address,
-      ports: ports.map(({ name, gids }) => ({ name, gids })),
+      ports: ports.map(({ name, gids, state }) => ({
+        name,
+        gids,
+        ...(!state.active && { down: true as const }),
+      })),
       maxSendSize: plan.maxSendSize,
       credits: plan.credits,
     };
@@ -94,8 +98,11 @@ class VerbsBtl implements Btl {
     const { host, hostId } = context.cardOf(peer);
     const { ports, maxSendSize, credits } = address;
     const joins = joinPorts(this.address.ports, ports, context.rank < peer, hostId === context.hostId);
+    const served = (): boolean =>
+      this.railsTo(peer).some(({ serves }) => serves) || exchanges.network.tcpServes(peer);
     return joins.map((join) => {
-      const remote = { host, device: ports[join.remote].name, maxSendSize, credits };
+      const { name: device, down = false } = ports[join.remote];
+      const remote = { host, device, down, maxSendSize, credits, served };
       return new VerbsRail(context, this.sink, exchanges, this.ports[join.local], peer, join, remote);
     });
   }
@@ -116,8 +123,9 @@ function open(context: BtlContext): Btl {
   const { plan, shortage } = found;
   try {
     if (plan !== undefined) return new VerbsBtl(context, found, plan);
+    const allDown = found.ports.length > 0 && !found.ports.some(({ state }) => state.active);
     // An idle adapter is nothing to mention, but one that a limit keeps out of use is.
-    if (shortage && context.settings.btl === undefined)
+    if (shortage && context.settings.btl === undefined && !allDown)
       context.warn(`not using verbs: ${explain([shortage])}`);
     throw unavailable(shortage ? [shortage] : found.problems);
   } catch (error) {

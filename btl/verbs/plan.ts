@@ -51,6 +51,11 @@ export function limitFor(shape: PoolShape, portCount: number): number {
 
 export const SMALLEST_POOL = shapeOf(MIN_SEND_SIZE, FEWEST_RECEIVES);
 
+/** A port that is down may never come up, so the others give up no memory for it. */
+export function countPools(ports: readonly PortState[]): number {
+  return Math.max(ports.filter(({ active }) => active).length, 1);
+}
+
 /** The largest pools that the settings ask for and the limit allows. Undefined if none fits. */
 export function planMemory(
   settings: Settings,
@@ -58,8 +63,9 @@ export function planMemory(
   ports: readonly PortState[],
 ): Plan | undefined {
   const receiveCount = Math.min(settings.verbsReceiveBuffers, ...ports.map((port) => port.maxReceives));
+  const pools = countPools(ports);
   let shape = shapeOf(settings.verbsMaxSendSize, receiveCount);
-  while (limitFor(shape, ports.length) > lockLimit || shape.poolBytes > MOST_POOL_BYTES) {
+  while (limitFor(shape, pools) > lockLimit || shape.poolBytes > MOST_POOL_BYTES) {
     const { maxSendSize, receiveCount } = shape;
     if (receiveCount <= FEW_RECEIVES && maxSendSize > MIN_SEND_SIZE) {
       shape = shapeOf(Math.max(maxSendSize >> 1, MIN_SEND_SIZE), receiveCount);
@@ -70,7 +76,7 @@ export function planMemory(
     }
   }
   // An eighth is left for the adapter's own queues.
-  const spare = (lockLimit * 7) / 8 - ports.length * shape.poolBytes;
+  const spare = (lockLimit * 7) / 8 - pools * shape.poolBytes;
   return { ...shape, pinBytes: Math.min(settings.verbsPinLimit, spare) };
 }
 

@@ -35,7 +35,7 @@ export class Port {
   readonly sends: Int32Array = new Int32Array(SEND_BATCH * Send.Words);
   /** Set by `activate`. */
   pool: FramePool = undefined!;
-  /** The rails that have been used, which hear of the port's events. */
+  /** The rails that have been used or wait for the port, which hear of the port's events. */
   readonly rails: Set<VerbsRail> = new Set();
   /** Rails that were refused a send buffer. */
   readonly starved: Set<VerbsRail> = new Set();
@@ -47,6 +47,7 @@ export class Port {
   private relieved: boolean = false;
   /** The completion channel, or -1 while the port is not active. */
   private channelFd: number = -1;
+  private hearsEvents: boolean = false;
   private deviceFailed: boolean = false;
 
   constructor(
@@ -63,6 +64,7 @@ export class Port {
       budget,
       Access.LocalWrite | (found.state.windows ? Access.Windows : 0),
     );
+    if (!found.state.active) this.watchEvents();
   }
 
   /** Makes the port ready for traffic, or says why it cannot be. */
@@ -86,7 +88,7 @@ export class Port {
       native.takeWakeUp(handle);
       this.poll();
     });
-    poller.watch(native.eventFd(handle), READABLE, () => this.hearEvents());
+    this.watchEvents();
     this.openBinder(this.indexOf(this.found.gids[0]));
     return undefined;
   }
@@ -106,7 +108,7 @@ export class Port {
 
   /** A new queue pair, or why there can be none. */
   openPair(rail: VerbsRail, gid: Gid, sendBytes: number): QueuePair | string {
-    const obstacle = this.activate() ?? this.whyDown();
+    const obstacle = this.whyDown() ?? this.activate();
     if (obstacle !== undefined) return obstacle;
     const index = this.indexOf(gid);
     if (index === undefined) return `${this.name} has lost the address ${describeGid(gid)}`;
@@ -161,10 +163,8 @@ export class Port {
   }
 
   close(): void {
-    if (this.channelFd >= 0) {
-      this.poller.unwatch(this.channelFd);
-      if (!this.deviceFailed) this.poller.unwatch(native.eventFd(this.handle));
-    }
+    if (this.channelFd >= 0) this.poller.unwatch(this.channelFd);
+    this.unwatchEvents();
     this.channelFd = -1;
     native.closePort(this.handle);
   }
@@ -198,12 +198,22 @@ export class Port {
     return `${this.name} cannot ${action}${limit} (${describeErrno(errno)})`;
   }
 
+  private watchEvents(): void {
+    this.hearsEvents = true;
+    this.poller.watch(native.eventFd(this.handle), READABLE, () => this.hearEvents());
+  }
+
+  private unwatchEvents(): void {
+    if (this.hearsEvents) this.poller.unwatch(native.eventFd(this.handle));
+    this.hearsEvents = false;
+  }
+
   private hearEvents(): void {
     const events = native.takeEvents(this.handle);
     if (events === 0) return;
     if (events & PortEvent.DeviceFailed) {
       this.deviceFailed = true;
-      this.poller.unwatch(native.eventFd(this.handle));
+      this.unwatchEvents();
     }
     const reason = this.whyDown();
     for (const rail of this.rails) rail.portChanged(reason);

@@ -11,26 +11,38 @@ import type { Port } from './port.js';
 import type { QueuePair } from './queue-pair.js';
 import { RdmaTransfer } from './transfer.js';
 
-/** What a rail needs of its peer's card. */
+/** What a rail needs to know of its peer. */
 export interface RemoteEnd {
   readonly host: string;
   readonly device: string;
+  /** The port was down when the peer started. */
+  readonly down: boolean;
   readonly maxSendSize: number;
   readonly credits: number;
+  /** Whether any rail to the peer serves, tcp's included. */
+  served(): boolean;
 }
+
+const LAST_RESORT = 0;
 
 type Done = (ok: boolean) => void;
 
 export class VerbsRail implements Rail, Owner {
   readonly btl: string = 'verbs';
   readonly device: string;
-  readonly record: BtlRecord;
+  record: BtlRecord;
   readonly connector: Connector;
   failure: string | undefined = undefined;
 
   /** The newest pair, and the same once it has passed its probe. */
   private opened: QueuePair | undefined = undefined;
   private pair: QueuePair | undefined = undefined;
+  /**
+   * Set from the start if one of the ports was down, until the rail first works. Meanwhile it ranks below every
+   * other rail, and its failures are no news unless it is needed, as the last rail left.
+   */
+  private late: { readonly reason: string; readonly record: BtlRecord; needed: boolean } | undefined =
+    undefined;
   private refused: boolean = false;
   private closed: boolean = false;
   private readonly waiting: RdmaTransfer[] = [];
@@ -55,6 +67,12 @@ export class VerbsRail implements Rail, Owner {
     this.record = recordOf(context.settings, port.plan, port.found.state, maxSendSize);
     this.connector = new Connector(this, context, exchanges, remote.credits);
     this.reporter = context.timers.create(() => this.report());
+    if (!port.found.state.active) this.awaitPort(port.name, context.host);
+    else if (remote.down) this.awaitPort(remote.device, remote.host);
+  }
+
+  get serves(): boolean {
+    return this.late === undefined && this.failure === undefined;
   }
 
   send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
@@ -62,7 +80,7 @@ export class VerbsRail implements Rail, Owner {
     if (pair !== undefined && pair.send(header, payload, offset, length, more)) return true;
     this.refused = true;
     if (pair !== undefined) this.port.starved.add(this);
-    else if (!this.closed) this.connector.want();
+    else if (!this.closed) this.want();
     return false;
   }
 
@@ -111,13 +129,21 @@ export class VerbsRail implements Rail, Owner {
   }
 
   portChanged(whyDown: string | undefined): void {
-    if (whyDown === undefined) this.connector.hurry();
-    else this.connector.fail(`${whyDown} on ${this.context.host}`);
+    if (whyDown !== undefined) return this.connector.fail(`${whyDown} on ${this.context.host}`);
+    if (this.late !== undefined && !this.port.found.state.active) this.connector.want();
+    this.connector.hurry();
   }
 
   probePassed(): void {
     this.pair = this.opened;
     this.connector.succeeded();
+    const { late } = this;
+    if (late !== undefined) {
+      this.late = undefined;
+      this.record = late.record;
+      // The sink ranks its rails anew when one returns.
+      if (!this.reportedDown) this.reportDown(late.reason);
+    }
     this.markUp();
   }
 
@@ -136,6 +162,23 @@ export class VerbsRail implements Rail, Owner {
     if (!this.pair.takesFrame) return void this.port.starved.add(this);
     this.refused = false;
     this.sink.railReady(this);
+  }
+
+  /** The end whose port was down connects when that is up, so the other has nothing to poll. */
+  private awaitPort(device: string, host: string): void {
+    this.late = { reason: `${device} was down on ${host} at the start`, record: this.record, needed: false };
+    this.record = { ...this.record, exclusivity: LAST_RESORT };
+    this.port.rails.add(this);
+    if (this.port.whyDown() === undefined) this.portChanged(undefined);
+  }
+
+  private want(): void {
+    if (this.late !== undefined) {
+      // A slow peer is probed on every rail, which does not make this one needed.
+      if (this.remote.served()) return;
+      this.late.needed = true;
+    }
+    this.connector.want();
   }
 
   private takesRdma({ length }: Span): boolean {
@@ -167,7 +210,7 @@ export class VerbsRail implements Rail, Owner {
       done,
     );
     this.waiting.push(transfer);
-    if (this.pair === undefined) this.connector.want();
+    if (this.pair === undefined) this.want();
     else this.startWaiting();
     return transfer;
   }
@@ -188,12 +231,13 @@ export class VerbsRail implements Rail, Owner {
   }
 
   private report(): void {
-    const { failure, remote } = this;
-    if (failure !== undefined) {
-      this.reportedDown = true;
-      const path = `${this.device} on ${this.context.host} to ${remote.device} on ${remote.host}`;
-      this.sink.railDown(this, `${path}: ${failure}`);
-    }
+    if (this.failure !== undefined && (this.late?.needed ?? true)) this.reportDown(this.failure);
     while (this.cutShort.length > 0) this.cutShort.shift()!.finish(false);
+  }
+
+  private reportDown(failure: string): void {
+    this.reportedDown = true;
+    const path = `${this.device} on ${this.context.host} to ${this.remote.device} on ${this.remote.host}`;
+    this.sink.railDown(this, `${path}: ${failure}`);
   }
 }

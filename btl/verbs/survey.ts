@@ -2,10 +2,10 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Settings } from '../../lib/settings/table.js';
-import { inNetwork, listInterfaces, type NetworkInterface } from '../net/interfaces.js';
+import { inNetwork, isLinkLocal, listInterfaces, type NetworkInterface } from '../net/interfaces.js';
 import { type Gid, gidOf, shortlistGids } from './gids.js';
 import { type GidEntry, native, type PortHandle, type PortState } from './native.js';
-import { limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
+import { countPools, limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
 import { DEVICES, INSTALL, listDevices, type Problem } from './presence.js';
 
 /** An open port, which is its finder's to close. */
@@ -39,6 +39,23 @@ export function kibibytes(bytes: number): string {
   return `${Math.ceil(bytes / 1024)} KiB`;
 }
 
+/** An InfiniBand GID names no interface, so the IP interfaces on its device stand in. */
+function interfaceNames(device: string, { interfaceName }: GidEntry): string[] {
+  if (interfaceName !== '') return [interfaceName];
+  const folder = `${DEVICES}/${device}/device/net`;
+  return existsSync(folder) ? readdirSync(folder) : [];
+}
+
+/** Whether someone has given the port an address, and so means it to be used. */
+function isConfigured(
+  device: string,
+  entries: readonly GidEntry[],
+  interfaces: readonly NetworkInterface[],
+): boolean {
+  const names = entries.flatMap((entry) => interfaceNames(device, entry));
+  return interfaces.some(({ name, cidrs }) => names.includes(name) && !cidrs.every(isLinkLocal));
+}
+
 /** An entry may name the device, the port, or the network interface or address of a GID. */
 function chooseGids(
   { iface }: Settings,
@@ -47,18 +64,16 @@ function chooseGids(
   entries: readonly GidEntry[],
   interfaces: readonly NetworkInterface[],
 ): Gid[] {
-  const folder = `${DEVICES}/${device}/device/net`;
-  // An InfiniBand GID names no interface, so the IP interfaces on its device stand in.
-  const carried = iface !== undefined && existsSync(folder) ? readdirSync(folder) : [];
   const gids = entries.flatMap((entry) => {
     const gid = gidOf(entry, interfaces);
-    const names = entry.interfaceName === '' ? carried : [entry.interfaceName];
+    if (iface === undefined) return [gid];
+    const names = interfaceNames(device, entry);
     const borrowed = entry.interfaceName === '' ? interfaces.filter(({ name }) => names.includes(name)) : [];
     const cidrs = [gid[1], ...borrowed.flatMap(({ cidrs }) => cidrs)];
     const named = (wanted: string): boolean =>
       [device, `${device}:${number}`, ...names].includes(wanted) ||
       cidrs.some((cidr) => inNetwork(cidr, wanted));
-    return (iface?.some(named) ?? true) ? [gid] : [];
+    return iface.some(named) ? [gid] : [];
   });
   return shortlistGids(gids);
 }
@@ -68,7 +83,10 @@ function whyUnfit(name: string, state: PortState): Problem | undefined {
   if (state.maxReceives < SMALLEST_POOL.receiveCount) {
     return { problem: `${name} has no shared receive queues`, cure: 'use tcp on its interface' };
   }
-  if (state.active) return undefined;
+  return undefined;
+}
+
+export function downProblem(name: string, state: PortState): Problem {
   const cure = state.ethernet ? 'bring its interface up' : 'check its cable, and that a subnet manager runs';
   return { problem: `${name} is down`, cure };
 }
@@ -92,6 +110,9 @@ function openPort(
   const unfit = whyUnfit(name, state);
   if (unfit !== undefined) return refuse(unfit);
   const entries = native.listGids(handle).filter(({ port }) => port === number);
+  const expected =
+    entries.length > 0 && (settings.iface !== undefined || isConfigured(device, entries, interfaces));
+  if (!state.active && !expected) return refuse(downProblem(name, state));
   if (entries.length === 0)
     return refuse({ problem: `${name} has no GID`, cure: 'give its interface an address' });
   const gids = chooseGids(settings, device, number, entries, interfaces);
@@ -124,6 +145,6 @@ export function survey(settings: Settings): Survey {
   const states = ports.map(({ state }) => state);
   const plan = planMemory(settings, lockLimit, states);
   const shortage =
-    plan === undefined ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, ports.length)) : undefined;
+    plan === undefined ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, countPools(states))) : undefined;
   return { ports, problems, lockLimit, plan, shortage };
 }

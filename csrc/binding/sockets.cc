@@ -1,9 +1,38 @@
 #include "core/sockets.h"
 
+#include <string>
+#include <vector>
+
 #include "binding/arguments.h"
 #include "binding/binding.h"
 
 namespace hawser {
+
+struct HostAddress {
+  std::string label, cidr;
+  bool carrier;
+};
+
+static Napi::Value ListAddresses(const Napi::CallbackInfo &info) {
+  Napi::Env env = info.Env();
+  // Collected first, since a Node-API error must not be thrown through C.
+  std::vector<HostAddress> found;
+  auto collect = [](void *list, const char *label, const char *address, int prefix_length, bool carrier) {
+    std::string cidr = std::string(address) + "/" + std::to_string(prefix_length);
+    static_cast<std::vector<HostAddress> *>(list)->push_back({label, cidr, carrier});
+  };
+  int result = hw_visit_addresses(collect, &found);
+  if (result < 0) return Napi::Number::New(env, result);
+  Napi::Array list = Napi::Array::New(env);
+  for (const HostAddress &address : found) {
+    Napi::Object entry = Napi::Object::New(env);
+    entry.Set("label", address.label);
+    entry.Set("cidr", address.cidr);
+    entry.Set("carrier", address.carrier);
+    list.Set(list.Length(), entry);
+  }
+  return list;
+}
 
 static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
   using Info = const Napi::CallbackInfo &;
@@ -33,6 +62,7 @@ static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
   ExportNumeric(exports, "socketError", [](Info info) { return hw_socket_error(IntAt(info, 0)); });
   ExportNumeric(exports, "waitFor",
                 [](Info info) { return hw_wait_for(IntAt(info, 0), IntAt(info, 1), IntAt(info, 2)); });
+  exports.Set("listAddresses", Napi::Function::New(exports.Env(), ListAddresses, "listAddresses"));
 });
 
 }  // namespace hawser

@@ -2,10 +2,12 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -157,4 +159,28 @@ int hw_wait_for(int fd, int events, int timeout_ms) {
   struct pollfd entry = {.fd = fd, .events = (short)events};
   if (poll(&entry, 1, timeout_ms) >= 0) return entry.revents;
   return errno == EINTR ? 0 : -errno;
+}
+
+static const uint8_t *ip_bytes(const struct sockaddr *address, int family) {
+  return family == AF_INET ? (const uint8_t *)&((const struct sockaddr_in *)address)->sin_addr
+                           : ((const struct sockaddr_in6 *)address)->sin6_addr.s6_addr;
+}
+
+int hw_visit_addresses(hw_address_visitor *visit, void *context) {
+  struct ifaddrs *entries;
+  if (getifaddrs(&entries) != 0) return -errno;
+  for (const struct ifaddrs *entry = entries; entry != NULL; entry = entry->ifa_next) {
+    if (entry->ifa_addr == NULL || entry->ifa_netmask == NULL) continue;
+    int family = entry->ifa_addr->sa_family;
+    if (family != AF_INET && family != AF_INET6) continue;
+    char address[INET6_ADDRSTRLEN];
+    inet_ntop(family, ip_bytes(entry->ifa_addr, family), address, sizeof address);
+    const uint8_t *mask = ip_bytes(entry->ifa_netmask, family);
+    size_t mask_length = family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+    int prefix_length = 0;
+    for (size_t i = 0; i < mask_length; i++) prefix_length += __builtin_popcount(mask[i]);
+    visit(context, entry->ifa_name, address, prefix_length, (entry->ifa_flags & IFF_RUNNING) != 0);
+  }
+  freeifaddrs(entries);
+  return 0;
 }

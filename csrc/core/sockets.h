@@ -1,6 +1,7 @@
 // Non-blocking, close-on-exec stream sockets. Failures are negative errno values.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -29,6 +30,12 @@ int hw_socket_error(int fd);
 // The events that happened, or 0 if the time ran out or a signal came.
 int hw_wait_for(int fd, int events, int timeout_ms);
 int hw_set_option(int fd, int level, int name, int value);
+
+// `label` is an interface's name, or an alias such as eth0:1.
+typedef void hw_address_visitor(void *context, const char *label, const char *address, int prefix_length,
+                                bool carrier);
+// Visits each IP address of this host, whatever the state of its interface.
+int hw_visit_addresses(hw_address_visitor *visit, void *context);
 
 #ifdef __cplusplus
 }

@@ -39,6 +39,9 @@ export interface Sockets {
   socketError(fd: number): number;
   /** Blocks for READABLE or WRITABLE, and gives the events. 0 on a signal or when the time ran out; -1 ms has no limit. */
   waitFor(fd: number, events: number, timeoutMs: number): number;
+
+  /** Unlike Node's own list, this has the interfaces that lack a carrier. A label is such as eth0 or eth0:1. */
+  listAddresses(): { label: string; cidr: string; carrier: boolean }[] | number;
 }
 
 export const sockets: Sockets = nativeModule<Sockets>('sockets');

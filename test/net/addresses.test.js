@@ -1,18 +1,17 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { chooseInterfaces } from '../../dist/btl/net/interfaces.js';
-import { pathsBetween } from '../../dist/btl/net/paths.js';
+import { addressesOf, pathsBetween } from '../../dist/btl/net/paths.js';
 import { readSettings } from '../../dist/lib/settings/table.js';
 
+/** An interface whose name ends in a question mark has no carrier. */
 const host = (interfaces) =>
-  Object.entries(interfaces).map(([name, text]) => ({ name, cidrs: text.split(' ') }));
-const pathsOf = (local, remote, lower = true) =>
-  pathsBetween(
-    local,
-    remote.map(({ cidrs }) => cidrs),
-    7,
-    lower,
-  );
+  Object.entries(interfaces).map(([name, text]) => ({
+    name: name.replace('?', ''),
+    cidrs: text.split(' '),
+    carrier: !name.endsWith('?'),
+  }));
+const pathsOf = (local, remote, lower = true) => pathsBetween(local, addressesOf(remote), 7, lower);
 const summary = (local, remote) =>
   pathsOf(host(local), host(remote)).map(({ device, routes }) =>
     [device, ...routes.map((route) => route.address)].join(' '),
@@ -37,6 +36,19 @@ t.test('choosing interfaces', async (t) => {
     'link-local addresses serve when there are no others',
   );
   t.throws(() => chosen(['eht0']), { code: 'HAWSER_INVALID_SETTING', message: /eht0.*eth0 \(/ });
+});
+
+t.test('an interface without a carrier displaces none that works', async (t) => {
+  const chosen = (interfaces, entries) =>
+    chooseInterfaces(entries, host(interfaces)).data.map(({ name }) => name);
+  const idle = { 'eth0?': '10.0.0.1/24', 'docker0?': '172.17.0.1/16', eth1: '10.1.0.1/24' };
+  t.same(chosen(idle), ['eth1', 'eth0']);
+  t.same(chosen(idle, ['docker0']), ['docker0']);
+  t.same(chosen({ 'eth0?': '10.0.0.1/24', eth1: 'fe80::1/64' }), ['eth1', 'eth0']);
+  t.equal(chooseInterfaces(undefined, host({ 'lo?': '127.0.0.1/8' })).loopback, undefined);
+  const [routed, peer] = [{ x: '10.9.0.1/24', 'y?': '10.0.0.1/24' }, { y: '10.0.0.2/24' }];
+  t.same(summary(routed, peer), ['x 10.0.0.2', 'y 10.0.0.2']);
+  t.same(summary(peer, routed), ['y 10.9.0.1', 'y 10.0.0.1']);
 });
 
 t.test('settings', async (t) => {
@@ -80,8 +92,10 @@ t.test('both ends find the same paths', async (t) => {
     .tuple(fc.nat(2), fc.nat(2), fc.integer({ min: 1, max: 3 }))
     .map(([kind, net, id]) => [`10.${net}.0.${id}/24`, `fd0${net}::${id}/64`, `fe80::${id}/64`][kind]);
   const anyHost = fc
-    .array(fc.array(cidr, { minLength: 1, maxLength: 2 }), { maxLength: 4 })
-    .map((lists) => lists.map((cidrs, index) => ({ name: String(index), cidrs })));
+    .tuple(fc.array(fc.array(cidr, { minLength: 1, maxLength: 2 }), { maxLength: 4 }), fc.nat(4))
+    .map(([lists, live]) =>
+      lists.map((cidrs, index) => ({ name: String(index), cidrs, carrier: index < live })),
+    );
   const leadsTo = (path, far, farPath) =>
     path.routes.some(({ address }) =>
       far[farPath.device].cidrs.some((own) => own.startsWith(`${address.split('%')[0]}/`)),

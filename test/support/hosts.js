@@ -77,6 +77,18 @@ export async function testHosts(t, options) {
     ...Object.fromEntries(named.map((host) => [host.name, host])),
     hub: new TestHost(hub),
     rsh,
+    /** Plugs in or pulls out a host's cable, at the hub's end. */
+    async setCarrier(name, link, present) {
+      const [{ link_index: index }] = JSON.parse(await hosts[name].shell(`ip -json link show net${link}`));
+      const { ifname } = JSON.parse(await hub.shell('ip -json link')).find(
+        ({ ifindex }) => ifindex === index,
+      );
+      await hub.shell(`ip link set ${ifname} ${present ? 'up' : 'down'}`);
+      // The kernel may take a second to mark the interface.
+      await hosts[name].shell(
+        `while ${present ? '' : '!'} ip link show net${link} | grep -q NO-CARRIER; do sleep 0.02; done`,
+      );
+    },
     /** Starts `hawser run --rsh ...` with `args`. The launcher sits on the hub, so no host is its own. */
     launch(args, startOptions) {
       return this.hub.start(process.execPath, [cli, 'run', '--rsh', rsh, ...args], startOptions);

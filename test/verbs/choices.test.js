@@ -91,9 +91,23 @@ t.test('both ends make the same joins', async (t) => {
   t.doesNotThrow(() => fc.assert(fc.property(ports, ports, fc.boolean(), agree), SEEDED));
 });
 
+t.test('a port that is down takes neither a partner nor memory from one that works', async (t) => {
+  const down = { ...port([RoceV2, '10.0.0.1/24']), down: true };
+  const [routed, peer] = [port([RoceV2, '10.1.0.1/24']), port([RoceV2, '10.0.0.2/24'])];
+  t.strictSame(joined([down, routed], [peer]), ['10.1.0.1/24 10.0.0.2/24']);
+  t.strictSame(joined([down], [peer]), ['10.0.0.1/24 10.0.0.2/24']);
+  const plan = (...states) =>
+    planMemory(
+      readSettings({}),
+      2 ** 23,
+      states.map((active) => ({ active, maxReceives: 32767 })),
+    );
+  t.strictSame(plan(true, false), plan(true));
+});
+
 t.test('buffers and the pinning budget fit any locked-memory limit from 32 KiB a port', async (t) => {
   const settings = readSettings({});
-  const state = { maxReceives: 32767, maxMessage: 2 ** 30, width: 2, speed: 32 };
+  const state = { active: true, maxReceives: 32767, maxMessage: 2 ** 30, width: 2, speed: 32 };
   const fits = (kibibytes, count) => {
     const plan = planMemory(settings, kibibytes * 1024, Array(count).fill(state));
     if (kibibytes < 32 * count) return plan === undefined;

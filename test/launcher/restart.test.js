@@ -51,7 +51,7 @@ for (const [place, flags] of Object.entries(places)) {
         `const { recovery, incarnation, leave } = join();
         const read = ${reader};
         process.stdout.write(await read());
-        console.error('set up in', 10 ** incarnation, 'ms');
+        console.error('set up');
         recovery.restored();
         if (recovery.checkpoint) process.stdout.write('\\n');
         for (let step = Number(recovery.checkpoint ?? 1); step < 30_000; step++) {

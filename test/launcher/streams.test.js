@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { serialize } from 'node:v8';
 import fc from 'fast-check';
 import t from 'tap';
 import {
@@ -58,9 +59,9 @@ t.test('an endless line is passed on in bounded pieces of whole characters', asy
 
 t.test('whatever the kills and checkpoints, output is printed once', async (t) => {
   const lives = fc.array(fc.record({ checkpoint: fc.option(fc.nat(100)), death: fc.nat(100) }));
-  holds(t, text, text, lives, chunkSizes, fc.constantFrom(1, 7), (setup, body, deaths, size, classes) => {
+  holds(t, text, text, lives, chunkSizes, (setup, body, deaths, size) => {
     const printed = [];
-    const stream = new RankStream((bytes) => printed.push(bytes), 'never', new RepeatFilter(classes));
+    const stream = new RankStream((bytes) => printed.push(bytes), 'never', new RepeatFilter());
     const print = (bytes) => feed(bytes, size, (chunk) => stream.write(chunk));
     let saved = 0;
     for (const { checkpoint, death } of [...deaths, { checkpoint: null, death: Infinity }]) {
@@ -76,10 +77,45 @@ t.test('whatever the kills and checkpoints, output is printed once', async (t) =
   });
 });
 
-t.test("one incarnation's last words neither hide nor repeat another's lines", async (t) => {
-  const repeats = new RepeatFilter(2039);
-  const live = (lines) => (repeats.seek(), `${repeats.filter(Buffer.from(lines))}`);
-  live('took 9.5 ms\nKilled\n');
-  t.equal(live('took 12 ms\ntook 3 ms\n'), 'took 3 ms\n');
-  t.equal(live('Error: boom\ntook 1 ms\ntook 2 ms\n'), 'Error: boom\n');
+/** Plays incarnations, in which `|` ends set-up and `#` is a checkpoint. Gives the lines that were printed. */
+function printedBy(...lives) {
+  let printed = '';
+  const stream = new RankStream((bytes) => (printed += bytes), 'never', new RepeatFilter());
+  for (const life of lives) {
+    for (const word of life.split(' ')) {
+      if (word === '|') stream.restore();
+      else if (word === '#') stream.checkpoint();
+      else stream.write(Buffer.from(`${word}\n`));
+    }
+    stream.restart();
+  }
+  return printed.trimEnd().replaceAll('\n', ' ');
+}
+
+t.test('a line is dropped only if its text has been printed, and only as often', async (t) => {
+  for (const [what, lives, printed] of [
+    ['lines that the replay leaves out', ['10% 20% 30%', '90% done'], '10% 20% 30% 90% done'],
+    ['a line that the replay adds', ['| a # b c', '| back b c d'], 'a b c back d'],
+    ['lines that differ in a digit', ['9ms', '8ms', '9ms 7ms 8ms'], '9ms 8ms 7ms'],
+    ['identical lines', ['x x', 'x', 'x x x'], 'x x x'],
+    ['another order', ['a b c', 'c a b d'], 'a b c d'],
+    ['the text of set-up, later', ['x | # a', 'x | a x'], 'x a x'],
+    ['the text of a line before the checkpoint', ['| x # a', '| a x'], 'x a x'],
+    ['a checkpoint in the replay', ['| a b c', '| a # b', '| b c d'], 'a b c d'],
+    ['a line after each checkpoint', ['| # saved a', '| a b # saved'], 'saved a b saved'],
+    ['a line after each restart', ['| # a b', '| back a', '| back # a b c'], 'a b back c'],
+  ]) {
+    t.equal(printedBy(...lives), printed, what);
+  }
+});
+
+t.test('checkpoints free the record of what was printed', async (t) => {
+  const stream = new RankStream(() => {}, 'never', new RepeatFilter());
+  const lines = Buffer.from('\n'.repeat(1000));
+  stream.restore();
+  for (let round = 0; round < 100; round++) {
+    stream.write(lines);
+    stream.checkpoint();
+  }
+  t.ok(serialize(stream.repeats).length < lines.length);
 });

@@ -7,8 +7,6 @@ import { Destination } from './destination.js';
 import { RankStream } from './rank-stream.js';
 import { RepeatFilter } from './repeats.js';
 
-const LINE_CLASSES: Record<Stream, number> = { stdout: 1, stderr: 2039 };
-
 export interface OutputContext {
   readonly options: JobOptions;
   readonly size: number;
@@ -21,7 +19,7 @@ export interface OutputContext {
 export class JobOutput {
   congested: boolean = false;
   private readonly destinations: Record<Stream, Destination>;
-  private readonly ranks: Record<Stream, RankStream>[];
+  private readonly ranks: Record<Stream, RankStream>[] = [];
 
   constructor(private readonly context: OutputContext) {
     const open = (stream: Stream): Destination =>
@@ -31,25 +29,31 @@ export class JobOutput {
     // After 2>&1, two queues would cut into each other's lines.
     const merged = out.dev === err.dev && out.ino === err.ino;
     this.destinations = { stdout, stderr: merged ? stdout : open('stderr') };
-    this.ranks = Array.from({ length: context.size }, (_, rank) => ({
-      stdout: this.openStream(rank, 'stdout'),
-      stderr: this.openStream(rank, 'stderr'),
-    }));
+    // A file that cannot be made must show before anything starts.
+    if (context.options.outputDirectory === undefined) return;
+    for (let rank = 0; rank < context.size; rank++) this.streamsOf(rank);
   }
 
   write(rank: number, stream: Stream, chunk: Buffer): void {
-    this.ranks[rank][stream].write(chunk);
+    this.streamsOf(rank)[stream].write(chunk);
   }
 
   /** Does the same to both streams of a rank. */
   each(rank: number, action: 'end' | 'restart' | 'checkpoint' | 'restore'): void {
-    this.ranks[rank].stdout[action]();
-    this.ranks[rank].stderr[action]();
+    if (action === 'end' && this.ranks[rank] === undefined) return;
+    for (const stream of Object.values(this.streamsOf(rank))) stream[action]();
   }
 
   /** Prints whole lines on stderr. */
   say(text: string): void {
     if (text !== '') this.destinations.stderr.write(this, Buffer.from(`${text.trimEnd()}\n`));
+  }
+
+  private streamsOf(rank: number): Record<Stream, RankStream> {
+    return (this.ranks[rank] ??= {
+      stdout: this.openStream(rank, 'stdout'),
+      stderr: this.openStream(rank, 'stderr'),
+    });
   }
 
   private openStream(rank: number, stream: Stream): RankStream {
@@ -66,7 +70,7 @@ export class JobOutput {
         this.context.failed(error as Error);
       }
     };
-    if (recover) return new RankStream(print, 'never', new RepeatFilter(LINE_CLASSES[stream]));
+    if (recover) return new RankStream(print, 'never', new RepeatFilter());
     const alone = size === 1 && this.destinations.stdout !== this.destinations.stderr;
     return new RankStream(print, alone ? 'now' : destination.stream.isTTY ? 'soon' : 'never');
   }

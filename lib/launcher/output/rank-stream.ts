@@ -10,7 +10,8 @@ export type PartialLines = 'now' | 'soon' | 'never';
 /** One rank's stdout or stderr, over all its incarnations. */
 export class RankStream {
   private readonly lines: LineBuffer;
-  private saved: { position: Float64Array; partial: Buffer } | undefined = undefined;
+  /** The unfinished line at the last checkpoint. */
+  private saved: Buffer | undefined = undefined;
   private timer: NodeJS.Timeout | undefined = undefined;
 
   constructor(
@@ -41,19 +42,20 @@ export class RankStream {
   /** The next incarnation will print the unfinished line again. */
   restart(): void {
     this.lines.discard();
-    this.repeats!.seek();
+    this.repeats!.restart();
   }
 
   checkpoint(): void {
-    this.saved = { position: this.repeats!.position, partial: this.lines.partial };
+    this.repeats!.checkpoint();
+    this.saved = this.lines.partial;
   }
 
   /** Skips to the last checkpoint. */
   restore(): void {
+    this.repeats!.endSetup();
     if (this.saved === undefined) return;
     this.lines.discard();
-    this.repeats!.seek(this.saved.position);
-    this.lines.write(this.saved.partial);
+    this.lines.write(this.saved);
   }
 
   private stopTimer(): void {

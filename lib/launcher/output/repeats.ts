@@ -1,27 +1,53 @@
 import { NEWLINE } from './destination.js';
+import { ExpectedLines, Fingerprints } from './fingerprints.js';
+
+/** A part of the program that a restart runs again from its beginning. */
+class Stretch {
+  /** What this incarnation has written. */
+  private seen: Fingerprints = new Fingerprints();
+  /** What earlier ones wrote. */
+  private expected: ExpectedLines | undefined = undefined;
+
+  /** Records a line, and tells whether it is a repeat. */
+  repeats(bytes: Buffer, start: number, end: number): boolean {
+    this.seen.add(bytes, start, end);
+    return this.expected?.take(this.seen) ?? false;
+  }
+
+  rewind(): void {
+    const lines = this.expected?.around(this.seen) ?? this.seen;
+    this.expected = lines.length > 0 ? new ExpectedLines(lines) : undefined;
+    this.seen = new Fingerprints();
+  }
+
+  /** A replay may checkpoint before it has caught up, so the lines ahead of it stay. */
+  beginHere(): void {
+    this.seen = new Fingerprints();
+    if (!this.expected?.forgetPassed()) this.expected = undefined;
+  }
+}
 
 /**
- * Drops the lines that a restarted rank prints again. It counts lines, since "took 9 ms" may come back as "took 12 ms".
- * With several classes, lines are counted by their wording, digits aside, so that what only one incarnation
- * says, such as a stack trace, is neither dropped nor taken for a later line.
+ * Drops the lines that a restarted rank prints again: each text, as often as it was printed before.
+ * Position cannot tell, since the clock or the restart itself may add lines and leave others out.
  */
 export class RepeatFilter {
-  private readonly printed: Float64Array;
-  private reached: Float64Array;
+  private readonly setup: Stretch = new Stretch();
+  private readonly sinceCheckpoint: Stretch = new Stretch();
+  private current: Stretch = this.setup;
 
-  constructor(private readonly classes: number) {
-    this.printed = new Float64Array(classes);
-    this.reached = new Float64Array(classes);
+  restart(): void {
+    this.setup.rewind();
+    this.sinceCheckpoint.rewind();
+    this.current = this.setup;
   }
 
-  /** How far this incarnation has got. */
-  get position(): Float64Array {
-    return this.reached.slice();
+  endSetup(): void {
+    this.current = this.sinceCheckpoint;
   }
 
-  /** Without a position, goes back to the start. */
-  seek(position?: Float64Array): void {
-    this.reached = position?.slice() ?? new Float64Array(this.classes);
+  checkpoint(): void {
+    this.sinceCheckpoint.beginHere();
   }
 
   /** The lines that are new. */
@@ -30,24 +56,10 @@ export class RepeatFilter {
     let keptFrom = 0;
     for (let start = 0, end; start < lines.length; start = end) {
       end = lines.indexOf(NEWLINE, start) + 1 || lines.length;
-      const kind = this.classify(lines, start, end);
-      if (++this.reached[kind] > this.printed[kind]) {
-        this.printed[kind]++;
-      } else {
-        if (start > keptFrom) kept.push(lines.subarray(keptFrom, start));
-        keptFrom = end;
-      }
+      if (!this.current.repeats(lines, start, end)) continue;
+      if (start > keptFrom) kept.push(lines.subarray(keptFrom, start));
+      keptFrom = end;
     }
     return keptFrom === 0 ? lines : Buffer.concat([...kept, lines.subarray(keptFrom)]);
-  }
-
-  private classify(bytes: Buffer, start: number, end: number): number {
-    if (this.classes === 1) return 0;
-    let hash = 0x811c9dc5;
-    for (let at = start; at < end; at++) {
-      const isNumeric = bytes[at] >= 0x2e && bytes[at] <= 0x39;
-      if (!isNumeric) hash = Math.imul(hash ^ bytes[at], 0x01000193);
-    }
-    return (hash >>> 8) % this.classes;
   }
 }

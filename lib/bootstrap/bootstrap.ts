@@ -82,6 +82,7 @@ export interface RecoveryLink {
   /**
    * Makes a finished file this rank's checkpoint, with the present offsets of its output and stdin,
    * and drops `laterEvents`, all in one step. Blocks. Only afterwards may anything older be freed.
+   * Throws HAWSER_INVALID_STATE, with nothing changed, if the offset of stdin cannot be known.
    */
   commit(name: string): void;
 }

@@ -1,10 +1,17 @@
 import { appendFileSync, closeSync, openSync } from 'node:fs';
 import { HawserError, messageOf } from '../base/errors.js';
+import { workerThreads } from '../base/threads.js';
 import type { RecoveryLink } from './bootstrap.js';
 import type { Link } from './link.js';
 import { decodeBatches, encodeBatch } from './link-frames.js';
+import { InputWatch } from './link-input.js';
 import type { EventFiles, FromRank, RecoveryPaths } from './link-messages.js';
-import { launchNative } from './link-native.js';
+
+// A program may start reading before it calls init().
+const earlyWatch =
+  process.env.HAWSER_RECOVER && process.env.HAWSER_RANK === '0' && workerThreads().isMainThread
+    ? new InputWatch()
+    : undefined;
 
 /** A rank's side of the launcher's event logger and checkpoint record. */
 export class LinkRecovery implements RecoveryLink {
@@ -14,6 +21,7 @@ export class LinkRecovery implements RecoveryLink {
   setupEvents: readonly Uint8Array[] = [];
   laterEvents: readonly Uint8Array[] = [];
   private readonly eventFiles: EventFiles | undefined;
+  private readonly input: InputWatch | undefined;
   private eventFd: number | undefined;
   private unacknowledged: boolean = false;
 
@@ -24,6 +32,7 @@ export class LinkRecovery implements RecoveryLink {
   ) {
     this.scratchDirectory = paths.scratchDirectory;
     this.checkpointDirectory = paths.checkpointDirectory;
+    this.input = rank === 0 ? (earlyWatch ?? new InputWatch()) : undefined;
     this.eventFiles = paths.eventFiles;
     this.eventFd = this.eventFiles && openSync(this.eventFiles.setup, 'a', 0o600);
     link.on('history', ({ checkpoint, setupBytes }, data) => {
@@ -52,14 +61,23 @@ export class LinkRecovery implements RecoveryLink {
   }
 
   restored(): void {
-    this.store({ type: 'restored', inputBuffered: this.inputBuffered() });
+    this.input?.endSetup();
+    this.store({ type: 'restored', inputBuffered: this.input?.buffered ?? 0 });
     if (this.eventFiles === undefined) return;
     closeSync(this.eventFd!);
     this.eventFd = openSync(this.eventFiles.later, 'a', 0o600);
   }
 
   commit(name: string): void {
-    this.store({ type: 'commit', name, inputBuffered: this.inputBuffered() });
+    const obstacle = this.input?.obstacle;
+    if (obstacle !== undefined) {
+      const message =
+        `rank ${this.rank}: checkpoint() is refused, because ${obstacle}, and a restart could not tell how much ` +
+        'of it the program has used. Read stdin to its end before restore(), or take its bytes with fs.readSync(0), ' +
+        'process.stdin.read() or "for await (const chunk of process.stdin)"';
+      throw new HawserError('HAWSER_INVALID_STATE', message);
+    }
+    this.store({ type: 'commit', name, inputBuffered: this.input?.buffered ?? 0 });
     this.checkpoint = name;
     this.laterEvents = [];
   }
@@ -67,18 +85,5 @@ export class LinkRecovery implements RecoveryLink {
   private store(request: FromRank): void {
     this.link.ask(request, 'stored');
     this.unacknowledged = false;
-  }
-
-  /** Bytes that process.stdin has read ahead of the program. */
-  private inputBuffered(): number {
-    // Making that stream turns the pipe non-blocking, which would break a program that uses readSync(0).
-    if (this.rank !== 0 || launchNative.isBlocking(0)) return 0;
-    const { readableBuffer, readableEncoding } = process.stdin as typeof process.stdin & {
-      readableBuffer: Iterable<Buffer | string | null>;
-    };
-    let bytes = 0;
-    for (const chunk of readableBuffer)
-      bytes += Buffer.byteLength(chunk ?? '', readableEncoding ?? undefined);
-    return bytes;
   }
 }

@@ -56,7 +56,12 @@ export class CheckpointFiles implements CheckpointStore {
       const message = `rank ${this.rank} cannot write a checkpoint in ${checkpointDirectory} (--checkpoint-dir)`;
       throw new HawserError('HAWSER_STORAGE', `${message}: ${messageOf(cause)}`, { cause });
     }
-    this.link.commit(name);
+    try {
+      this.link.commit(name);
+    } catch (refusal) {
+      this.remove(name);
+      throw refusal;
+    }
     if (previous !== undefined) this.remove(previous);
   }
 

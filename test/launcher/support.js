@@ -30,6 +30,13 @@ export function program(t, source) {
   return file(t, 'program.mjs', `${imports}\n${source}`);
 }
 
+/** A program that has `fs`, `hawser`, `world` and `die`, after `early` has run. */
+export function hawserProgram(t, source, early = '') {
+  const imports = `import fs from 'node:fs'; import * as hawser from '${root}dist/bundle/lib/index.js';
+    const die = () => process.kill(process.pid, 'SIGKILL');`;
+  return file(t, 'program.mjs', `${imports}\n${early}\nconst world = await hawser.init();\n${source}`);
+}
+
 /** Starts `hawser run`. `printed` waits for that many matches on stdout, and gives their first groups. */
 export function startJob(t, args, options) {
   const job = start(process.execPath, [cli, 'run', ...args], options);

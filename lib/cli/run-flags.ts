@@ -55,8 +55,12 @@ export function addRunOptions(command: Command): Command {
     .optionsGroup('Starting and ending:')
     .option('-x, --export <NAME[=VALUE]>', 'give the ranks a variable, on every host', repeatable(variable))
     .option('--wdir <DIR>', "the ranks' working directory; default: this one")
-    .option('--rsh <COMMAND>', 'replaces ssh; called as COMMAND HOST REMOTE-COMMAND')
-    .option('--remote-hawser <COMMAND>', 'how other hosts run hawser; default: the same paths as here')
+    .option('--rsh <COMMAND>', 'replaces ssh; called as COMMAND HOST REMOTE-COMMAND', checked(commandLine))
+    .option(
+      '--remote-hawser <COMMAND>',
+      'how other hosts run hawser; default: the same paths as here',
+      checked(commandLine),
+    )
     .option(
       '--host-timeout <SECONDS>',
       'how long a host may be silent before it is given up',
@@ -105,6 +109,12 @@ function choice(flag: string, choices: string[], help: string): Option {
 function duration(text: string): number {
   if (seconds(text) <= MAX_SECONDS) return seconds(text);
   throw new Error(`expected at most ${MAX_SECONDS} seconds`);
+}
+
+/** With no command before it, a host's name would be run as one. */
+function commandLine(text: string): string {
+  if (text.trim() !== '') return text.trim();
+  throw new Error('expected a command');
 }
 
 function variable(text: string): string[] {

@@ -14,6 +14,9 @@ const SSH = 'ssh -x -T -o BatchMode=yes -o ConnectTimeout=10';
 const DEFAULT_START_SECONDS = 30;
 const FINISH_MS = 3000;
 const KEPT_TEXT = 4096;
+const LOGIN_ADVICE =
+  'a login script that waits for input or starts another shell, as "read" and "exec bash" do, ' +
+  'keeps the agent from starting, and must leave that to interactive logins';
 
 export interface RemoteContext {
   readonly options: JobOptions;
@@ -33,6 +36,8 @@ export class RemoteAgent implements AgentHandle {
   private readonly closed: Promise<void>;
   private onClosed: () => void = () => {};
   private state: 'open' | 'finishing' | 'closed' = 'open';
+  /** Until the agent greets, whatever reads its stdin may be a shell, which would run the job's text. */
+  private readonly unsent: Buffer[] = [];
   private banner: string = '';
   private complaints: string = '';
   private silentTicks: number = 0;
@@ -55,7 +60,13 @@ export class RemoteAgent implements AgentHandle {
     });
     this.child.on('error', (error) => this.close(`cannot run ${shell}: ${error.message}`));
     this.child.on('exit', (code, signal) => {
-      const close = (): void => this.close(`${shell} ended with ${signal ?? `status ${code}`}`);
+      const close = (): void => {
+        const cause =
+          code === 0 && !this.greeted
+            ? ', but no agent started: a login script may have ended the shell'
+            : '';
+        this.close(`${shell} ended with ${signal ?? `status ${code}`}${cause}`);
+      };
       // A background ssh master can hold the pipes open for good.
       const timer = setTimeout(close, HEARTBEAT_MS).unref();
       this.child.on('close', () => (clearTimeout(timer), close()));
@@ -65,13 +76,16 @@ export class RemoteAgent implements AgentHandle {
   }
 
   send(message: ToAgent, data?: Buffer): void {
-    if (this.state === 'open') this.child.stdin.write(encodeFrame(message, data));
+    if (this.state !== 'open') return;
+    if (this.greeted) this.child.stdin.write(encodeFrame(message, data));
+    else this.unsent.push(encodeFrame(message, data));
   }
 
   async finish(endedWell: boolean): Promise<void> {
     if (this.state === 'closed') return;
     this.send({ type: 'finish', endedWell });
     this.state = 'finishing';
+    if (!this.greeted) return this.close('');
     const timer = setTimeout(() => this.close(''), FINISH_MS);
     await this.closed;
     clearTimeout(timer);
@@ -90,7 +104,8 @@ export class RemoteAgent implements AgentHandle {
       this.context.reaper.forget(this.child.pid);
     }
     this.onClosed();
-    const details = this.complaints.trim().replace(/^/gm, '  ').trimEnd();
+    const printed = [this.complaints.trim(), Buffer.from(this.banner, 'latin1').toString().trim()];
+    const details = printed.join('\n').trim().replace(/^/gm, '  ').trimEnd();
     if (unexpected) this.context.lost(details === '' ? reason : `${reason}\n${details}`);
   }
 
@@ -98,7 +113,7 @@ export class RemoteAgent implements AgentHandle {
     const { options, silenceSeconds } = this.context;
     const limit = this.greeted ? silenceSeconds : (options.hostTimeoutSeconds ?? DEFAULT_START_SECONDS);
     if (++this.silentTicks * HEARTBEAT_MS > limit * 1000 + HEARTBEAT_MS) {
-      this.close(`no answer for ${limit} s (--host-timeout)`);
+      this.close(`no answer for ${limit} s (--host-timeout)${this.greeted ? '' : `; ${LOGIN_ADVICE}`}`);
     }
   }
 
@@ -123,7 +138,9 @@ export class RemoteAgent implements AgentHandle {
     const match = new RegExp(`^${GREETING}(.*)\\r?\\n`, 'm').exec(text);
     this.banner = text.slice(-KEPT_TEXT);
     if (match === null) return Buffer.alloc(0);
-    if (match[1] === version) this.greeted = true;
+    this.banner = '';
+    this.greeted = match[1] === version;
+    if (this.greeted) for (const frame of this.unsent.splice(0)) this.child.stdin.write(frame);
     else this.close(`it has Hawser ${match[1]}, and this host has ${version}`);
     return Buffer.from(text.slice(match.index + match[0].length), 'latin1');
   }
@@ -131,14 +148,23 @@ export class RemoteAgent implements AgentHandle {
 
 /** Nothing of the job's is on this command line: it all goes over the agent's stdin. */
 function agentCommand({ name, route }: Host, { rsh, remoteHawser }: JobOptions): string[] {
-  const remote = `${remoteHawser ?? `${quote(process.execPath)} ${quote(COMMAND_FILE)}`} agent`;
+  const hawser =
+    remoteHawser === undefined
+      ? `${quote(process.execPath)} ${quote(COMMAND_FILE)}`
+      : asCommand(remoteHawser);
+  const remote = `${hawser} agent`;
   if (route === 'srun') {
     const oneTask = ['--nodes=1', '--ntasks=1', '--ntasks-per-node=1', `--nodelist=${name}`];
     const wholeNode = ['--whole', '--overlap', '--cpu-bind=none', '--mpi=none', '--export=ALL'];
     return ['srun', ...oneTask, ...wholeNode, '--job-name=hawser', '/bin/sh', '-c', `exec ${remote}`];
   }
-  const shell = rsh === undefined ? SSH : /\/.*\s|\s.*\//.test(rsh) && existsSync(rsh) ? quote(rsh) : rsh;
+  const shell = rsh === undefined ? SSH : asCommand(rsh);
   return ['/bin/sh', '-c', `${shell} "$@"`, 'sh', name, remote];
+}
+
+/** The path of a file is one word, whatever is in it. Anything else is a command line, for a shell to read. */
+function asCommand(text: string): string {
+  return text.includes('/') && existsSync(text) ? quote(text) : text;
 }
 
 /** Makes text one word for a shell. */

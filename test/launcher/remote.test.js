@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
+import { cli } from '../support/run.js';
 import { allGone, file, folder, program, rsh, runJob, sortedLines, startJob } from './support.js';
 
 t.jobs = 2;
@@ -40,6 +41,11 @@ for (const [what, source, words, flags = []] of [
   ['is unreachable, under --recover', 'exit 255', 'ended with status 255', ['--recover']],
   ['has another version', 'echo hawser-agent 0.0.1; sleep 600', 'it has Hawser 0.0.1, and this host has'],
   ['has no Hawser', `exec ${rsh} "$@"`, '/no/hawser: not found', ['--remote-hawser', '/no/hawser']],
+  [
+    'logs out at once',
+    'echo closed today',
+    'no agent started: a login script may have ended the shell\n  closed today',
+  ],
   ['never answers', 'sleep 600', 'no answer for 0.5 s', ['--host-timeout', '0.5']],
 ]) {
   t.test(`a host that ${what} is named`, async (t) => {
@@ -56,6 +62,45 @@ for (const [what, source, words, flags = []] of [
     t.match(result.stderr, words);
   });
 }
+
+t.test('an agent whose stdin is taken from it says so', async (t) => {
+  for (const [source, stderr] of [
+    [`${rsh} "$@" </dev/null`, /^hawser: .* far: .*\n +the agent's stdin is closed/],
+    [
+      `echo stray words | ${rsh} "$@"`,
+      /^hawser: .* far: .*\n +something else reads or writes the agent's stdin/,
+    ],
+  ]) {
+    t.match(await runJob(t, ['-H', 'far', '--rsh', shell(t, source), 'true']), { status: 1, stderr });
+  }
+});
+
+for (const login of ['exec bash', 'read -r answer']) {
+  t.test(`a login script that runs "${login}" is given nothing of the job`, async (t) => {
+    const mark = `${folder(t)}/ran`;
+    const remote = shell(t, `echo Choose a project; ${login}; ${rsh} "$@"`);
+    const flags = ['-H', 'far', '--rsh', remote, '--host-timeout', '1'];
+    const result = await runJob(t, [...flags, 'echo', `$(touch ${mark})`]);
+    t.match(result, {
+      status: 1,
+      stderr: /^hawser: cannot start ranks on far: .*login script.*\n +Choose a project\n$/,
+    });
+    t.notOk(existsSync(mark));
+  });
+}
+
+t.test('a login script that reads stdin for a while takes nothing from the agent', async (t) => {
+  const remote = shell(t, `bash -c 'read -t 0.3 answer'; exec ${rsh} "$@"`);
+  t.match(await runJob(t, ['-H', 'far', '--rsh', remote, 'echo', 'ran']), { status: 0, stdout: 'ran\n' });
+});
+
+t.test('a file given as --rsh or --remote-hawser is one word, and an empty command is refused', async (t) => {
+  const remote = file(t, 'rsh(1)', `#!/bin/sh\nexec ${rsh} "$@"`, 0o755);
+  const hawser = file(t, "it's $HOME", `#!/bin/sh\nexec '${process.execPath}' '${cli}' "$@"`, 0o755);
+  const result = await runJob(t, ['-H', 'far', '--rsh', remote, '--remote-hawser', hawser, 'echo', 'ran']);
+  t.match(result, { status: 0, stdout: 'ran\n' });
+  t.match(await runJob(t, ['-H', 'echo', '--rsh', '', 'true']), { status: 1, stderr: 'expected a command' });
+});
 
 t.test('a lost host ends the job', async (t) => {
   const job = startJob(t, [

@@ -1,5 +1,6 @@
 import { delimiter, dirname } from 'node:path';
-import { encodeFrame, FrameDecoder } from '../../bootstrap/link-frames.js';
+import { messageOf } from '../../base/errors.js';
+import { encodeFrame, FrameDecoder, type Frame } from '../../bootstrap/link-frames.js';
 import type { Report, ToAgent } from '../messages.js';
 import { GREETING, HEARTBEAT_MS, version } from '../version.js';
 import { Agent } from './agent.js';
@@ -27,13 +28,34 @@ export function serveLauncher(): void {
     }
   };
 
+  const nextFrame = (): Frame<ToAgent> | undefined => {
+    try {
+      return decoder.next();
+    } catch (error) {
+      return quit(`something else reads or writes the agent's stdin (${messageOf(error)})`);
+    }
+  };
+
+  process.on('SIGUSR1', (signal) => agent?.send({ type: 'signal', signal }));
   // With the launcher gone, exiting sets off the reaper.
   process.stdout.on('error', () => process.exit(1)).on('drain', throttle);
-  process.stdin.on('error', () => process.exit(1)).on('end', () => process.exit(1));
+  process.stdin
+    .on('error', () => process.exit(1))
+    .on('end', () => {
+      if (agent === undefined)
+        quit("the agent's stdin is closed: neither --rsh nor a login script may redirect it");
+      process.exit(1);
+    });
   process.stdout.write(`\n${GREETING}${version}\n`);
   setInterval(() => process.stdout.writableNeedDrain || report({ type: 'heartbeat' }), HEARTBEAT_MS);
   process.stdin.on('data', (chunk: Buffer) => {
     decoder.push(chunk);
-    for (let frame; (frame = decoder.next());) receive(frame.message, frame.data);
+    for (let frame; (frame = nextFrame());) receive(frame.message, frame.data);
   });
+}
+
+/** The launcher prints this with the host's name. */
+function quit(reason: string): never {
+  console.error(reason);
+  process.exit(1);
 }

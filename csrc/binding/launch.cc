@@ -36,6 +36,10 @@ Napi::Value Duplicate(const Napi::CallbackInfo &info) {
   return Napi::Number::New(info.Env(), Check(info, fcntl(hawser::IntAt(info, 0), F_DUPFD_CLOEXEC, 3), "dup"));
 }
 
+Napi::Value PeerPid(const Napi::CallbackInfo &info) {
+  return Napi::Number::New(info.Env(), Check(info, hw_launch_peer_pid(hawser::IntAt(info, 0)), "getsockopt"));
+}
+
 Napi::Value Pipe(const Napi::CallbackInfo &info) {
   int ends[2];
   Check(info, pipe2(ends, O_CLOEXEC), "pipe");
@@ -59,6 +63,7 @@ void Init(Napi::Env env, Napi::Object exports) {
   exports["unread"] = Napi::Function::New<Unread>(env);
   exports["isBlocking"] = Napi::Function::New<IsBlocking>(env);
   exports["duplicate"] = Napi::Function::New<Duplicate>(env);
+  exports["peerPid"] = Napi::Function::New<PeerPid>(env);
   exports["pipe"] = Napi::Function::New<Pipe>(env);
   exports["getAffinity"] = Napi::Function::New<GetAffinity>(env);
   exports["setAffinity"] = Napi::Function::New<SetAffinity>(env);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 // One cpu_set_t is too small for the largest machines.
 typedef struct {
@@ -11,6 +12,12 @@ typedef struct {
 int hw_launch_unread(int fd) {
   int count = 0;
   return ioctl(fd, FIONREAD, &count) < 0 ? -1 : count;
+}
+
+int hw_launch_peer_pid(int fd) {
+  struct ucred peer = {0};
+  socklen_t size = sizeof peer;
+  return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? -1 : peer.pid;
 }
 
 int hw_launch_get_affinity(int *cpus, size_t capacity) {

@@ -10,6 +10,9 @@ extern "C" {
 // The bytes waiting in a socket, or in a pipe given either of its ends.
 int hw_launch_unread(int fd);
 
+// The process that connected the other end of a Unix socket.
+int hw_launch_peer_pid(int fd);
+
 // Fills `cpus` with those that the calling thread may use, and counts them.
 int hw_launch_get_affinity(int *cpus, size_t capacity);
 

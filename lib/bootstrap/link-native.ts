@@ -6,6 +6,8 @@ interface LaunchNative {
   unread(fd: number): number;
   isBlocking(fd: number): boolean;
   duplicate(fd: number): number;
+  /** The process at the other end of a Unix socket. */
+  peerPid(fd: number): number;
   pipe(): [read: number, write: number];
   getAffinity(): number[];
   /** Binds the calling thread, and so the processes that it then starts. */

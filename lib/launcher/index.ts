@@ -1,4 +1,6 @@
+import { HawserError } from '../base/errors.js';
 import { readSettings } from '../settings/table.js';
+import { obstacleToCount } from './agent/limits.js';
 import { Job } from './job.js';
 import type { JobOptions } from './options.js';
 import { placeRanks } from './plan/placement.js';
@@ -16,5 +18,12 @@ export async function launch(options: JobOptions, dryRun: boolean): Promise<numb
     console.log(lines.join('\n'));
     return 0;
   }
+  const here = placement.ranks.filter(({ host }) => host.route === 'local');
+  const obstacle = obstacleToCount(here.length);
+  if (obstacle !== undefined)
+    throw new HawserError(
+      'HAWSER_LAUNCH',
+      `cannot start ${here.length} ranks on ${here[0].host.name}: ${obstacle}`,
+    );
   return new Job(options, settings, placement).run();
 }

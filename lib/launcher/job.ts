@@ -3,9 +3,10 @@ import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { NO_DATA } from '../bootstrap/link-frames.js';
-import type { FromRank, ToRank } from '../bootstrap/link-messages.js';
+import type { EventFiles, FromRank, ToRank } from '../bootstrap/link-messages.js';
 import { JobDiagnostics } from '../diagnostics/job.js';
 import type { Settings } from '../settings/table.js';
+import { explainLimit } from './agent/limits.js';
 import { Agents } from './agents.js';
 import { Ending, statusOfSignal } from './ending.js';
 import { inBackground, InputFeed } from './input.js';
@@ -17,6 +18,7 @@ import { Ranks, type Rank } from './ranks.js';
 import { Rendezvous } from './rendezvous.js';
 import { ReplayStore } from './replay-store.js';
 import { watchSignals } from './signals.js';
+import { StartQueue } from './start-queue.js';
 
 /** ETIMEDOUT, as from Open MPI's mpirun. */
 const TIMEOUT_STATUS = 110;
@@ -29,6 +31,9 @@ export class Job {
   private readonly rendezvous: Rendezvous;
   private readonly agents: Agents;
   private readonly ending: Ending;
+  private readonly starts: StartQueue;
+  /** How many ranks have not ended for good. */
+  private running: number;
   private input: InputFeed | undefined = undefined;
   private store: ReplayStore | undefined = undefined;
   private allEnded: () => void = () => {};
@@ -78,6 +83,12 @@ export class Job {
       lost: (host, reason, wasRunning) => this.hostLost(host, reason, wasRunning),
     });
     this.ending = new Ending(this.agents, (text) => this.output.say(text));
+    this.running = size;
+    this.starts = new StartQueue(this.ranks.all, {
+      wanted: () => this.ending.status === undefined,
+      start: (rank) => this.start(rank),
+      cancel: (rank) => this.retire(rank),
+    });
   }
 
   /** Gives the job's exit status. */
@@ -86,6 +97,7 @@ export class Job {
       interrupt: (signal) => this.ending.interrupt(signal),
       report: () => void this.reportHang(),
       forward: (signal) => this.agents.signal(signal),
+      notify: (signal) => this.starts.whenEmpty(() => this.agents.signal(signal)),
     });
     const { timeoutSeconds } = this.options;
     const timer = timeoutSeconds && setTimeout(() => void this.timeOut(), timeoutSeconds * 1000);
@@ -115,7 +127,7 @@ export class Job {
       }
       if (folder !== undefined) {
         const tell = (rank: number, message: ToRank, data?: Buffer): void => this.tell([rank], message, data);
-        this.store = new ReplayStore(folder, this.ranks.all.length, this.output, this.input!, tell);
+        this.store = new ReplayStore(folder, this.output, this.input!, tell);
       }
     } catch (error) {
       // The agent has the first word, if it could not make the folder.
@@ -124,15 +136,19 @@ export class Job {
         this.allEnded();
       });
     }
-    // Other hosts take longest, so they go first.
-    for (const local of [false, true]) {
-      for (const rank of this.ranks.all) if ((rank.host.route === 'local') === local) this.start(rank);
-    }
+    this.starts.advance();
   }
 
   private start(rank: Rank): void {
     const stdin = rank.rank > 0 ? 'none' : this.input ? 'feed' : 'inherit';
-    const eventFiles = rank.host.route === 'local' ? this.store?.eventFiles(rank.rank) : undefined;
+    let eventFiles: EventFiles | undefined;
+    try {
+      if (rank.host.route === 'local') eventFiles = this.store?.eventFiles(rank.rank);
+    } catch (error) {
+      this.ending.fail(1, `cannot make the job's files: ${explainLimit(messageOf(error))}`);
+      this.starts.answered(rank);
+      return this.retire(rank);
+    }
     this.agents.send(rank.host, { type: 'start', spec: { ...this.ranks.specOf(rank), stdin, eventFiles } });
     if (stdin === 'feed') this.input!.start();
   }
@@ -148,6 +164,7 @@ export class Job {
       case 'failed':
         return this.ending.fail(message.status, `on ${host?.name ?? hostname()}, ${message.reason}`);
       case 'started':
+        this.starts.answered(this.ranks.all[message.rank]);
         return void (this.ranks.all[message.rank].pid = message.pid);
       case 'output':
         return this.output.write(message.rank, message.stream, data);
@@ -156,6 +173,7 @@ export class Job {
       case 'said':
         return this.hear(this.ranks.all[message.rank], message.message, data);
       case 'exited':
+        this.starts.answered(this.ranks.all[message.rank]);
         return this.exited(this.ranks.all[message.rank], message.exit);
     }
   }
@@ -194,6 +212,7 @@ export class Job {
   private hostLost(host: Host, reason: string, wasRunning: boolean): void {
     const wasNeeded = this.ranks.all.some((rank) => rank.host === host && rank.incarnation === 0);
     const cause = `${wasRunning ? 'lost the host' : 'cannot start ranks on'} ${host.name}: ${reason}`;
+    this.starts.loseHost(host);
     const stranded = this.ranks.loseHost(host);
     // A host that is out of reach from the start is a mistake to report, not a fault to survive.
     if (this.settings.recover && (wasRunning || !wasNeeded)) {
@@ -242,7 +261,7 @@ export class Job {
     rank.running = false;
     this.output.each(rank.rank, 'end');
     if (rank.aborted) this.ending.confirm();
-    if (this.ranks.all.every(({ running }) => !running)) this.allEnded();
+    if (--this.running === 0) this.allEnded();
   }
 
   private async reportHang(): Promise<void> {

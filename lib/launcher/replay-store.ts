@@ -5,22 +5,20 @@ import type { JobOutput } from './output/job-output.js';
 
 /** Keeps each rank's events, output and input in step with its checkpoint. */
 export class ReplayStore {
-  private readonly logs: EventLog[];
+  private readonly logs: EventLog[] = [];
   private readonly unanswered: Set<number> = new Set();
   private readonly owedHistory: Set<number> = new Set();
 
   constructor(
-    directory: string,
-    size: number,
+    private readonly directory: string,
     private readonly output: JobOutput,
     private readonly input: InputFeed,
     private readonly tell: (rank: number, message: ToRank, data?: Buffer) => void,
-  ) {
-    this.logs = Array.from({ length: size }, (_, rank) => new EventLog(directory, rank));
-  }
+  ) {}
 
+  /** Throws if they cannot be made. */
   eventFiles(rank: number): EventFiles {
-    return this.logs[rank].files;
+    return this.logOf(rank).files;
   }
 
   restarting(rank: number): void {
@@ -31,7 +29,7 @@ export class ReplayStore {
 
   /** Acts on the messages that concern replay. Throws if a file cannot be written. */
   hear(rank: number, message: FromRank, data: Buffer): void {
-    const log = this.logs[rank];
+    const log = this.logOf(rank);
     switch (message.type) {
       case 'fence': {
         if (!this.owedHistory.delete(rank)) return;
@@ -61,5 +59,9 @@ export class ReplayStore {
   answer(): void {
     for (const rank of this.unanswered) this.tell(rank, { type: 'stored' });
     this.unanswered.clear();
+  }
+
+  private logOf(rank: number): EventLog {
+    return (this.logs[rank] ??= new EventLog(this.directory, rank));
   }
 }

@@ -2,15 +2,18 @@ export interface SignalActions {
   interrupt(signal: NodeJS.Signals): void;
   report(): void;
   forward(signal: NodeJS.Signals): void;
+  /** As `forward`, but also for the ranks that have yet to start. */
+  notify(signal: NodeJS.Signals): void;
 }
 
 /** Handles the launcher's signals until the function that it returns is called. */
-export function watchSignals({ interrupt, report, forward }: SignalActions): () => void {
+export function watchSignals({ interrupt, report, forward, notify }: SignalActions): () => void {
   const handlers = Object.entries({
     SIGINT: interrupt,
     SIGTERM: interrupt,
     SIGHUP: interrupt,
     SIGQUIT: report,
+    SIGUSR1: notify,
     SIGUSR2: report,
     // The kernel discards SIGTSTP for a group that has no terminal, as each rank's is.
     SIGTSTP: () => {

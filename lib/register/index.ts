@@ -1,5 +1,6 @@
 // `node --import hawser/register app.ts` runs TypeScript, with stack traces that point into it.
 import module from 'node:module';
+import '../bootstrap/link-signal-guard.js';
 import * as hooks from './hooks.js';
 
 const { registerHooks } = module as { registerHooks?: (inThread: typeof hooks) => void };

@@ -2,6 +2,7 @@
 import type { FaultCounts } from '../../btl/faults/index.js';
 import { HawserError } from '../base/errors.js';
 import type { RailStats } from '../bml/bml.js';
+import '../bootstrap/link-signal-guard.js';
 import type { Communicator } from '../comm/communicator.js';
 import type { Counters } from '../pml/counters.js';
 import { Job } from './job.js';

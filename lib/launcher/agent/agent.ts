@@ -5,6 +5,7 @@ import { messageOf } from '../../base/errors.js';
 import { encodeFrame, NO_DATA } from '../../bootstrap/link-frames.js';
 import type { RecoveryPaths, Welcome } from '../../bootstrap/link-messages.js';
 import type { AgentHandle, AgentSetup, RankSpec, Report, ToAgent } from '../messages.js';
+import { explainLimit } from './limits.js';
 import { LinkServer } from './link-server.js';
 import { RankProcess } from './rank-process.js';
 import { Reaper } from './reaper.js';
@@ -23,7 +24,9 @@ export class Agent implements AgentHandle {
     private readonly report: Report,
     place: 'launcher' | 'remote',
   ) {
-    this.links = new LinkServer((error) => this.fail(`ranks cannot connect: ${error.message}`, 1));
+    this.links = new LinkServer((error) =>
+      this.fail(`ranks cannot connect: ${explainLimit(error.message)}`, 1),
+    );
     const suffix = this.links.name.split('-')[1].slice(0, 8);
     const scratchDirectory = resolve(tmpdir(), `hawser-${setup.jobId}-${suffix}`);
     const { checkpointDirectory = scratchDirectory } = setup;
@@ -89,7 +92,7 @@ export class Agent implements AgentHandle {
       this.ranks.set(rank, started);
       if (this.paused) started.throttle(true);
     } catch (error) {
-      this.fail(`cannot start rank ${rank}: ${messageOf(error)}`, 126, rank);
+      this.fail(`cannot start rank ${rank}: ${explainLimit(messageOf(error))}`, 126, rank);
     }
   }
 

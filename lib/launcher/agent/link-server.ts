@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { closeSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
 import { sockets } from '../../base/sockets.js';
 import { FrameDecoder } from '../../bootstrap/link-frames.js';
@@ -38,6 +39,11 @@ export class LinkConnection {
     return !this.reader.closed && sockets.waitFor(this.fd, 0, 0) === 0;
   }
 
+  /** As this process knows it, which differs from the rank's own word inside a container. */
+  get pid(): number {
+    return launchNative.peerPid(this.fd);
+  }
+
   write(frame: Buffer): void {
     if (!this.writer.destroyed) this.writer.write(frame);
   }
@@ -68,13 +74,17 @@ export class LinkServer {
   private readonly server: Server;
   private readonly claims: Map<string, Claim> = new Map();
   private readonly connections: Set<LinkConnection> = new Set();
+  /** Left open, since a rank that lost its link would kill itself and be blamed. */
+  private readonly refused: Socket[] = [];
 
   constructor(onError: (error: Error) => void) {
     this.server = createServer({ pauseOnConnect: true }, (socket) => {
       try {
         this.accept(socket);
+        // With no descriptor to spare, Node would turn the next rank away without a word.
+        closeSync(launchNative.duplicate(0));
       } catch (error) {
-        socket.destroy();
+        this.refused.push(socket);
         onError(error as Error);
       }
     });
@@ -90,6 +100,7 @@ export class LinkServer {
 
   close(): void {
     this.server.close();
+    for (const socket of this.refused) socket.destroy();
     for (const connection of this.connections) connection.reader.close();
   }
 

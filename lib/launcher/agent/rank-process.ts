@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { encodeFrame } from '../../bootstrap/link-frames.js';
@@ -5,7 +6,9 @@ import { LINK_VARIABLE, type FromRank, type Welcome } from '../../bootstrap/link
 import { launchNative } from '../../bootstrap/link-native.js';
 import type { RankExit, RankSpec, Report, Stream } from '../messages.js';
 import { InputPipe } from './input-pipe.js';
+import { explainLimit } from './limits.js';
 import type { LinkConnection, LinkServer } from './link-server.js';
+import { Notice } from './notice.js';
 import { Reader } from './reader.js';
 import { signalGroup, type Reaper } from './reaper.js';
 import { spawnRank } from './spawn-rank.js';
@@ -29,6 +32,7 @@ export class RankProcess {
   readonly input: InputPipe | undefined;
   private readonly address: string;
   private readonly pid: number | undefined;
+  private readonly notice: Notice | undefined = undefined;
   private readonly outputs: Reader[] = [];
   private readonly unreported: [Stream, Buffer][] = [];
   private link: LinkConnection | undefined = undefined;
@@ -47,15 +51,12 @@ export class RankProcess {
   ) {
     this.address = context.links.invite((connection, pid) => this.claim(connection, pid));
     this.input = spec.stdin === 'feed' ? new InputPipe() : undefined;
-    const stdin = this.input?.readFd ?? (spec.stdin === 'inherit' ? 'inherit' : 'ignore');
-    const writeEnds = [this.openOutput('stdout'), this.openOutput('stderr')];
-    const env = { ...spec.env, [LINK_VARIABLE]: this.address };
-    const child = spawnRank({ ...spec, env }, [stdin, ...writeEnds], context.bindToCore);
-    writeEnds.forEach((fd) => closeSync(fd));
+    const child = this.spawn();
     child.on('error', (error) => this.failedToStart(error));
     child.on('exit', (code, signal) => this.ended({ code, signal }));
     this.pid = child.pid;
     if (this.pid === undefined) return;
+    this.notice = new Notice(this.pid);
     context.reaper.guard('rank', this.pid);
     context.report({ type: 'started', rank: spec.rank, pid: this.pid });
   }
@@ -65,6 +66,7 @@ export class RankProcess {
   }
 
   signal(signal: NodeJS.Signals): void {
+    if (signal === 'SIGUSR1') return this.state === 'running' ? this.notice?.send() : undefined;
     if (this.pid !== undefined && this.state !== 'gone') signalGroup(this.pid, signal);
     if (signal !== 'SIGSTOP' && signal !== 'SIGCONT') this.jobEnding = true;
     if (signal === 'SIGKILL' && this.state === 'lingering') this.killRemains();
@@ -73,6 +75,23 @@ export class RankProcess {
   throttle(paused: boolean): void {
     this.paused = paused;
     for (const output of this.outputs) output.throttle(paused);
+  }
+
+  private spawn(): ChildProcess {
+    const { spec } = this;
+    const stdin = this.input?.readFd ?? (spec.stdin === 'inherit' ? 'inherit' : 'ignore');
+    const env = { ...spec.env, [LINK_VARIABLE]: this.address };
+    const writeEnds: number[] = [];
+    try {
+      for (const stream of ['stdout', 'stderr'] as const) writeEnds.push(this.openOutput(stream));
+      return spawnRank({ ...spec, env }, [stdin, ...writeEnds], this.context.bindToCore);
+    } catch (error) {
+      this.input?.close();
+      throw error;
+    } finally {
+      // Each reader then sees the end of its pipe, whether or not a process started.
+      writeEnds.forEach((fd) => closeSync(fd));
+    }
   }
 
   /** Real pipes, since /dev/stdout cannot be opened when it is one of the sockets that spawn would make. */
@@ -109,6 +128,8 @@ export class RankProcess {
     }
     this.link = connection;
     this.wrapped = pid !== this.pid;
+    // 0 is a process outside this one's namespace, and to kill() it means this group.
+    if (connection.pid > 0) this.notice?.joined(connection.pid);
     connection.onMessage = (message, data) => this.relay(message, data);
     connection.onClose = () => this.checkClosed();
     connection.write(encodeFrame(this.welcome));
@@ -128,7 +149,7 @@ export class RankProcess {
       ENOENT: 'its interpreter is missing',
       EACCES: 'permission denied',
     };
-    const reason = `cannot run ${this.spec.command[0]}: ${causes[code!] ?? message}`;
+    const reason = `cannot run ${this.spec.command[0]}: ${causes[code!] ?? explainLimit(message)}`;
     const status = code === 'ENOENT' ? 127 : 126;
     this.context.report({ type: 'failed', reason, status });
     this.ended({ code: status, signal: null });
@@ -139,6 +160,7 @@ export class RankProcess {
     const signal = Object.entries(constants.signals).find(([, number]) => exit.code === 128 + number);
     this.exit = this.wrapped && signal ? { code: null, signal: signal[0] as NodeJS.Signals } : exit;
     this.state = 'lingering';
+    this.notice?.close();
     if (exit.code !== 0) return this.killRemains();
     this.timer = setTimeout(() => (this.paused ? this.timer!.refresh() : this.killRemains()), LINGER_MS);
     this.checkClosed();

@@ -7,7 +7,7 @@ import { LINK_VARIABLE } from '../../bootstrap/link-messages.js';
 // An agent that is cut off cannot tell whether the job goes on, so it leaves checkpoints that another host uses.
 const SCRIPT = `# hawser: cleans up after a job
 link=$1 scratch=$2 checkpoints=$3 mark=$4 ranks=' ' shells=' '
-trap '' HUP INT TERM
+trap '' HUP INT TERM USR1 USR2
 end_groups() { for group; do kill -s KILL -- "-$group"; done; }
 sweep() {
   for pass in 1 2 3; do
@@ -92,8 +92,13 @@ export class Reaper {
 
 /** Does nothing if the group has ended. */
 export function signalGroup(group: number, signal: NodeJS.Signals): void {
+  signalProcess(-group, signal);
+}
+
+/** Does nothing if the process has ended. */
+export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   try {
-    process.kill(-group, signal);
+    process.kill(pid, signal);
   } catch (error) {
     if (!['ESRCH', 'EPERM'].includes((error as NodeJS.ErrnoException).code!)) throw error;
   }

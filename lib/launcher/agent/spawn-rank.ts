@@ -4,6 +4,7 @@ import { delimiter, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { packagePath } from '../../base/package.js';
 import { launchNative } from '../../bootstrap/link-native.js';
+import { SIGNAL_GUARD } from '../../bootstrap/link-signal-guard.js';
 import type { RankSpec } from '../messages.js';
 
 const BLOCKING_OUTPUT = packagePath('dist/lib/bootstrap/link-stdio.cjs');
@@ -45,7 +46,8 @@ function commandLine({ command, directory }: RankSpec): readonly string[] {
   const [program, ...args] = command;
   if (!SCRIPT.test(program)) return command;
   const loader = program.endsWith('ts') ? ['--import', TYPESCRIPT_LOADER] : [];
-  return [process.execPath, '--require', BLOCKING_OUTPUT, ...loader, resolve(directory, program), ...args];
+  const preloads = ['--require', SIGNAL_GUARD, '--require', BLOCKING_OUTPUT];
+  return [process.execPath, ...preloads, ...loader, resolve(directory, program), ...args];
 }
 
 /** Groups hardware threads by the core that they share. */

@@ -1,75 +1,82 @@
-// Every size, and the sizes just past the powers of two at which protocols change.
-import { doubling } from '../dist/lib/bench/catalogue.js';
-import { contenders, contendersOn, HAWSER } from './contenders.js';
-import { plot, sizeLabel } from './plot.js';
-import { interleave, median } from './rounds.js';
+// Plots two of the wide benchmark's patterns at every size, and just past the powers of two at which protocols change.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { findCliffs } from './cliffs.js';
+import { node, root } from './commands.js';
+import { benchmarkCommand, peerVersions, runCommand, writeSection } from './page.js';
+import { plot } from './plot.js';
+import { median } from './rounds.js';
+import { markdownTable } from './table.js';
+import { contendersOf, HAWSER } from './wide/contenders.js';
+import { withJobs } from './wide/job.js';
+import { measureOn, Pace } from './wide/measure.js';
+import { MAX_BYTES, MIB, pingPongRow, streamRow } from './wide/rows.js';
 
-/** A step is a cliff when time grows this many times more than size does. */
-export const CLIFF = 1.5;
-/** Sweeps have some fifty sizes, so each gets this share of a row's time. */
-const TIME_SHARE = 0.1;
-const MAX_ROUNDS = 3;
-const RETIMINGS = 9;
+const OPTIONS = { rounds: 5, turnSeconds: 0.02, warmUps: 2 };
 
-function sizesUpTo(max) {
-  return doubling(1, max).flatMap((size) => (size >= 16 && size <= 2 ** 20 ? [size, size + 1] : [size]));
-}
-
-export const sweeps = ['sm', 'tcp'].flatMap((btl) => [
-  {
-    id: `${btl}-latency-sweep`,
-    title: `${btl}: one-way latency, µs (lower is better)`,
-    job: { btl, loop: 'latency', sizes: sizesUpTo(2 ** 26) },
+const kinds = {
+  latency: {
+    title: 'one-way latency, µs (lower is better)',
+    rowOf: pingPongRow,
+    maxBytes: MAX_BYTES,
+    netLoop: 'latency',
     figure: (us) => us,
   },
-  {
-    id: `${btl}-stream-sweep`,
-    title: `${btl}: stream in windows of 64, MB/s (higher is better)`,
-    job: { btl, loop: 'bw', sizes: sizesUpTo(2 ** 22) },
+  stream: {
+    title: 'stream in windows of 64, MB/s (higher is better)',
+    rowOf: streamRow,
+    maxBytes: 4 * MIB,
+    netLoop: 'bw',
     figure: (us, size) => size / us,
   },
-]);
+};
 
-/**
- * The machine's speed can change between two sizes, so each step that looks steep is timed again, back and forth.
- * @param time Gives the time of each of a list of sizes, in one job.
- */
-export async function findCliffs(sizes, times, time) {
-  const cliffs = [];
-  for (let i = 1; i < sizes.length; i++) {
-    const [from, to] = [sizes[i - 1], sizes[i]];
-    const limit = (CLIFF * to) / from;
-    if (times[i] / times[i - 1] <= limit) continue;
-    const again = await time(Array(RETIMINGS).fill([from, to]).flat());
-    const slower = median(
-      Array.from({ length: RETIMINGS }, (_, pair) => again[2 * pair + 1] / again[2 * pair]),
+function sizesUpTo(max) {
+  const powers = Array.from({ length: Math.log2(max) + 1 }, (_, power) => 2 ** power);
+  return powers.flatMap((size) => (size >= 16 && size <= MIB ? [size, size + 1] : [size]));
+}
+
+async function sweep(btl, { rowOf, maxBytes, netLoop, figure }, title) {
+  const sizes = sizesUpTo(maxBytes);
+  const rows = sizes.map((size) => rowOf(btl, size, 'B'));
+  const [times, cliffs] = await withJobs(contendersOf(btl), async (jobs) => {
+    const results = await measureOn(jobs, rows, rows, OPTIONS);
+    const times = Object.fromEntries(
+      jobs.map(({ name }) => [name, results.map(({ microseconds }) => median(microseconds[name]))]),
     );
-    if (slower > limit)
-      cliffs.push(`${sizeLabel(from)} to ${sizeLabel(to)} takes ${slower.toFixed(1)}x the time`);
-  }
-  return cliffs;
+    const pace = new Pace(jobs[0], OPTIONS.turnSeconds);
+    const retime = async (again) => {
+      const retimed = [];
+      for (const size of again) retimed.push(await pace.time(rows[sizes.indexOf(size)]));
+      return retimed;
+    };
+    return [times, await findCliffs(sizes, times[HAWSER], retime)];
+  });
+  if (btl === 'tcp')
+    times['node:net'] = (await node('bench/programs/net.js', netLoop, 0.1, ...sizes))
+      .trim()
+      .split('\n')
+      .map(Number);
+  const series = Object.entries(times).map(([name, us]) => [
+    name,
+    us.map((time, i) => figure(time, sizes[i])),
+  ]);
+  return { cliffs, svg: plot(title, sizes, Object.fromEntries(series)) };
 }
 
-export async function runSweep({ id, title, job, figure }, label, options) {
-  const { sizes } = job;
-  const runs = contendersOn(job.btl)
-    .filter((name) => options.includes(name))
-    .map((name) => [name, (seconds) => contenders[name]({ ...job, seconds: seconds * TIME_SHARE })]);
-  const rounds = Math.min(options.rounds, MAX_ROUNDS);
-  const results = await interleave(label, Object.fromEntries(runs), { ...options, rounds });
-  const times = Object.entries(results).map(([name, rounds]) => [
-    name,
-    sizes.map((_, i) => median(rounds.map((round) => round[i]))),
-  ]);
-  const series = times.map(([name, us]) => [name, us.map((time, i) => figure(time, sizes[i]))]);
-  return {
-    id,
-    title,
-    sizes,
-    microseconds: Object.fromEntries(times),
-    cliffs: await findCliffs(sizes, Object.fromEntries(times)[HAWSER], (sizes) =>
-      contenders[HAWSER]({ ...job, sizes, seconds: options.seconds * TIME_SHARE }),
-    ),
-    svg: plot(title, sizes, Object.fromEntries(series)),
-  };
-}
+await runCommand(benchmarkCommand('sweep'), async ({ write }) => {
+  const folder = `${root}${write ? 'docs/plots' : 'build-bench'}`;
+  mkdirSync(folder, { recursive: true });
+  const [lines, images] = [[], []];
+  for (const btl of ['sm', 'tcp']) {
+    for (const [name, kind] of Object.entries(kinds)) {
+      const [id, title] = [`${btl}-${name}-sweep`, `${btl}: ${kind.title}`];
+      const { cliffs, svg } = await sweep(btl, kind, title);
+      writeFileSync(`${folder}/${id}.svg`, svg);
+      lines.push([id, cliffs.join('; ') || 'none']);
+      images.push(`![${title}](plots/${id}.svg)`);
+    }
+  }
+  const table = markdownTable([['Sweep', 'Cliffs'], ...lines]);
+  console.log(`${table}\n\nThe plots are in ${folder}.`);
+  if (write) writeSection('sweep', [table, ...images].join('\n\n'), await peerVersions());
+});

@@ -1,6 +1,6 @@
-import { median } from './rounds.js';
+import { interleave, median, paired } from './rounds.js';
 
-function short(value) {
+export function short(value) {
   return Math.abs(value) >= 100 ? value.toFixed(0) : value.toPrecision(3);
 }
 
@@ -16,44 +16,21 @@ export function markdownTable(lines) {
     .join('\n');
 }
 
-/** Compares figures of the same round, and judges by the median. */
-export function judge({ atMost, atLeast, atMostAbove }, ours, theirs) {
-  const byDifference = atMostAbove !== undefined;
-  const values = ours.map((figure, round) =>
-    byDifference ? figure - theirs[round] : figure / theirs[round],
-  );
-  const middle = median(values);
-  const met = atLeast === undefined ? middle <= (atMost ?? atMostAbove) : middle >= atLeast;
-  return { middle, least: Math.min(...values), most: Math.max(...values), met };
+/** A line of `comparisonTable`: the first of two contenders against the second, as a ratio or a difference. */
+export function comparisonLine({ label, unit, byDifference }, results) {
+  const [[, ours], [peer, theirs]] = Object.entries(results);
+  const figure = (values) => `${short(median(values))} ${unit}`;
+  const { middle, least, most } = paired(ours, theirs, byDifference ? (a, b) => a - b : undefined);
+  const show = (value) => (byDifference ? `${value < 0 ? '' : '+'}${value.toFixed(1)}` : value.toFixed(2));
+  const compared = `${show(middle)}${byDifference ? ` ${unit}` : 'x'} (${show(least)} to ${show(most)})`;
+  return [label, figure(ours), `${peer}: ${figure(theirs)}`, compared];
 }
 
-function linesOf({ row, results }) {
-  const [ours, ...names] = Object.keys(results);
-  const figure = (name) => `${short(median(results[name]))} ${row.unit}`;
-  const others = names.filter((name) => !row.targets.some((target) => target.against === name));
-  return row.targets.map((target) => {
-    const { middle, least, most, met } = judge(target, results[ours], results[target.against]);
-    const [sign, suffix, digits] = target.atMostAbove === undefined ? ['', 'x', 2] : ['+', ` ${row.unit}`, 1];
-    const show = (value) => `${value < 0 ? '' : sign}${value.toFixed(digits)}`;
-    const bound =
-      target.atLeast === undefined
-        ? `≤ ${sign}${target.atMost ?? target.atMostAbove}`
-        : `≥ ${target.atLeast}`;
-    return [
-      row.label,
-      figure(ours),
-      `${target.against}: ${figure(target.against)}`,
-      `${show(middle)}${suffix} (${show(least)} to ${show(most)})`,
-      bound + suffix,
-      met ? 'yes' : '**no**',
-      others.map((name) => `${name}: ${figure(name)}`).join('; '),
-    ];
-  });
+/** A case for `runCases`. Each of the row's two `contenders` gives one figure a round. */
+export function comparison(row, rounds = 5) {
+  return async (id) => [comparisonLine(row, await interleave(id, row.contenders, rounds))];
 }
 
-export function resultsTable(measured) {
-  return markdownTable([
-    ['Case', 'Hawser', 'Against', 'Ratio (range)', 'Target', 'Met', 'Others'],
-    ...measured.flatMap(linesOf),
-  ]);
+export function comparisonTable(lines) {
+  return markdownTable([['Case', 'Hawser', 'Against', 'Compared (range)'], ...lines]);
 }

@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { findCliffs } from '../../bench/cliffs.js';
+import { replaceSection } from '../../bench/page.js';
 import { plot } from '../../bench/plot.js';
-import { findCliffs } from '../../bench/sweep.js';
-import { judge, resultsTable } from '../../bench/table.js';
+import { comparisonLine } from '../../bench/table.js';
 import { fillPattern, hasPattern } from '../../dist/lib/bench/pattern.js';
 
 t.test('validation sees a stale, shifted or damaged buffer', async (t) => {
@@ -14,13 +16,25 @@ t.test('validation sees a stale, shifted or damaged buffer', async (t) => {
   t.notOk(hasPattern(bytes, 5));
 });
 
-t.test('a target is judged by the median of the rounds', async (t) => {
-  t.same(judge({ atMost: 1 }, [1, 8, 3], [2, 2, 4]), { middle: 0.75, least: 0.5, most: 4, met: true });
-  t.has(judge({ atLeast: 0.8 }, [1, 8, 3], [2, 2, 4]), { met: false });
-  t.has(judge({ atMostAbove: 30 }, [75], [40]), { middle: 35, met: false });
-  const row = { label: 'case', unit: 'µs', targets: [{ against: 'C', atMost: 1 }] };
-  const table = resultsTable([{ row, results: { Hawser: [3], C: [2], other: [9] } }]);
-  t.match(table, /3.00 µs \| C: 2.00 µs \| 1.50x \(1.50 to 1.50\) \| ≤ 1x +\| \*\*no\*\* \| other: 9.00 µs/);
+t.test('figures are compared round by round', async (t) => {
+  t.same(comparisonLine({ label: 'time', unit: 's' }, { Hawser: [1, 8, 3], C: [2, 2, 4] }), [
+    'time',
+    '3.00 s',
+    'C: 2.00 s',
+    '0.75x (0.50 to 4.00)',
+  ]);
+  const memory = { label: 'memory', unit: 'MB', byDifference: true };
+  t.equal(comparisonLine(memory, { Hawser: [75, 39], Node: [40, 40] })[3], '+17.0 MB (-1.0 to +35.0)');
+});
+
+t.test('each benchmark rewrites its own section of the page, and no other', async (t) => {
+  const names = ['wide', 'sweep', 'footprint', 'recovery', 'rails', 'verbs'];
+  const page = names.reduce(
+    (text, name) => replaceSection(text, name, `$& of ${name}`),
+    readFileSync(new URL('../../docs/performance.md', import.meta.url), 'utf8'),
+  );
+  for (const name of names) t.match(page, `<!-- ${name} -->\n\n$& of ${name}\n\n<!-- end of ${name} -->`);
+  t.throws(() => replaceSection(page, 'absent', ''), /no section marked <!-- absent -->/);
 });
 
 t.test('a cliff is time that grows much faster than size, and does so again', async (t) => {

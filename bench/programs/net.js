@@ -1,4 +1,5 @@
-// The latency and bw loops of loops.c on node:net over loopback, with the same arguments and output.
+// Ping-pong, or windows of 64 messages, on node:net over loopback: net.js latency|bw SECONDS SIZE...
+// Prints the microseconds that one message of each size took.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
@@ -46,7 +47,7 @@ async function measure(port, size, warmSeconds) {
     return ((performance.now() - start) * 1000) / iterations / (name === 'bw' ? WINDOW : 2);
   };
   await runFor(warmSeconds);
-  console.log(size, await runFor(Number(seconds)));
+  console.log(await runFor(Number(seconds)));
   socket.end();
 }
 

@@ -1,0 +1,55 @@
+// A Hawser rank of the wide benchmark. ../job.js describes its turns.
+// A pattern has `prepare(turn)`, which gives its state; `blocking` and `awaited`, of the state and a count of steps; and `check`.
+import { openSync, writeFileSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { checkpoint, rank, restore, world } from './api.js';
+import { patterns as collectives } from './collectives.js';
+import { patterns as messages } from './messages.js';
+import { patterns as values } from './values.js';
+
+const patterns = { ...messages, ...collectives, ...values };
+
+/** Gives the function that ends the profile. */
+async function startProfile(path) {
+  const session = new (await import('node:inspector/promises')).Session();
+  session.connect();
+  await session.post('Profiler.enable');
+  await session.post('Profiler.setSamplingInterval', { interval: 250 });
+  await session.post('Profiler.start');
+  return async () => {
+    const { profile } = await session.post('Profiler.stop');
+    session.disconnect();
+    writeFileSync(`${decodeURIComponent(path)}.${rank}.cpuprofile`, JSON.stringify(profile));
+  };
+}
+
+async function takeTurn([name, form, content, ...words]) {
+  const [bytes, slots, width, offset, untimed, steps] = words.map(Number);
+  const profilePath = words[6];
+  const { prepare, [form]: run, check } = patterns[name];
+  const state = prepare({ content, bytes, slots, width, offset });
+  const endProfile = profilePath && (await startProfile(profilePath));
+  world.barrierSync();
+  if (untimed > 0) await run(state, untimed);
+  const start = performance.now();
+  await run(state, steps);
+  const seconds = (performance.now() - start) / 1000;
+  // Checking takes a CPU, which a rank that is still being timed may need.
+  world.barrierSync();
+  await endProfile?.();
+  check(state);
+  // Under --recover this frees the peers' logs.
+  await checkpoint(0);
+  return seconds;
+}
+
+function answer(seconds) {
+  world.barrierSync();
+  if (rank === 0) console.log(seconds);
+}
+
+await restore();
+const fifo = new Socket({ fd: openSync(`${process.argv[3]}/${rank}`, 'r'), writable: false });
+answer(0);
+for await (const line of createInterface(fifo)) answer(await takeTurn(line.split(' ')));

@@ -1,0 +1,85 @@
+// The buffers of a turn. A message's last byte is a stamp, which changes at every step. The rest is a pattern that
+// tells its sender and slot. Both go through byte views, so that the harness costs the same for every element type.
+import { rank } from './api.js';
+
+const [arenaBytes, maxBytes] = process.argv.slice(4).map(Number);
+const TYPES = {
+  d: Float64Array,
+  f: Float32Array,
+  q: BigInt64Array,
+  i: Int32Array,
+  h: Int16Array,
+  B: Uint8Array,
+};
+const PERIOD = 251;
+const UNWRITTEN = 255;
+const CACHE_LINE = 64;
+
+const arena = new ArrayBuffer(arenaBytes);
+const cycle = Buffer.alloc(
+  maxBytes + PERIOD,
+  Uint8Array.from({ length: PERIOD }, (_, index) => index),
+);
+
+export function expect(isRight) {
+  if (!isRight) throw new Error(`rank ${rank} received wrong data`);
+}
+
+function patternOf(sender, index, bytes) {
+  return new Uint8Array(cycle.buffer, (31 * sender + 7 * index) % PERIOD, bytes);
+}
+
+/** Reads a byte of every cache line, short of the stamp. */
+export function read(bytes) {
+  let sum = 0;
+  for (let index = 0, end = bytes.length - 1; index < end; index += CACHE_LINE)
+    sum = (sum + bytes[index]) | 0;
+  return sum;
+}
+
+/** The turn's buffer number `place`, as an array of its own or as a view. */
+export function arrayAt({ bytes, offset }, place, letter) {
+  const Type = TYPES[letter];
+  const length = bytes / Type.BYTES_PER_ELEMENT;
+  return offset < 0 ? new Type(length) : new Type(arena, offset + place * 8 * Math.ceil(bytes / 8), length);
+}
+
+/** @param route For a slot's index: its `dest` and `source`, and the `origin` of its bytes if that is another rank. */
+export function makeSlots(turn, route) {
+  return Array.from({ length: turn.slots }, (_, tag) => {
+    const { dest, source, origin = source } = route(tag);
+    const letter = turn.content[tag % turn.content.length];
+    const [data, into] = [arrayAt(turn, 2 * tag, letter), arrayAt(turn, 2 * tag + 1, letter)];
+    const [sent, received] = [data, into].map(
+      (array) => new Uint8Array(array.buffer, array.byteOffset, turn.bytes),
+    );
+    sent.set(patternOf(rank, tag, turn.bytes));
+    received.fill(UNWRITTEN);
+    const expected = patternOf(origin, tag, turn.bytes);
+    return {
+      data,
+      into,
+      sent,
+      received,
+      expected,
+      sum: read(expected),
+      last: turn.bytes - 1,
+      dest,
+      source,
+      tag,
+    };
+  });
+}
+
+export function checkSlots({ slots }) {
+  for (const { received, expected, last } of slots)
+    expect(Buffer.compare(received.subarray(0, last), expected.subarray(0, last)) === 0);
+}
+
+export function stampAll(slots, step) {
+  for (const slot of slots) slot.sent[slot.last] = step & 127;
+}
+
+export function expectStamps(slots, step) {
+  for (const slot of slots) expect(slot.received[slot.last] === (step & 127));
+}

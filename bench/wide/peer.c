@@ -1,0 +1,303 @@
+// An MPI rank of the wide benchmark. job.js describes its turns, and hawser/ its patterns and their data.
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORLD MPI_COMM_WORLD
+#define EACH_SLOT(slot) for (struct slot *slot = slots; slot < slots + turn.slots; slot++)
+
+enum { MAX_SLOTS = 64, PERIOD = 251, UNWRITTEN = 255, CACHE_LINE = 64 };
+
+static struct {
+  char pattern[32], content[32];
+  int bytes, slots, width;
+  long offset, untimed, steps;
+} turn;
+
+static struct slot {
+  uint8_t *data, *into;
+  const uint8_t *expected;
+  MPI_Datatype type;
+  int count, dest, source, tag;
+  unsigned sum;
+} slots[MAX_SLOTS];
+
+static int rank, size, left, right, last;
+static uint8_t *arena, *cycle;
+static MPI_Request requests[2 * MAX_SLOTS];
+
+static void fail(const char *why) {
+  fprintf(stderr, "rank %d %s\n", rank, why);
+  MPI_Abort(WORLD, 1);
+}
+
+static inline void expect(bool is_right) {
+  if (!is_right) fail("received wrong data");
+}
+
+// Slots
+
+static const uint8_t *pattern_of(int sender, int index) { return cycle + (31 * sender + 7 * index) % PERIOD; }
+
+static inline unsigned read_lines(const uint8_t *bytes) {
+  unsigned sum = 0;
+  for (int index = 0; index < last; index += CACHE_LINE) sum += bytes[index];
+  return sum;
+}
+
+static uint8_t *array_at(int place) {
+  return turn.offset < 0 ? malloc(turn.bytes) : arena + turn.offset + place * 8L * ((turn.bytes + 7) / 8);
+}
+
+static MPI_Datatype type_of(char letter) {
+  const char *letters = "dfqihB";
+  MPI_Datatype types[] = {MPI_DOUBLE, MPI_FLOAT, MPI_INT64_T, MPI_INT32_T, MPI_INT16_T, MPI_UINT8_T};
+  return types[strchr(letters, letter) - letters];
+}
+
+static void set_route(struct slot *slot, int dest, int source, int origin) {
+  slot->dest = dest;
+  slot->source = source;
+  slot->expected = pattern_of(origin, slot->tag);
+  slot->sum = read_lines(slot->expected);
+}
+
+// Makes slots that send to the right.
+static void make_slots(void) {
+  last = turn.bytes - 1;
+  EACH_SLOT(slot) {
+    int tag = slot->tag = (int)(slot - slots), element_bytes;
+    slot->type = type_of(turn.content[tag % strlen(turn.content)]);
+    MPI_Type_size(slot->type, &element_bytes);
+    slot->count = turn.bytes / element_bytes;
+    slot->data = memcpy(array_at(2 * tag), pattern_of(rank, tag), turn.bytes);
+    slot->into = memset(array_at(2 * tag + 1), UNWRITTEN, turn.bytes);
+    set_route(slot, right, left, left);
+  }
+}
+
+static void free_slots(void) {
+  if (turn.offset >= 0) return;
+  EACH_SLOT(slot) {
+    free(slot->data);
+    free(slot->into);
+  }
+}
+
+static void check_slots(void) { EACH_SLOT(slot) expect(memcmp(slot->into, slot->expected, last) == 0); }
+
+static inline void stamp_all(long step) { EACH_SLOT(slot) slot->data[last] = step & 127; }
+
+static inline void expect_stamps(long step) { EACH_SLOT(slot) expect(slot->into[last] == (step & 127)); }
+
+// Messages
+
+static void prepare_ping_pong(void) {
+  EACH_SLOT(slot) {
+    set_route(slot, right, left, 0);
+    if (rank == 0) memcpy(slot->into, slot->data, turn.bytes);
+  }
+}
+
+static inline void send_ball(struct slot *slot, long step) {
+  slot->into[last] = (step + rank) & 127;
+  MPI_Send(slot->into, slot->count, slot->type, right, slot->tag, WORLD);
+}
+
+static inline void bounce(long steps, bool is_wild) {
+  for (long step = 0; step < steps; step++) {
+    EACH_SLOT(slot) {
+      if (rank == 0) send_ball(slot, step);
+      if (is_wild) {
+        MPI_Status status;
+        MPI_Recv(slot->into, slot->count, slot->type, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+        expect(status.MPI_SOURCE == left && status.MPI_TAG == slot->tag);
+      } else {
+        MPI_Recv(slot->into, slot->count, slot->type, left, slot->tag, WORLD, MPI_STATUS_IGNORE);
+      }
+      expect(slot->into[last] == ((step + left) & 127) && read_lines(slot->into) == slot->sum);
+      if (rank != 0) send_ball(slot, step);
+    }
+  }
+}
+
+static void ping_pong(long steps) { bounce(steps, false); }
+
+static void wildcard(long steps) { bounce(steps, true); }
+
+static void sendrecv(long steps) {
+  for (long step = 0; step < steps; step++) {
+    stamp_all(step);
+    EACH_SLOT(slot) {
+      MPI_Sendrecv(slot->data, slot->count, slot->type, right, slot->tag, slot->into, slot->count, slot->type,
+                   left, slot->tag, WORLD, MPI_STATUS_IGNORE);
+    }
+    expect_stamps(step);
+  }
+}
+
+static void prepare_halo(void) {
+  EACH_SLOT(slot) {
+    if (slot->tag % 2 == 1) set_route(slot, left, right, right);
+  }
+}
+
+static inline void exchange_halos(long step) {
+  MPI_Request *next = requests;
+  stamp_all(step);
+  EACH_SLOT(slot) MPI_Irecv(slot->into, slot->count, slot->type, slot->source, slot->tag, WORLD, next++);
+  EACH_SLOT(slot) MPI_Isend(slot->data, slot->count, slot->type, slot->dest, slot->tag, WORLD, next++);
+  MPI_Waitall(2 * turn.slots, requests, MPI_STATUSES_IGNORE);
+  expect_stamps(step);
+}
+
+static void halo(long steps) {
+  for (long step = 0; step < steps; step++) exchange_halos(step);
+}
+
+static void prepare_persistent(void) {
+  MPI_Request *next = requests;
+  prepare_halo();
+  EACH_SLOT(slot) MPI_Recv_init(slot->into, slot->count, slot->type, slot->source, slot->tag, WORLD, next++);
+  EACH_SLOT(slot) MPI_Send_init(slot->data, slot->count, slot->type, slot->dest, slot->tag, WORLD, next++);
+}
+
+static void persistent(long steps) {
+  for (long step = 0; step < steps; step++) {
+    stamp_all(step);
+    MPI_Startall(2 * turn.slots, requests);
+    MPI_Waitall(2 * turn.slots, requests, MPI_STATUSES_IGNORE);
+    expect_stamps(step);
+  }
+}
+
+static void check_persistent(void) {
+  for (int index = 0; index < 2 * turn.slots; index++) MPI_Request_free(&requests[index]);
+  check_slots();
+}
+
+static void burst(long steps) {
+  struct slot *window[MAX_SLOTS];
+  for (int index = 0; index < turn.width; index++) window[index] = &slots[index % turn.slots];
+  int32_t ack = 0;
+  for (long step = 0; step < steps; step++) {
+    if (rank == 0) stamp_all(step);
+    for (int index = 0; index < turn.width; index++) {
+      struct slot *slot = window[index];
+      if (rank == 0)
+        MPI_Isend(slot->data, slot->count, slot->type, 1, 0, WORLD, &requests[index]);
+      else
+        MPI_Irecv(slot->into, slot->count, slot->type, 0, 0, WORLD, &requests[index]);
+    }
+    MPI_Waitall(turn.width, requests, MPI_STATUSES_IGNORE);
+    if (rank == 0) {
+      MPI_Recv(&ack, 1, MPI_INT32_T, 1, 1, WORLD, MPI_STATUS_IGNORE);
+    } else {
+      expect_stamps(step);
+      MPI_Send(&ack, 1, MPI_INT32_T, 0, 1, WORLD);
+    }
+  }
+}
+
+static void check_burst(void) {
+  if (rank != 0) check_slots();
+}
+
+// Collectives
+
+static inline double sum_of(long value) { return (double)(size * value + size * (size - 1) / 2); }
+
+static inline void sum_step(double *data, double *into, int count, long step) {
+  data[0] = (double)(rank + step);
+  MPI_Allreduce(data, into, count, MPI_DOUBLE, MPI_SUM, WORLD);
+  expect(into[0] == sum_of(step));
+}
+
+static void prepare_allreduce(void) {
+  for (int index = 0; index < slots->count; index++) ((double *)slots->data)[index] = rank + index;
+}
+
+static void allreduce(long steps) {
+  for (long step = 0; step < steps; step++)
+    sum_step((double *)slots->data, (double *)slots->into, slots->count, step);
+}
+
+static void check_allreduce(void) {
+  for (int index = 1; index < slots->count; index++) expect(((double *)slots->into)[index] == sum_of(index));
+}
+
+static void solver_step(long steps) {
+  double part, sum;
+  for (long step = 0; step < steps; step++) {
+    exchange_halos(step);
+    sum_step(&part, &sum, 1, step);
+  }
+}
+
+// Turns
+
+static const struct pattern {
+  const char *name;
+  void (*prepare)(void);  // After make_slots, if there is more to do.
+  void (*run)(long steps);
+  void (*check)(void);
+} patterns[] = {
+    {"pingpong", prepare_ping_pong, ping_pong, check_slots},
+    {"wildcard", prepare_ping_pong, wildcard, check_slots},
+    {"sendrecv", NULL, sendrecv, check_slots},
+    {"halo", prepare_halo, halo, check_slots},
+    {"persistent", prepare_persistent, persistent, check_persistent},
+    {"burst", NULL, burst, check_burst},
+    {"allreduce", prepare_allreduce, allreduce, check_allreduce},
+    {"step", prepare_halo, solver_step, check_slots},
+    {0},
+};
+
+static double take_turn(void) {
+  const struct pattern *pattern = patterns;
+  while (pattern->name && strcmp(pattern->name, turn.pattern) != 0) pattern++;
+  if (!pattern->name) fail("has no such pattern");
+  if (turn.slots > MAX_SLOTS || turn.width > MAX_SLOTS) fail("has too few slots");
+  make_slots();
+  if (pattern->prepare) pattern->prepare();
+  MPI_Barrier(WORLD);
+  pattern->run(turn.untimed);
+  double start = MPI_Wtime();
+  pattern->run(turn.steps);
+  double seconds = MPI_Wtime() - start;
+  MPI_Barrier(WORLD);
+  pattern->check();
+  free_slots();
+  return seconds;
+}
+
+static void answer(double seconds) {
+  MPI_Barrier(WORLD);
+  if (rank == 0) printf("%.9f\n", seconds);
+  fflush(stdout);
+}
+
+int main(int argc, char **argv) {
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(WORLD, &rank);
+  MPI_Comm_size(WORLD, &size);
+  left = (rank + size - 1) % size;
+  right = (rank + 1) % size;
+  long cycle_bytes = atol(argv[3]) + PERIOD;
+  arena = calloc(atol(argv[2]), 1);
+  cycle = malloc(cycle_bytes);
+  for (long index = 0; index < cycle_bytes; index++) cycle[index] = index % PERIOD;
+
+  char path[4096];
+  snprintf(path, sizeof path, "%s/%d", argv[1], rank);
+  FILE *fifo = fopen(path, "r");
+  if (!fifo) fail("cannot open its FIFO");
+  answer(0);
+  while (fscanf(fifo, "%31s %*s %31s %d %d %d %ld %ld %ld", turn.pattern, turn.content, &turn.bytes,
+                &turn.slots, &turn.width, &turn.offset, &turn.untimed, &turn.steps) == 8)
+    answer(take_turn());
+  return MPI_Finalize();
+}

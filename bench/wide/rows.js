@@ -1,0 +1,217 @@
+// The rows of the wide benchmark. A row has:
+//   setting     the job that runs it, of those in contenders.js
+//   pattern     its loop, by the name that it has in hawser/, peer.c and peer.py
+//   form        blocking or awaited; the peers have one form
+//   kind        what groups.js sorts it by
+//   content     element types as letters of Python's struct module, which the slots take in turn; or a kind of value
+//   bytes       of one message
+//   slots       buffers or values that a step goes through
+//   width       messages in a burst
+//   offset      where the views start in a large array, or OWN_ARRAYS
+//   operations  what a step's time is divided by
+//   firstSteps  if set, it times this many steps of a new job
+//   drawn       whether the seed shapes it
+//   quick       whether --quick runs it
+import { createHash } from 'node:crypto';
+
+const KIB = 2 ** 10;
+export const MIB = 2 ** 20;
+export const MAX_BYTES = 8 * MIB;
+/** Holds four halos each way, past the furthest offset. */
+export const ARENA_BYTES = 8 * MAX_BYTES + 2 * MIB;
+
+const OWN_ARRAYS = -1;
+const FORMS = ['blocking', 'awaited'];
+const WINDOW = 64;
+const HALOS = 4;
+const ELEMENT_TYPES = ['d', 'd', 'f', 'i', 'B', 'q', 'h', 'dfi', 'Bdqh'];
+/** Each row draws a size from one band, so that every seed covers the whole range. */
+const BANDS = [
+  [8, 8],
+  [16, 56],
+  [64, KIB],
+  [KIB, 16 * KIB],
+  [16 * KIB, 256 * KIB],
+  [256 * KIB, 2 * MIB],
+  [2 * MIB, MAX_BYTES],
+];
+
+/** Draws that depend on the seed and the key alone, so that a new row changes no other. */
+function drawer(...key) {
+  let drawn = 0;
+  const fraction = () => createHash('sha256').update(`${key} ${drawn++}`).digest().readUInt32LE() / 2 ** 32;
+  const below = (limit) => Math.floor(fraction() * limit);
+  return {
+    below,
+    oneOf: (choices) => choices[below(choices.length)],
+    bytesIn: ([least, most]) => 8 * Math.floor((least * (most / least) ** fraction()) / 8),
+  };
+}
+
+function row(fields) {
+  const defaults = { form: 'blocking', content: 'd', slots: 1, width: 0, offset: OWN_ARRAYS, operations: 1 };
+  const {
+    setting,
+    pattern,
+    name = pattern,
+    form,
+    bytes,
+    ...rest
+  } = { ...defaults, drawn: false, quick: true, ...fields };
+  return { id: `${setting}/${name}/${form}/${bytes}B`, setting, pattern, form, bytes, ...rest };
+}
+
+/** Up to nine buffers in turn, while they are small. */
+function someSlots(bytes, draw) {
+  return 1 + draw.below(Math.min(9, MIB / bytes));
+}
+
+function roundTrips(bytes, draw) {
+  const slots = someSlots(bytes, draw);
+  return { slots, operations: 2 * slots };
+}
+
+/** For each pattern of messages, the fields that follow from its size. */
+const MESSAGES = {
+  pingpong: roundTrips,
+  wildcard: roundTrips,
+  sendrecv(bytes, draw) {
+    const slots = someSlots(bytes, draw);
+    return { slots, operations: slots };
+  },
+  halo: () => ({ slots: HALOS }),
+  persistent: () => ({ slots: HALOS }),
+  burst(bytes) {
+    const width = Math.min(WINDOW, Math.floor((2 * MAX_BYTES) / bytes));
+    return { slots: width, width, operations: width };
+  },
+};
+
+/** One row for each band and form. Every third is quick, and `phase` says which. */
+function family(seed, fields, bands, shape, phase, forms = FORMS) {
+  return bands.flatMap((band, bandIndex) =>
+    forms.map((form, formIndex) => {
+      const draw = drawer(seed, fields.setting, fields.name ?? fields.pattern, form, band);
+      const bytes = draw.bytesIn(band);
+      const quick = (phase + bandIndex + formIndex) % 3 === 0;
+      return row({ ...fields, form, bytes, drawn: true, quick, ...shape(bytes, draw) });
+    }),
+  );
+}
+
+function messageRows(seed, setting, patterns, bands) {
+  return patterns.flatMap((pattern, index) => {
+    const shape = (bytes, draw) => ({
+      content: draw.oneOf(ELEMENT_TYPES),
+      // Long arrays made afresh for each turn would have the collector run inside it.
+      offset: bytes <= 16 * KIB && draw.below(3) === 0 ? OWN_ARRAYS : 8 * draw.below(MIB / 8),
+      ...MESSAGES[pattern](bytes, draw),
+    });
+    return family(seed, { setting, pattern, kind: 'message' }, bands, shape, index);
+  });
+}
+
+/** A number and a small object have no size to draw, so theirs is nominal. */
+const VALUES = {
+  number: [[8, 8]],
+  object: [[64, 64]],
+  string: [BANDS[1], BANDS[3], BANDS[4]],
+  records: [[256, 2 * KIB], [2 * KIB, 16 * KIB], BANDS[4]],
+  arrays: BANDS.slice(2),
+};
+
+function valueRows(seed, setting) {
+  return Object.entries(VALUES).flatMap(([content, bands], index) => {
+    const fields = { setting, pattern: 'value', name: `value-${content}`, kind: 'value', content };
+    return family(seed, fields, bands, roundTrips, 2 * index);
+  });
+}
+
+function poolRows(seed, setting) {
+  const tasks = [
+    ['map', 'number', VALUES.number],
+    ['map', 'object', VALUES.object],
+    ['map', 'arrays', [BANDS[3], BANDS[5]]],
+    ['submit', 'object', VALUES.object],
+  ];
+  return tasks.flatMap(([pattern, content, bands], index) => {
+    const fields = { setting, pattern, name: `pool-${pattern}-${content}`, kind: 'value', content };
+    return family(seed, fields, bands, () => ({}), index, ['awaited']);
+  });
+}
+
+function allreduceRows(seed, setting) {
+  const fields = { setting, pattern: 'allreduce', kind: 'collective', offset: 0 };
+  return family(seed, fields, [BANDS[0], BANDS[3], BANDS[5]], () => ({}), 0);
+}
+
+export function pingPongRow(setting, bytes, content = 'd') {
+  const offset = bytes > 16 * KIB ? 0 : OWN_ARRAYS;
+  return row({
+    setting,
+    pattern: 'pingpong',
+    name: 'latency',
+    kind: 'latency',
+    bytes,
+    content,
+    offset,
+    operations: 2,
+  });
+}
+
+/** Windows of messages from one buffer into one buffer, as in the OSU Micro-Benchmarks. */
+export function streamRow(setting, bytes, content = 'd') {
+  const burst = { pattern: 'burst', width: WINDOW, operations: WINDOW };
+  return row({ setting, ...burst, name: 'stream', kind: 'stream', bytes, content, offset: 0 });
+}
+
+function headlineRows(setting) {
+  const rate = row({ setting, pattern: 'burst', name: 'rate', kind: 'rate', bytes: 8, ...MESSAGES.burst(8) });
+  return [pingPongRow(setting, 8), rate, streamRow(setting, MIB)];
+}
+
+function recoverRows(seed) {
+  const latency = { setting: 'recover', pattern: 'pingpong', name: 'latency', kind: 'latency', bytes: 8 };
+  return [
+    ...FORMS.map((form) => row({ ...latency, form, operations: 2 })),
+    // Longer messages would measure the disk that the log spills to.
+    ...messageRows(seed, 'recover', Object.keys(MESSAGES), [BANDS[0], BANDS[2]]),
+  ];
+}
+
+function coldRows() {
+  return FORMS.flatMap((form) => {
+    const cold = (firstSteps, fields) => {
+      const name = `${fields.pattern}-${firstSteps}`;
+      return row({
+        setting: 'cold',
+        kind: name,
+        name,
+        form,
+        firstSteps,
+        quick: form === 'blocking' || firstSteps === 1000,
+        ...fields,
+      });
+    };
+    return [
+      cold(500, { pattern: 'pingpong', bytes: MIB, operations: 2 }),
+      ...[1000, 10_000, 100_000].map((steps) => cold(steps, { pattern: 'step', bytes: 512, slots: HALOS })),
+    ];
+  });
+}
+
+export function drawRows(seed) {
+  return [
+    ...['sm', 'tcp'].flatMap((btl) => [
+      ...messageRows(seed, btl, Object.keys(MESSAGES), BANDS),
+      ...headlineRows(btl),
+      ...valueRows(seed, btl),
+      ...poolRows(seed, btl),
+      ...allreduceRows(seed, btl),
+    ]),
+    ...messageRows(seed, 'crowded', ['halo', 'persistent'], BANDS.slice(0, -1)),
+    ...poolRows(seed, 'crowded'),
+    ...recoverRows(seed),
+    ...coldRows(),
+  ];
+}

@@ -18,7 +18,7 @@ const command = benchmarkCommand('wide')
   .option('--list', 'print the names of the chosen rows, and run nothing')
   .option('--against <DIR>', 'also run another built checkout of Hawser')
   .option('--rounds <N>', 'turns that each contender takes at a row (default: 9; quick: 5)', integer(1, 1000))
-  .option('--turn <MS>', 'length of a turn', integer(1, 10_000), 20)
+  .option('--turn <MS>', 'length of a turn (default: 20; quick: 15)', integer(1, 10_000))
   .option('--profile', "then profile Hawser's ranks on each row that --only chose")
   .addHelpText(
     'after',
@@ -26,7 +26,16 @@ const command = benchmarkCommand('wide')
   );
 
 await runCommand(command, async (flags) => {
-  const { seed, only, quick, against, write, profile, turn, rounds = quick ? 5 : 9 } = flags;
+  const {
+    seed,
+    only,
+    quick,
+    against,
+    write,
+    profile,
+    turn = quick ? 15 : 20,
+    rounds = quick ? 5 : 9,
+  } = flags;
   if (write && (only !== undefined || quick))
     throw new Error('--write replaces all the results, so it takes neither --only nor --quick');
   if (profile && only === undefined) throw new Error('--profile needs --only, to choose its rows');

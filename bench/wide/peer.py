@@ -13,7 +13,7 @@ from mpi4py.util import pkl5
 
 PERIOD, UNWRITTEN, CACHE_LINE, RECORD_BYTES = 251, 255, 64, 64
 # From about here, sending arrays apart from their pickle is the faster way.
-OUT_OF_BAND_BYTES = 256 * 1024
+OUT_OF_BAND_BYTES = 192 * 1024
 TYPES = {"d": MPI.DOUBLE, "f": MPI.FLOAT, "q": MPI.INT64_T, "i": MPI.INT32_T, "h": MPI.INT16_T, "B": MPI.UINT8_T}
 
 Turn = namedtuple("Turn", "content bytes slots width offset")

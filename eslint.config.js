@@ -4,7 +4,21 @@ import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
 // From the bottom up. A layer imports only from those before it.
-const stack = ['base', 'settings', 'btl', 'data', 'values', 'bml', 'pml', 'engine', 'vprotocol', 'comm'];
+const stack = [
+  'base',
+  'settings',
+  'btl',
+  'data',
+  'values',
+  'bml',
+  'pml',
+  'engine',
+  'vprotocol',
+  'comm',
+  'coll',
+  'api',
+  'pool',
+];
 const besideStack = ['diagnostics', 'bootstrap', 'runtime', 'launcher', 'cli', 'bench'];
 // These run under the simulator, so everything impure is handed in.
 const pure = ['bml', 'pml', 'vprotocol'];
@@ -27,7 +41,12 @@ const layerRules = stack.map((layer, index) => {
     ];
     rules['no-restricted-properties'] = ['error', { object: 'Math', property: 'random' }];
   }
-  return { files: [layer === 'btl' ? 'btl/**' : `lib/${layer}/**`], rules };
+  // That folder joins the vprotocol to a real process.
+  return {
+    files: [layer === 'btl' ? 'btl/**' : `lib/${layer}/**`],
+    ignores: ['lib/vprotocol/host/**'],
+    rules,
+  };
 });
 
 export default defineConfig(

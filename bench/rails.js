@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { testHosts } from '../test/support/hosts.js';
 import { cli } from '../test/support/run.js';
-import { Stream } from '../test/tcp/stream.js';
+import { Stream } from '../test/btl/tcp/stream.js';
 import { runCases } from './page.js';
 import { markdownTable } from './table.js';
 

@@ -42,6 +42,8 @@ export interface Region {
   readonly key: Uint8Array;
   /** Revokes the key. False while a write is under way: call again. After true, no write can land. */
   close(): boolean;
+  /** Where the peer's CPU does a put: whether it has yet to begin one. */
+  untouched?(): boolean;
 }
 
 /** A put or get in flight. */
@@ -57,31 +59,26 @@ export interface Span {
   readonly length: number;
 }
 
-/** The writing end of a rail that is a ring in memory, for building a frame in place. */
+export const enum Commit {
+  Now,
+  /** More frames are likely to follow, so the rail may coalesce it with them until `flush`, or briefly without one. */
+  Soon,
+  /** Now, and the payload stays as it is while the peer still needs it, so the rail may read it later. */
+  Lent,
+}
+
+/** The writing end of a rail. A frame's header is built in the rail's own memory. */
 export interface Outlet {
+  /** Good from `reserve` to `commit`. */
   readonly words: Int32Array;
-  /** Copies a payload in, and gives the index of its header in `words`. Negative if `Rail.send` must be used. */
-  begin(payload: Uint8Array): number;
-  /** Hands over the frame. Header words that were not written hold anything. */
-  end(length: number): void;
-}
-
-export const enum Look {
-  Nothing = -1,
-  /** A poll of the BTL will report it. */
-  Damaged = -2,
-}
-
-/** The reading end of such a rail, for taking a frame without the sink. */
-export interface Inlet {
-  readonly words: Int32Array;
-  readonly bytes: Uint8Array;
-  /** The index in `words` of the next frame's header, which its payload follows. */
-  readonly headerAt: number;
-  /** Polls at most so many times for the next frame. Gives its payload's length, or a `Look`. */
-  look(polls: number): number;
-  /** Drops the frame that `look` found. */
-  skip(length: number): void;
+  /**
+   * Makes room for a frame with this payload, and gives the index of its header in `words`. `commit` must follow at once.
+   * Negative when the rail is full, connecting or down: the sink hears `railReady` when it is worth trying again.
+   * The first call starts the connection.
+   */
+  reserve(payload: Uint8Array, offset: number, length: number): number;
+  /** From here on the frame leaves with no further call, and the payload is the caller's again. True if a `flush` would hasten it. */
+  commit(how: Commit): boolean;
 }
 
 /**
@@ -94,26 +91,10 @@ export interface Rail {
   readonly device: string;
   readonly peer: number;
   readonly record: BtlRecord;
-  /** Only on a connected rail that needs no acks and no checksum. */
-  readonly outlet?: Outlet;
-  readonly inlet?: Inlet;
+  readonly outlet: Outlet;
 
-  /**
-   * Takes a frame, whose memory is the caller's again on return. False when the rail is full, connecting or down:
-   * the sink hears `railReady` when it is worth trying again. The first call starts the connection.
-   * @param more The frame may wait in a batch. The caller then calls `flush` before it reports any completion.
-   * @param lent The payload stays as it is while the peer still needs it, so the rail may read it after returning.
-   */
-  send(
-    header: Int32Array,
-    payload: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent?: boolean,
-  ): boolean;
-  /** Pushes out the batch. False while some accepted bytes still need this process to run: `railReady` follows. */
-  flush(): boolean;
+  /** Sends what is being coalesced. */
+  flush(): void;
 
   /**
    * Lets the peer get from `span`, or put to it. Undefined when the rail cannot just now, as past a locked-memory limit.
@@ -131,8 +112,24 @@ export interface Rail {
 
 /** Where a BTL reports, from `poll`, a descriptor's handler or a timer. A sink may call rail methods. */
 export interface RailSink {
-  /** A frame: its header at `words[at]`, its payload at `bytes[offset]`. Both are valid during the call only. */
-  receive(rail: Rail, words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): void;
+  /**
+   * A frame: its header at `words[at]`, its payload at `bytes[offset]`. Both are valid during the call only.
+   * False says that nothing waits for the next frame, which a rail that can keep it at no cost may leave for the next poll.
+   */
+  receive(
+    rail: Rail,
+    words: Int32Array,
+    at: number,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+  ): boolean;
+  /**
+   * Where a frame's payload belongs, if the rail may read it straight to there, and then `receive` it from there. The header
+   * must be known to be undamaged. The answer holds until the rail returns to its caller: ask again for each later read,
+   * and drop the frame if the answer has become undefined.
+   */
+  placeOf(rail: Rail, words: Int32Array, at: number, length: number): Span | undefined;
   railReady(rail: Rail): void;
   /** The kernel or the adapter says so; a silent peer is not a failure. Accepted frames may be lost. May repeat. */
   railDown(rail: Rail, reason: string): void;
@@ -186,7 +183,10 @@ export interface Btl {
   forget(peer: number): void;
   /** Reports what has happened without blocking, and counts it. Runs in the spin loop, so it must be cheap. */
   poll(): number;
-  /** Asks for the poller to be woken by the next event. False if one is waiting already. */
+  /**
+   * Asks for the poller to be woken by the next event. False if one is waiting already.
+   * An event of that very instant may be missed, so the engine asks again shortly, without `disarm`, before it sleeps long.
+   */
   arm(): boolean;
   disarm(): void;
   close(): void;

@@ -35,8 +35,12 @@ class FaultyBtl implements Btl {
     this.sink = sink;
     this.injector.epochMs = this.injector.timers.now();
     this.inner.start({
-      receive: (rail, words, at, bytes, offset, length) =>
-        this.wrap(rail).arrive(words, at, bytes, offset, length),
+      receive: (rail, words, at, bytes, offset, length) => {
+        this.wrap(rail).arrive(words, at, bytes, offset, length);
+        return true;
+      },
+      // A frame that is to be lost or late must leave no trace.
+      placeOf: () => undefined,
       railReady: (rail) => sink.railReady(this.wrap(rail)),
       railDown: (rail, reason) => this.wrap(rail).innerFailed(reason),
       railUp: (rail) => this.wrap(rail).innerMended(),

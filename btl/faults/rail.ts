@@ -1,7 +1,7 @@
 import type { Timer } from '../../lib/base/timers.js';
 import type { Cut } from '../../lib/settings/faults.js';
 import { HEADER_BYTES, HEADER_WORDS } from '../btl.js';
-import type { BtlRecord, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
+import type { BtlRecord, Commit, Outlet, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { Injector } from './injector.js';
 
 /** A reordered frame waits for the next one to pass it, but no longer than this. */
@@ -37,7 +37,8 @@ class FaultyTransfer implements Transfer {
 }
 
 /** Frames meet their faults as they arrive, where no full queue can get in the way; puts and gets as they start. */
-export class FaultyRail implements Rail {
+export class FaultyRail implements Rail, Outlet {
+  readonly outlet: Outlet = this;
   readonly btl: string;
   readonly device: string;
   readonly peer: number;
@@ -66,19 +67,20 @@ export class FaultyRail implements Rail {
     this.watchCuts();
   }
 
-  send(
-    header: Int32Array,
-    payload: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent?: boolean,
-  ): boolean {
-    return !this.refuses() && this.inner.send(header, payload, offset, length, more, lent);
+  get words(): Int32Array {
+    return this.inner.outlet.words;
   }
 
-  flush(): boolean {
-    return this.inner.flush();
+  reserve(payload: Uint8Array, offset: number, length: number): number {
+    return this.refuses() ? -1 : this.inner.outlet.reserve(payload, offset, length);
+  }
+
+  commit(how: Commit): boolean {
+    return this.inner.outlet.commit(how);
+  }
+
+  flush(): void {
+    this.inner.flush();
   }
 
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
@@ -133,7 +135,7 @@ export class FaultyRail implements Rail {
 
   arrive(words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): void {
     const { injector, overtaken } = this;
-    if (this.spared) return this.sink.receive(this, words, at, bytes, offset, length);
+    if (this.spared) return void this.sink.receive(this, words, at, bytes, offset, length);
     if (this.swallows() || injector.strikes('drop')) return;
 
     const frame = { header: words.slice(at, at + HEADER_WORDS), payload: copyOf(bytes, offset, length) };

@@ -5,8 +5,8 @@
 // A record that starts near the end runs on into an overhang, so none is ever split.
 //
 // Memory changes hands only through `release`, `acquire` and Atomics, which order the plain accesses on arm64 too.
-import { type Inlet, Look, type Outlet, type Rail, type RailSink } from '../btl.js';
-import { acquire, fence, release, writeHeader, writePayload } from './words.js';
+import { copyBytes, NO_BYTES } from '../../lib/base/bytes.js';
+import type { Outlet, Rail, RailSink } from '../btl.js';
 
 // Enums, because V8 loads and checks a module's constants at each use.
 const enum Size {
@@ -14,7 +14,7 @@ const enum Size {
   /** The marker and the header. */
   PayloadAt = 48,
   Control = 256,
-}
+  }
 
 /** Keeps one busy peer from starving the others. */
 const FRAMES_PER_POLL = 64;
@@ -32,6 +32,16 @@ const enum Control {
   ReaderPosition = 32,
   WriterAsleep = 33,
 }
+
+const X64 = process.arch === 'x64';
+/** Loads before all later accesses. On x86-64 every load does, and an Atomics call would add 8 ns. */
+const acquire: (words: Int32Array, at: number) => number = X64 ? (words, at) => words[at] : Atomics.load;
+/** Stores after all earlier accesses. On x86-64 every store does, and a plain one does not wait for its cache line. */
+const release: (words: Int32Array, at: number, value: number) => void = X64
+  ? (words, at, value) => void (words[at] = value)
+  : Atomics.store;
+
+const NO_WORDS = new Int32Array(0);
 
 /** What `RingReader.deliver` returns on meeting a record that no writer could have made. */
 export const DAMAGED = -1;
@@ -51,75 +61,85 @@ export function ringFootprint(shape: RingShape): number {
   return shape.ringBytes + wholeLines(Size.PayloadAt + shape.maxPayload) + Size.Control;
 }
 
-function lapOf(position: number, ringBytes: number): number {
-  return position < ringBytes ? Marker.EvenLap : Marker.OddLap;
-}
-
-/** The bytes of the ring proper that a record at `start` uses for a payload of `length`. */
-function spanOf(start: number, length: number, ringBytes: number): number {
-  return Math.min(wholeLines(Size.PayloadAt + length), ringBytes - start);
-}
-
-class RingEnd {
-  readonly words: Int32Array;
-  readonly bytes: Uint8Array;
-  protected readonly ringBytes: number;
-  protected readonly control: number;
-  /** In bytes, counted over two laps so that a full ring differs from an empty one. */
-  protected position: number = 0;
+abstract class RingEnd {
+  words: Int32Array = NO_WORDS;
+  protected bytes: Uint8Array = NO_BYTES;
+  protected ringBytes: number = 0;
+  protected control: number = 0;
+  /** Where the next record starts, in bytes, and the marker of this lap. */
+  protected start: number = 0;
+  protected lap: number = Marker.EvenLap;
+  private wakeOtherEnd: (() => void) | undefined = undefined;
 
   /** @param wakeOtherEnd Called only when the other end has said that it sleeps. */
-  constructor(
-    buffer: ArrayBuffer,
-    shape: RingShape,
-    private readonly wakeOtherEnd: () => void,
-  ) {
+  attach(buffer: ArrayBuffer, shape: RingShape, wakeOtherEnd: () => void): void {
     this.words = new Int32Array(buffer);
     this.bytes = new Uint8Array(buffer);
     this.ringBytes = shape.ringBytes;
     this.control = (ringFootprint(shape) - Size.Control) >> 2;
+    this.wakeOtherEnd = wakeOtherEnd;
+  }
+
+  /** In bytes, counted over two laps so that a full ring differs from an empty one. */
+  protected get position(): number {
+    return this.lap === Marker.EvenLap ? this.start : this.start + this.ringBytes;
+  }
+
+  /** Moves past a record, and gives the bytes of the ring proper that it takes. */
+  protected advance(length: number): number {
+    const { start, ringBytes } = this;
+    const end = Math.min((start + length + Size.PayloadAt + Size.Line - 1) & -Size.Line, ringBytes);
+    // With no branch, which V8 would compile before it had ever been taken.
+    this.lap ^= ((ringBytes - 1 - end) >> 31) & (Marker.EvenLap ^ Marker.OddLap);
+    this.start = end & (ringBytes - 1);
+    return end - start;
   }
 
   protected wake(flag: number): void {
-    if (Atomics.exchange(this.words, this.control + flag, 0) !== 0) this.wakeOtherEnd();
+    if (Atomics.exchange(this.words, this.control + flag, 0) !== 0) this.wakeOtherEnd!();
   }
 }
 
 export class RingWriter extends RingEnd implements Outlet {
   /** Free bytes, as of the last look at the reader's position. */
-  private room: number = this.ringBytes;
+  private room: number = 0;
   /** The room that the last refused frame needed, else 0. */
   private wanted: number = 0;
-  private unannounced: boolean = false;
+  /** Of the payload reserved. */
+  private length: number = 0;
 
-  /** False when the ring is full. With `more`, a sleeping reader is not woken until `flush`. */
-  write(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
-    const recordBytes = Size.PayloadAt + length;
-    if (recordBytes > this.room && !this.findRoom(recordBytes)) return false;
-    const { words } = this;
-    const at = (this.position & (this.ringBytes - 1)) >> 2;
-    writePayload(payload, offset, length, words, this.bytes, at + Size.PayloadAt / 4);
-    writeHeader(header, words, at + 1);
-    this.publish(length);
-    if (more !== true) this.announce();
-    return true;
+  /** @param connect Tries to `attach` a ring, while there is none. */
+  constructor(private readonly connect: () => boolean) {
+    super();
   }
 
-  begin(payload: Uint8Array): number {
-    const { length } = payload;
-    if (Size.PayloadAt + length > this.room) return -1;
-    const at = (this.position & (this.ringBytes - 1)) >> 2;
-    writePayload(payload, 0, length, this.words, this.bytes, at + Size.PayloadAt / 4);
-    return at + 1;
+  get attached(): boolean {
+    return this.words !== NO_WORDS;
   }
 
-  end(length: number): void {
-    this.publish(length);
-    this.announce();
+  detach(): void {
+    this.words = NO_WORDS;
+    this.bytes = NO_BYTES;
+    this.room = this.wanted = 0;
   }
 
-  flush(): void {
-    if (this.unannounced === true) this.announce();
+  // The payload goes first, so that the line that the reader polls is written in one go.
+  reserve(payload: Uint8Array, offset: number, length: number): number {
+    if (Size.PayloadAt + length > this.room && !this.findRoom(Size.PayloadAt + length)) return -1;
+    this.length = length;
+    copyBytes(payload, offset, this.bytes, this.start + Size.PayloadAt, length);
+    return (this.start >> 2) + 1;
+  }
+
+  commit(): boolean {
+    const { words, start, lap, length } = this;
+    this.room -= this.advance(length);
+    // Old bytes where the next marker will go must not pass for one. Looking first leaves that line in the reader's cache.
+    if ((words[this.start >> 2] & Marker.LapMask) === this.lap) words[this.start >> 2] = 0;
+    release(words, start >> 2, lap | length);
+    // A fence here would wait for the reader's cache line. Without one, a reader that is just falling asleep looks twice.
+    if (acquire(words, this.control + Control.ReaderAsleep) !== 0) this.wake(Control.ReaderAsleep);
+    return false;
   }
 
   /** True once after a refusal, when the refused frame would fit. */
@@ -140,31 +160,10 @@ export class RingWriter extends RingEnd implements Outlet {
     if (this.wanted !== 0) this.words[this.control + Control.WriterAsleep] = 0;
   }
 
-  private publish(length: number): void {
-    const { words, ringBytes, position } = this;
-    const start = position & (ringBytes - 1);
-    const span = spanOf(start, length, ringBytes);
-    // Old bytes where the next marker will go must not pass for one. Looking first leaves that line in the reader's cache.
-    const next = (position + span) & (2 * ringBytes - 1);
-    const nextAt = (next & (ringBytes - 1)) >> 2;
-    if ((words[nextAt] & Marker.LapMask) === lapOf(next, ringBytes)) words[nextAt] = 0;
-    release(words, start >> 2, lapOf(position, ringBytes) | length);
-    this.position = next;
-    this.room -= span;
-    this.unannounced = true;
-  }
-
-  /** Wakes the reader if it sleeps. The fence waits for the stores, so a run of frames pays for only one. */
-  private announce(): void {
-    this.unannounced = false;
-    fence();
-    if (acquire(this.words, this.control + Control.ReaderAsleep) !== 0) this.wake(Control.ReaderAsleep);
-  }
-
   private findRoom(recordBytes: number): boolean {
+    if (!this.attached && !this.connect()) return false;
     if (recordBytes <= this.measureRoom()) return true;
     this.wanted = recordBytes;
-    this.flush();
     return false;
   }
 
@@ -174,64 +173,44 @@ export class RingWriter extends RingEnd implements Outlet {
   }
 }
 
-export class RingReader extends RingEnd implements Inlet {
+export class RingReader extends RingEnd {
   private readonly maxPayload: number;
   /** Bytes read that the writer does not know of yet. */
   private unreported: number = 0;
   private stopped: boolean = false;
-  private wasEmpty: boolean = false;
 
   constructor(buffer: ArrayBuffer, shape: RingShape, wakeWriter: () => void) {
-    super(buffer, shape, wakeWriter);
+    super();
+    this.attach(buffer, shape, wakeWriter);
     this.maxPayload = shape.maxPayload;
   }
 
   /** Whether `deliver` has work. It is a cheap hint, with no ordering. */
   peek(): boolean {
-    if (this.marked()) return true;
-    this.wasEmpty = true;
-    return false;
+    return (this.words[this.start >> 2] & Marker.LapMask) === this.lap;
   }
 
   /** Hands frames to the sink and counts them, or returns DAMAGED. Call it after `peek` has said yes. */
   deliver(sink: RailSink, rail: Rail): number {
-    // A record that has only just come is most likely the last, and looking past it could cost a cache miss.
-    const limit = this.wasEmpty === true ? 1 : FRAMES_PER_POLL;
-    this.wasEmpty = false;
+    const { words } = this;
     let count = 0;
+    let wanted: boolean;
     do {
-      if (!this.deliverRecord(sink, rail)) return DAMAGED;
-      count++;
-      this.reportIfDue();
-    } while (count < limit && this.stopped !== true && this.marked());
+      const { start } = this;
+      const length = acquire(words, start >> 2) & Marker.LengthMask;
+      if (length > this.maxPayload) return DAMAGED;
+      const span = this.advance(length);
+      wanted = sink.receive(rail, words, (start >> 2) + 1, this.bytes, start + Size.PayloadAt, length);
+      // An emptied ring thus shows at least three quarters free, which any record fits.
+      if ((this.unreported += span) >= this.ringBytes >> 2) this.report();
+    } while (++count < FRAMES_PER_POLL && wanted !== false && !this.stopped && this.peek());
     return count;
-  }
-
-  get headerAt(): number {
-    return ((this.position & (this.ringBytes - 1)) >> 2) + 1;
-  }
-
-  look(polls: number): number {
-    const { words, position, ringBytes } = this;
-    const at = (position & (ringBytes - 1)) >> 2;
-    const lap = lapOf(position, ringBytes);
-    while ((words[at] & Marker.LapMask) !== lap) if (--polls === 0) return Look.Nothing;
-    const length = acquire(words, at) & Marker.LengthMask;
-    return length > this.maxPayload ? Look.Damaged : length;
-  }
-
-  skip(length: number): void {
-    this.pass(length);
-    this.reportIfDue();
   }
 
   /** Asks to be woken by the next frame. False if one is waiting. */
   arm(): boolean {
-    const { words, position, ringBytes } = this;
-    Atomics.store(words, this.control + Control.ReaderAsleep, 1);
-    this.wasEmpty = false;
-    const marker = Atomics.load(words, (position & (ringBytes - 1)) >> 2);
-    return (marker & Marker.LapMask) !== lapOf(position, ringBytes);
+    Atomics.store(this.words, this.control + Control.ReaderAsleep, 1);
+    return (Atomics.load(this.words, this.start >> 2) & Marker.LapMask) !== this.lap;
   }
 
   disarm(): void {
@@ -241,31 +220,6 @@ export class RingReader extends RingEnd implements Inlet {
   /** Ends a `deliver` that is under way. */
   stop(): void {
     this.stopped = true;
-  }
-
-  private marked(): boolean {
-    const { position, ringBytes } = this;
-    return (this.words[(position & (ringBytes - 1)) >> 2] & Marker.LapMask) === lapOf(position, ringBytes);
-  }
-
-  private deliverRecord(sink: RailSink, rail: Rail): boolean {
-    const { words, headerAt } = this;
-    const length = acquire(words, headerAt - 1) & Marker.LengthMask;
-    if (length > this.maxPayload) return false;
-    this.pass(length);
-    sink.receive(rail, words, headerAt, this.bytes, 4 * (headerAt - 1) + Size.PayloadAt, length);
-    return true;
-  }
-
-  private pass(length: number): void {
-    const span = spanOf(this.position & (this.ringBytes - 1), length, this.ringBytes);
-    this.position = (this.position + span) & (2 * this.ringBytes - 1);
-    this.unreported += span;
-  }
-
-  /** An emptied ring thus shows at least three quarters free, which any record fits. */
-  private reportIfDue(): void {
-    if (this.unreported >= this.ringBytes >> 2) this.report();
   }
 
   private report(): void {

@@ -3,7 +3,7 @@ import { crc32c } from '../../lib/base/crc.js';
 import { type Poller, READABLE } from '../../lib/base/poller.js';
 import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import type { BtlContext } from '../btl.js';
-import { type Link, type LinkEvents, Network, type NetworkAddress, type Path } from './index.js';
+import { type Dialer, type DialerEvents, Network, type NetworkAddress, type Path } from './index.js';
 import { tcpSocket } from './native.js';
 
 /** Every message is padded to this size, so that no length comes from the wire. A new connection takes it whole. */
@@ -34,8 +34,8 @@ function decode(message: Buffer): Outcome {
 }
 
 /** One end of the exchanges that one rank starts on one channel. */
-class Line implements LinkEvents {
-  readonly link: Link;
+class Line implements DialerEvents {
+  readonly dialer: Dialer;
   /** Sent as soon as there is a connection, at the end that asks. */
   question: Buffer | undefined = undefined;
   heard: ((outcome: Outcome) => void) | undefined = undefined;
@@ -43,13 +43,13 @@ class Line implements LinkEvents {
 
   constructor(
     private readonly poller: Poller,
-    makeLink: (events: LinkEvents) => Link,
+    makeDialer: (events: DialerEvents) => Dialer,
   ) {
-    this.link = makeLink(this);
+    this.dialer = makeDialer(this);
   }
 
   get reached(): boolean {
-    return this.fd >= 0 || this.link.reached();
+    return this.fd >= 0 || this.dialer.reached();
   }
 
   connected(fd: number): void {
@@ -80,12 +80,12 @@ class Line implements LinkEvents {
   }
 
   hangUp(): void {
-    this.link.lost();
+    this.dialer.lost();
     this.closeSocket();
   }
 
   close(): void {
-    this.link.close();
+    this.dialer.close();
     this.hangUp();
   }
 
@@ -121,7 +121,7 @@ export class Exchanges {
         if (outcome.failure === undefined) line.say(encode(serve(peer, outcome.answer)));
         line.hangUp();
       };
-      return line.link;
+      return line.dialer;
     });
   }
 
@@ -142,7 +142,7 @@ export class Exchanges {
       line.close();
       done(outcome);
     };
-    line.link.connect();
+    line.dialer.connect();
   }
 
   /** Whether a question on the channel has got as far as the peer's kernel, and awaits only the peer. */
@@ -176,7 +176,7 @@ export class Exchanges {
     this.lines.set(peer, lines);
     const path = lines.has(id) ? undefined : this.pathTo(peer);
     if (path !== undefined) {
-      lines.set(id, new Line(this.context.poller, (events) => this.network.link(peer, id, path, events)));
+      lines.set(id, new Line(this.context.poller, (events) => this.network.dialer(peer, id, path, events)));
     }
     return lines.get(id);
   }

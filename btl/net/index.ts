@@ -7,11 +7,11 @@ import type { BtlContext } from '../btl.js';
 import { NOT_NOW } from './attempt.js';
 import type { Greeting, Handshake } from './handshake.js';
 import { addressOf, chooseInterfaces, type HostInterfaces, isIPv6, isLinkLocal } from './interfaces.js';
-import { Link, type LinkEvents } from './link.js';
+import { Dialer, type DialerEvents } from './dialer.js';
 import { Listener } from './listener.js';
 import { type Addresses, addressesOf, type Path, pathsBetween } from './paths.js';
 
-export type { Link, LinkEvents, Path };
+export type { Dialer, DialerEvents, Path };
 
 const SERVICES = ['tcp', 'verbs'] as const;
 type Service = (typeof SERVICES)[number];
@@ -24,7 +24,7 @@ export interface NetworkAddress extends Addresses {
 }
 
 /** Finds the link that a peer is dialing, building it if need be. */
-type LinkFinder = (peer: number, channel: number) => Link | undefined;
+type DialerFinder = (peer: number, channel: number) => Dialer | undefined;
 
 function stackId(): string {
   const identity =
@@ -52,7 +52,7 @@ class Port {
   readonly interfaces: HostInterfaces;
   readonly listener: Listener;
   /** The transports that are open, each with its finder once it has started. */
-  readonly services: Map<Service, LinkFinder | undefined> = new Map();
+  readonly services: Map<Service, DialerFinder | undefined> = new Map();
   tcpServes: (peer: number) => boolean = () => false;
 
   private constructor(private readonly context: BtlContext) {
@@ -84,8 +84,8 @@ class Port {
     if (greeting.to === rank && greeting.toIncarnation === incarnation && from < size && from !== rank) {
       const known = this.context.cardOf(from).incarnation;
       const find = fromIncarnation === known ? this.services.get(SERVICES[greeting.service]) : undefined;
-      const link = find?.(from, greeting.channel);
-      if (link !== undefined) return link.answer(handshake);
+      const dialer = find?.(from, greeting.channel);
+      if (dialer !== undefined) return dialer.answer(handshake);
       // A restarted rank can be here before the news of it.
       if (fromIncarnation > known) handshake.sendNumber(NOT_NOW);
     }
@@ -111,7 +111,7 @@ export class Network {
   }
 
   /** Begins to accept peers. */
-  start(find: LinkFinder): void {
+  start(find: DialerFinder): void {
     this.port.services.set(this.service, find);
     this.port.listener.start();
   }
@@ -144,7 +144,7 @@ export class Network {
   }
 
   /** Both ends give a link the same `channel`. It is bound to the peer's present incarnation. */
-  link(peer: number, channel: number, path: Path, events: LinkEvents): Link {
+  dialer(peer: number, channel: number, path: Path, events: DialerEvents): Dialer {
     const greeting = {
       service: SERVICES.indexOf(this.service),
       channel,
@@ -153,7 +153,7 @@ export class Network {
       to: peer,
       toIncarnation: this.context.cardOf(peer).incarnation,
     };
-    return new Link(this.context, greeting, path, events);
+    return new Dialer(this.context, greeting, path, events);
   }
 
   /** Links are closed by their owners. */

@@ -34,7 +34,7 @@ class SelfRail implements Rail {
   readonly btl: string = 'self';
   readonly device: string = 'memory';
   readonly record: BtlRecord = RECORD;
-  private readonly writer: RingWriter;
+  readonly outlet: RingWriter = new RingWriter(() => false);
   private readonly reader: RingReader;
   private readonly copies: FinishedCopies = new FinishedCopies();
   /** By key, which is a serial number in decimal. */
@@ -43,7 +43,7 @@ class SelfRail implements Rail {
 
   constructor(readonly peer: number) {
     const buffer = new ArrayBuffer(ringFootprint(SHAPE));
-    this.writer = new RingWriter(buffer, SHAPE, neverAsleep);
+    this.outlet.attach(buffer, SHAPE, neverAsleep);
     this.reader = new RingReader(buffer, SHAPE, neverAsleep);
   }
 
@@ -51,13 +51,7 @@ class SelfRail implements Rail {
     return this.reader.peek() || this.copies.waiting;
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number): boolean {
-    return this.writer.write(header, payload, offset, length, false);
-  }
-
-  flush(): boolean {
-    return true;
-  }
+  flush(): void {}
 
   expose(span: Span, access: Access): Region {
     const name = String(this.regionsMade++);
@@ -79,7 +73,7 @@ class SelfRail implements Rail {
 
   poll(sink: RailSink): number {
     const count = (this.reader.peek() ? this.reader.deliver(sink, this) : 0) + this.copies.report();
-    if (this.writer.unblocked()) sink.railReady(this);
+    if (this.outlet.unblocked()) sink.railReady(this);
     return count;
   }
 

@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { sockets } from '../../lib/base/sockets.js';
 import type { BtlContext, Card } from '../btl.js';
 import type { RingShape } from '../memory/ring.js';
-import { Channel } from './channel.js';
+import { Doorbell } from './doorbell.js';
 import { encodeHello, segmentBytes, type SmAddress } from './hello.js';
 import { LocalRegions } from './keys.js';
 import { native } from './native.js';
@@ -10,7 +10,7 @@ import { native } from './native.js';
 /** A ring that has been handed to a peer. */
 export interface Departure {
   readonly segment: ArrayBuffer;
-  readonly channel: Channel;
+  readonly doorbell: Doorbell;
   readonly regions: LocalRegions;
   /** The peer's, in this pid namespace, or 0. */
   readonly pid: number;
@@ -47,8 +47,8 @@ export function dial(
   try {
     const segment = native.mapSegment(memory, segmentBytes(shape));
     if (typeof segment === 'number') return fail(segment);
-    const channel = new Channel(fd, context.poller);
-    const regions = new LocalRegions(segment, channel);
+    const doorbell = new Doorbell(fd, context.poller);
+    const regions = new LocalRegions(segment, doorbell);
     const ranks = {
       from: context.rank,
       fromIncarnation: context.incarnation,
@@ -57,8 +57,8 @@ export function dial(
     };
     const hello = encodeHello({ ...shape, ...ranks }, context.secret(), address.name);
     const sent = native.offer(fd, hello, 0, hello.length, memory);
-    if (sent >= 0) return { segment, channel, regions, pid: listener.pid };
-    channel.close();
+    if (sent >= 0) return { segment, doorbell, regions, pid: listener.pid };
+    doorbell.close();
     return sent;
   } finally {
     sockets.close(memory);

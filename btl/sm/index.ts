@@ -6,7 +6,7 @@ import { FinishedCopies } from '../memory/copies.js';
 import type { RingShape } from '../memory/ring.js';
 import { describe, whyUnusable } from './describe.js';
 import type { SmAddress } from './hello.js';
-import { type Arrival, Listener } from './listener.js';
+import { type Handover, Listener } from './listener.js';
 import { type RailHome, SmRail } from './rail.js';
 import { recordOf, shapeOf } from './record.js';
 import { Yama } from './yama.js';
@@ -26,14 +26,14 @@ class SmBtl implements Btl, RailHome {
   /** The rails that have a ring. Replaced rather than changed, since a sink may be called from a loop over it. */
   private active: readonly SmRail[] = [];
   /** Rings from restarted peers whose new cards have not come yet. Their frames cannot be sent again. */
-  private early: Arrival[] = [];
+  private early: Handover[] = [];
   private reviewEarly: boolean = false;
   private closed: boolean = false;
 
   constructor(readonly context: BtlContext) {
     this.record = recordOf(context.settings);
     this.shape = shapeOf(context.settings);
-    this.listener = new Listener(context, (arrival) => this.admit(arrival));
+    this.listener = new Listener(context, (handover) => this.admit(handover));
     this.address = this.listener.address;
   }
 
@@ -93,18 +93,18 @@ class SmBtl implements Btl, RailHome {
     return rails.get(peer);
   }
 
-  private admit(arrival: Arrival): void {
-    const { from, fromIncarnation } = arrival.hello;
+  private admit(handover: Handover): void {
+    const { from, fromIncarnation } = handover.hello;
     const known = (this.rails.get(from)?.card ?? this.context.cardOf(from)).incarnation;
-    if (fromIncarnation > known) return void this.early.push(arrival);
+    if (fromIncarnation > known) return void this.early.push(handover);
     const rail = fromIncarnation === known ? this.railTo(from) : undefined;
-    if (rail === undefined) sockets.close(arrival.fd);
-    else rail.adopt(arrival);
+    if (rail === undefined) sockets.close(handover.fd);
+    else rail.adopt(handover);
   }
 
   private admitEarly(): void {
     this.reviewEarly = false;
-    for (const arrival of this.early.splice(0)) this.admit(arrival);
+    for (const handover of this.early.splice(0)) this.admit(handover);
   }
 }
 

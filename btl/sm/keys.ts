@@ -5,7 +5,7 @@ import { constants } from 'node:os';
 import { addressOf } from '../../lib/base/alloc.js';
 import type { Region, Span } from '../btl.js';
 import { fits, isIntact } from '../memory/copies.js';
-import type { Channel } from './channel.js';
+import type { Doorbell } from './doorbell.js';
 import { native } from './native.js';
 
 const SLOTS = 512;
@@ -15,10 +15,11 @@ const SLOT_BYTES = 32;
 export const KEY_TABLE_BYTES = SLOTS * SLOT_BYTES;
 const KEY_BYTES = 6;
 
-// A slot is a state word, then two doubles. Slot 0 describes the table: its word is set by a reader
+// A slot is a state word, a word that a writer sets, then two doubles. Slot 0 describes the table: its word is set by a reader
 // that may not copy, and its address is the writer's witness page.
 const SLOT_WORDS = SLOT_BYTES / 4;
 const SLOT_DOUBLES = SLOT_BYTES / 8;
+const TOUCHED = 1;
 const ADDRESS = 1;
 const LENGTH = 2;
 
@@ -58,6 +59,10 @@ class Slot implements Region {
   close(): boolean {
     return this.table.revoke(this);
   }
+
+  untouched(): boolean {
+    return this.table.untouched(this);
+  }
 }
 
 /** The regions that this process has opened to one peer. */
@@ -70,7 +75,7 @@ export class LocalRegions extends KeyTable {
 
   constructor(
     segment: ArrayBuffer,
-    private readonly channel: Channel,
+    private readonly doorbell: Doorbell,
   ) {
     super(segment);
     this.doubles[ADDRESS] = native.witness();
@@ -85,30 +90,35 @@ export class LocalRegions extends KeyTable {
     const slot = new Slot(this, index, this.serial | (write ? WRITABLE : READABLE), span.bytes);
     this.doubles[index * SLOT_DOUBLES + ADDRESS] = addressOf(span.bytes, span.offset, span.length);
     this.doubles[index * SLOT_DOUBLES + LENGTH] = span.length;
+    this.states[index * SLOT_WORDS + TOUCHED] = 0;
     Atomics.store(this.states, index * SLOT_WORDS, slot.state);
     return (this.slots[index] = slot);
+  }
+
+  untouched({ index }: Slot): boolean {
+    return this.states[index * SLOT_WORDS + TOUCHED] === 0;
   }
 
   revoke(slot: Slot): boolean {
     if (this.slots[slot.index] !== slot) return true;
     const found = Atomics.compareExchange(this.states, slot.index * SLOT_WORDS, slot.state, CLOSED);
     // A killed writer never gives its claim back, but its socket closes only after its last write.
-    if (found === (slot.state | BEING_WRITTEN) && this.channel.peerIsThere()) return false;
+    if (found === (slot.state | BEING_WRITTEN) && this.doorbell.peerIsThere()) return false;
     this.slots[slot.index] = undefined;
     this.free.push(slot.index);
-    this.closeChannelIfUnused();
+    this.closeDoorbellIfUnused();
     return true;
   }
 
-  /** Revokes every key, and closes the channel once no write is under way. */
+  /** Revokes every key, and closes the doorbell once no write is under way. */
   close(): void {
     for (const slot of this.slots) slot?.close();
     this.closing = true;
-    this.closeChannelIfUnused();
+    this.closeDoorbellIfUnused();
   }
 
-  private closeChannelIfUnused(): void {
-    if (this.closing && this.free.length === this.slots.length - 1) this.channel.close();
+  private closeDoorbellIfUnused(): void {
+    if (this.closing && this.free.length === this.slots.length - 1) this.doorbell.close();
   }
 }
 
@@ -137,6 +147,7 @@ export class RemoteRegions extends KeyTable {
     const at = index * SLOT_WORDS;
     const during = write ? state | BEING_WRITTEN : state;
     if (Atomics.compareExchange(states, at, state, during) !== state) return false;
+    if (write) states[at + TOUCHED] = 1;
     const error = this.copyRegion(index, span, keyOffset, write);
     // The owner does not wait for a reader, so a read counts only if the key outlived it.
     const stillOpen = Atomics.compareExchange(states, at, during, state) === during;

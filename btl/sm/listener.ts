@@ -15,7 +15,7 @@ const ACCEPTS_PER_EVENT = 4096;
 const RETRY_MS = 100;
 
 /** A ring that a rank of this job has handed over. Whoever takes it closes `fd`. */
-export interface Arrival {
+export interface Handover {
   readonly hello: Hello;
   readonly segment: ArrayBuffer;
   readonly fd: number;
@@ -34,7 +34,7 @@ export class Listener {
 
   constructor(
     private readonly context: BtlContext,
-    private readonly arrived: (arrival: Arrival) => void,
+    private readonly arrived: (handover: Handover) => void,
   ) {
     this.address = {
       name: `hawser-${randomBytes(12).toString('base64url')}`,

@@ -4,11 +4,11 @@ import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Card, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { FinishedCopies } from '../memory/copies.js';
 import { RingReader, type RingShape, RingWriter } from '../memory/ring.js';
-import { Channel } from './channel.js';
+import { Doorbell } from './doorbell.js';
 import { dial } from './dial.js';
 import type { SmAddress } from './hello.js';
 import { type LocalRegions, RemoteRegions } from './keys.js';
-import type { Arrival } from './listener.js';
+import type { Handover } from './listener.js';
 import { native } from './native.js';
 import type { Yama } from './yama.js';
 
@@ -37,11 +37,11 @@ export class SmRail implements Rail {
   readonly device: string = 'memory';
   readonly record: BtlRecord;
 
-  outlet: RingWriter | undefined = undefined;
+  readonly outlet: RingWriter = new RingWriter(() => this.connect());
   private localRegions: LocalRegions | undefined = undefined;
-  inlet: RingReader | undefined = undefined;
+  private inlet: RingReader | undefined = undefined;
   private remoteRegions: RemoteRegions | undefined = undefined;
-  private readerChannel: Channel | undefined = undefined;
+  private readerDoorbell: Doorbell | undefined = undefined;
 
   private readonly redial: Timer;
   private down: boolean = false;
@@ -57,18 +57,10 @@ export class SmRail implements Rail {
     this.redial = home.context.timers.create(() => this.dialAgain());
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
-    if (this.outlet === undefined && !this.connect()) return false;
-    return this.outlet!.write(header, payload, offset, length, more);
-  }
-
-  flush(): boolean {
-    this.outlet?.flush();
-    return true;
-  }
+  flush(): void {}
 
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
-    if (!this.record.get || (this.outlet === undefined && !this.connect())) return undefined;
+    if (!this.record.get || (!this.outlet.attached && !this.connect())) return undefined;
     return this.localRegions!.expose(span, access === 'write');
   }
 
@@ -81,11 +73,11 @@ export class SmRail implements Rail {
   }
 
   /** Starts to read the peer's ring. A peer has only one. */
-  adopt({ hello, segment, fd }: Arrival): void {
+  adopt({ hello, segment, fd }: Handover): void {
     if (this.inlet !== undefined || this.closed) return void sockets.close(fd);
     this.remoteRegions = new RemoteRegions(segment, this.record.get ? native.peer(fd).pid : 0);
-    this.readerChannel = new Channel(fd, this.home.context.poller);
-    this.inlet = new RingReader(segment, hello, this.readerChannel.ring);
+    this.readerDoorbell = new Doorbell(fd, this.home.context.poller);
+    this.inlet = new RingReader(segment, hello, this.readerDoorbell.ring);
     this.home.activate(this);
   }
 
@@ -96,7 +88,7 @@ export class SmRail implements Rail {
       sink.railDown(this, `the ring from rank ${this.peer} is damaged`);
       return 1;
     }
-    if (this.outlet?.unblocked() === true) {
+    if (this.outlet.unblocked()) {
       sink.railReady(this);
       count++;
     }
@@ -104,12 +96,12 @@ export class SmRail implements Rail {
   }
 
   arm(): boolean {
-    return this.inlet?.arm() !== false && this.outlet?.arm() !== false;
+    return this.inlet?.arm() !== false && this.outlet.arm();
   }
 
   disarm(): void {
     this.inlet?.disarm();
-    this.outlet?.disarm();
+    this.outlet.disarm();
   }
 
   close(): void {
@@ -118,8 +110,9 @@ export class SmRail implements Rail {
     this.home.copies.cancelAll(this);
     this.inlet?.stop();
     this.localRegions?.close();
-    this.readerChannel?.close();
-    this.outlet = this.inlet = this.localRegions = this.remoteRegions = this.readerChannel = undefined;
+    this.readerDoorbell?.close();
+    this.outlet.detach();
+    this.inlet = this.localRegions = this.remoteRegions = this.readerDoorbell = undefined;
   }
 
   private finish(ok: boolean | undefined, done: (ok: boolean) => void): Transfer | undefined {
@@ -141,7 +134,7 @@ export class SmRail implements Rail {
     if (typeof departure === 'number') return departure;
     if (this.record.get) home.yama.admit(departure.pid);
     this.localRegions = departure.regions;
-    this.outlet = new RingWriter(departure.segment, home.shape, departure.channel.ring);
+    this.outlet.attach(departure.segment, home.shape, departure.doorbell.ring);
     home.activate(this);
     return 0;
   }

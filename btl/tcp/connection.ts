@@ -1,6 +1,6 @@
 import { type Poller, READABLE, WRITABLE } from '../../lib/base/poller.js';
 import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
-import type { Rail, RailSink } from '../btl.js';
+import type { Commit, Rail, RailSink } from '../btl.js';
 import { Health, HEALTH_STATE_WORDS, tcpSocket } from '../net/native.js';
 import { GOODBYE, PING } from './framing.js';
 import type { Lender } from './lender.js';
@@ -41,25 +41,25 @@ export class Connection {
     poller.watch(fd, READABLE, this.handler);
   }
 
-  send(
-    header: Int32Array,
-    payload: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent: boolean,
-  ): boolean {
-    if (this.writer.blocked) return false;
-    this.idleChecks = 0;
-    this.writer.add(header, payload, offset, length, more, lent);
-    this.awaitRoom();
-    return true;
+  get words(): Int32Array {
+    return this.writer.words;
   }
 
-  flush(): boolean {
-    if (this.writer.blocked) return false;
+  reserve(payload: Uint8Array, offset: number, length: number): number {
+    if (this.writer.blocked) return -1;
+    this.idleChecks = 0;
+    return this.writer.reserve(payload, offset, length);
+  }
+
+  commit(how: Commit): boolean {
+    const held = this.writer.commit(how);
+    return !this.awaitRoom() && held;
+  }
+
+  flush(): void {
+    if (this.writer.blocked) return;
     this.writer.flush();
-    return !this.awaitRoom();
+    this.awaitRoom();
   }
 
   /** As `read`, for a spin loop. A read locks the socket, and so would hold up the packet that it waits for. */

@@ -32,7 +32,7 @@ class TcpBtl implements Btl {
       lender: this.lender,
       sink,
     };
-    this.network.start((peer, channel) => this.railsTo(peer).at(channel)?.link);
+    this.network.start((peer, channel) => this.railsTo(peer).at(channel)?.dialer);
     this.network.offerService((peer) => this.railsTo(peer).some(({ down }) => !down));
   }
 

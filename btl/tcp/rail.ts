@@ -1,6 +1,6 @@
 import type { Poller } from '../../lib/base/poller.js';
-import type { BtlRecord, RailSink } from '../btl.js';
-import type { Link, LinkEvents, Network, Path } from '../net/index.js';
+import type { BtlRecord, Commit, Outlet, RailSink } from '../btl.js';
+import type { Dialer, DialerEvents, Network, Path } from '../net/index.js';
 import { tcpSocket } from '../net/native.js';
 import type { Activity } from './activity.js';
 import { Connection, type ConnectionOwner } from './connection.js';
@@ -20,10 +20,11 @@ export interface RailHost {
 }
 
 /** One pair of interfaces, and whichever connection joins them just now. */
-export class TcpRail implements ConnectionOwner, LinkEvents {
+export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
+  readonly outlet: Outlet = this;
   readonly btl: string = 'tcp';
   readonly device: string;
-  readonly link: Link;
+  readonly dialer: Dialer;
   down: boolean = false;
   private connection: Connection | undefined = undefined;
   /** The last dial failed, whether or not that was reported. */
@@ -40,25 +41,25 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
     private readonly siblings: readonly TcpRail[],
   ) {
     this.device = path.device;
-    this.link = host.network.link(peer, siblings.length, path, this);
+    this.dialer = host.network.dialer(peer, siblings.length, path, this);
   }
 
-  send(
-    header: Int32Array,
-    payload: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent: boolean = false,
-  ): boolean {
-    if (this.connection !== undefined)
-      return this.connection.send(header, payload, offset, length, more, lent);
-    if (!this.closed) this.link.connect(this.redialDelayMs);
-    return false;
+  get words(): Int32Array {
+    return this.connection!.words;
   }
 
-  flush(): boolean {
-    return this.connection === undefined || this.connection.flush();
+  reserve(payload: Uint8Array, offset: number, length: number): number {
+    if (this.connection !== undefined) return this.connection.reserve(payload, offset, length);
+    if (!this.closed) this.dialer.connect(this.redialDelayMs);
+    return -1;
+  }
+
+  commit(how: Commit): boolean {
+    return this.connection!.commit(how);
+  }
+
+  flush(): void {
+    this.connection?.flush();
   }
 
   expose(): undefined {}
@@ -87,8 +88,8 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
   failed(reason: string): void {
     this.failing = true;
     // A path that has never worked may be a black hole or a container bridge: no news while another serves.
-    this.link.spare = !this.siblings.every((rail) => rail.failing || rail.down);
-    if (this.link.serial > 0 || !this.link.spare) this.reportDown(reason);
+    this.dialer.spare = !this.siblings.every((rail) => rail.failing || rail.down);
+    if (this.dialer.serial > 0 || !this.dialer.spare) this.reportDown(reason);
   }
 
   reachable(): void {
@@ -100,13 +101,13 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
 
   disconnected(reason: string | undefined): void {
     this.dropConnection();
-    this.link.lost();
+    this.dialer.lost();
     if (reason === undefined) {
       this.redialDelayMs = REDIAL_AFTER_GOODBYE_MS;
       // A sender that found the rail full would otherwise never try again.
       return this.host.sink.railReady(this);
     }
-    for (const rail of this.siblings) rail.link.connect();
+    for (const rail of this.siblings) rail.dialer.connect();
     this.reportDown(reason);
   }
 
@@ -116,7 +117,7 @@ export class TcpRail implements ConnectionOwner, LinkEvents {
 
   close(): void {
     this.closed = true;
-    this.link.close();
+    this.dialer.close();
     this.connection?.close();
     this.dropConnection();
   }

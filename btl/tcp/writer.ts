@@ -1,5 +1,6 @@
-import { copyBytes } from '../../lib/base/bytes.js';
+import { copyBytes, NO_BYTES } from '../../lib/base/bytes.js';
 import { sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
+import { Commit } from '../btl.js';
 import { checkOf, frameBytes, HEAD_BYTES, PREFIX_BYTES, PREFIX_WORDS } from './framing.js';
 import type { Lender } from './lender.js';
 
@@ -20,7 +21,9 @@ export class FrameWriter {
   /** The errno that blocked it for good, or 0. */
   error: number = 0;
   private bytes: Uint8Array = new Uint8Array(SMALLEST_BUFFER);
-  private words: Int32Array = new Int32Array(this.bytes.buffer);
+  words: Int32Array = new Int32Array(this.bytes.buffer);
+  private payload: Uint8Array = NO_BYTES;
+  private offset: number = 0;
   private start: number = 0;
   private end: number = 0;
 
@@ -29,34 +32,42 @@ export class FrameWriter {
     private readonly lender: Lender,
   ) {}
 
-  add(
-    header: Int32Array,
-    payload: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent: boolean,
-  ): void {
-    const frameEnd = this.end + frameBytes(length);
-    const payloadAt = frameEnd - length;
-    const direct = length >= (more ? BATCHED_DIRECT_BYTES : DIRECT_BYTES);
-    this.reserve(direct ? payloadAt : frameEnd);
-    const { words, bytes } = this;
+  /** As `Outlet.reserve`, for a writer that is not blocked. */
+  reserve(payload: Uint8Array, offset: number, length: number): number {
+    this.grow(this.end + (length < BATCHED_DIRECT_BYTES ? frameBytes(length) : frameBytes(length) - length));
+    this.payload = payload;
+    this.offset = offset;
     const at = this.end >> 2;
-    words[at] = length;
-    words[at + 1] = checkOf(length);
-    words.set(header, at + PREFIX_WORDS);
-    if (direct) return this.writeDirect(payloadAt, payload, offset, length, lent && length >= LENT_BYTES);
+    this.words[at] = length;
+    this.words[at + 1] = checkOf(length);
+    return at + PREFIX_WORDS;
+  }
 
-    copyBytes(payload, offset, bytes, payloadAt, length);
+  commit(how: Commit): boolean {
+    const { payload, offset } = this;
+    const length = this.words[this.end >> 2];
+    const frameEnd = this.end + frameBytes(length);
+    this.payload = NO_BYTES;
+    if (length >= (how === Commit.Soon ? BATCHED_DIRECT_BYTES : DIRECT_BYTES)) {
+      this.writeDirect(
+        frameEnd - length,
+        payload,
+        offset,
+        length,
+        how === Commit.Lent && length >= LENT_BYTES,
+      );
+      return false;
+    }
+    copyBytes(payload, offset, this.bytes, frameEnd - length, length);
     this.end = frameEnd;
-    if (!more || frameEnd >= BATCH_BYTES) this.flush();
+    if (how !== Commit.Soon || frameEnd >= BATCH_BYTES) this.flush();
+    return this.end > 0;
   }
 
   /** Sends PING or GOODBYE. */
   signal(kind: number): void {
     if (this.blocked) return;
-    this.reserve(this.end + PREFIX_BYTES);
+    this.grow(this.end + PREFIX_BYTES);
     this.words.set([kind, checkOf(kind)], this.end >> 2);
     this.end += PREFIX_BYTES;
     this.flush();
@@ -92,7 +103,7 @@ export class FrameWriter {
     const payloadTaken = Math.max(0, taken - headLength);
     this.start = Math.min(taken, headLength);
     this.end = headLength + length - payloadTaken;
-    this.reserve(this.end);
+    this.grow(this.end);
     copyBytes(payload, offset + payloadTaken, this.bytes, headLength, length - payloadTaken);
     this.blocked = true;
   }
@@ -102,7 +113,7 @@ export class FrameWriter {
     return Math.max(result, 0);
   }
 
-  private reserve(size: number): void {
+  private grow(size: number): void {
     if (size <= this.bytes.length) return;
     const bytes = new Uint8Array(Math.max(frameBytes(size) - HEAD_BYTES, this.bytes.length * 2));
     bytes.set(this.bytes);

@@ -107,7 +107,7 @@ export class Port {
   }
 
   /** A new queue pair, or why there can be none. */
-  openPair(rail: VerbsRail, gid: Gid, sendBytes: number): QueuePair | string {
+  openPair(rail: VerbsRail, gid: Gid): QueuePair | string {
     const obstacle = this.whyDown() ?? this.activate();
     if (obstacle !== undefined) return obstacle;
     const index = this.indexOf(gid);
@@ -116,7 +116,7 @@ export class Port {
     // A fresh start keeps the packets of an earlier connection out of this one.
     const handle = native.openPair(this.handle, index, randomInt(PACKET_NUMBERS));
     if (typeof handle === 'number') return this.shortOf('make a queue pair', handle);
-    const pair = new QueuePair(handle, this, rail, sendBytes);
+    const pair = new QueuePair(handle, this, rail);
     this.pairs.set(pair.number, pair);
     return pair;
   }

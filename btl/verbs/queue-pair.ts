@@ -1,7 +1,7 @@
-// The traffic on one connection: credits, batches, and what each posted request holds until it completes.
+// The traffic on one connection: credits, and what each posted request holds until it completes.
 import { describeErrno } from '../../lib/base/sockets.js';
 import { frameBytes } from './frames.js';
-import { native, type PairHandle, Send, SEND_BATCH, SEND_QUEUE_DEPTH, SendFlag, Status } from './native.js';
+import { native, type PairHandle, Send, SEND_QUEUE_DEPTH, SendFlag, Status } from './native.js';
 import type { Port } from './port.js';
 import type { VerbsRail } from './rail.js';
 import type { RdmaTransfer } from './transfer.js';
@@ -41,17 +41,14 @@ export class QueuePair {
   private buffersHeld: number = 0;
   private transferCount: number = 0;
 
-  // Buffers that are written and not yet posted. The last may take more frames.
-  private readonly batchStarts: Int32Array = new Int32Array(SEND_BATCH);
-  private readonly batchLengths: Int32Array = new Int32Array(SEND_BATCH);
-  private batched: number = 0;
+  // The frame that has been reserved.
+  private frameStart: number = 0;
+  private frameBytes: number = 0;
 
-  /** @param sendBytes The most that both ends' buffers hold. */
   constructor(
     readonly handle: PairHandle,
     private readonly port: Port,
     private readonly rail: VerbsRail,
-    private readonly sendBytes: number,
   ) {
     const { number, inlineBytes, endpoint } = native.describePair(handle);
     this.number = number;
@@ -61,51 +58,31 @@ export class QueuePair {
   }
 
   get takesTransfer(): boolean {
-    return this.transferCount < MOST_TRANSFERS && this.posted + this.batched < MOST_REQUESTS;
+    return this.transferCount < MOST_TRANSFERS && this.posted < MOST_REQUESTS;
   }
 
   get takesFrame(): boolean {
-    const room = this.credits > 0 && this.posted + this.batched < MOST_FRAME_SENDS;
+    const room = this.credits > 0 && this.posted < MOST_FRAME_SENDS;
     return room && this.port.hasBufferFor(this.buffersHeld);
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
-    const { batchStarts, batchLengths, port } = this;
-    const size = frameBytes(length);
-    let last = this.batched - 1;
-    if (last < 0 || batchLengths[last] + size > this.sendBytes) {
-      if (this.batched === SEND_BATCH || (last >= 0 && !this.takesFrame)) this.flush();
-      if (this.closed || !this.takesFrame) return false;
-      last = this.batched++;
-      this.credits--;
-      this.buffersHeld++;
-      batchStarts[last] = port.takeBuffer();
-      batchLengths[last] = 0;
-    }
-    port.pool.write(batchStarts[last] + batchLengths[last], header, payload, offset, length);
-    batchLengths[last] += size;
-    if (!more) this.flush();
-    return true;
+  /** Call only if it takes a frame. */
+  reserve(payload: Uint8Array, offset: number, length: number): number {
+    this.credits--;
+    this.buffersHeld++;
+    this.frameStart = this.port.takeBuffer();
+    this.frameBytes = frameBytes(length);
+    return this.port.pool.write(this.frameStart, payload, offset, length);
   }
 
-  flush(): void {
-    const count = this.batched;
-    if (count === 0) return;
-    this.batched = 0;
-    let holding = false;
-    for (let i = 0; i < count; i++) {
-      const start = this.batchStarts[i];
-      const length = this.batchLengths[i];
-      const inline = length <= this.inlineBytes;
-      holding ||= !inline;
-      // A buffer comes back only with a completion, and a later one speaks for those before it.
-      const signal = holding && i === count - 1 ? SendFlag.Signalled : SendFlag.None;
-      const id = this.describe(i, start, length, signal | (inline ? SendFlag.Inline : SendFlag.None));
-      // The post below copies an inline send, before anything can write to its buffer.
-      if (inline) this.releaseBuffer(start);
-      else this.buffers[id] = start;
-    }
-    this.check(native.send(this.handle, count));
+  commit(): void {
+    const { frameStart: start, frameBytes: length } = this;
+    // A buffer comes back only with a completion, unless the post below copies it.
+    const inline = length <= this.inlineBytes;
+    const id = this.describe(0, start, length, inline ? SendFlag.Inline : SendFlag.Signalled);
+    if (inline) this.releaseBuffer(start);
+    else this.buffers[id] = start;
+    this.check(native.send(this.handle, 1));
   }
 
   /** Its acknowledgement shows that the path works both ways. The send behind it tells the peer to probe too. */
@@ -138,8 +115,7 @@ export class QueuePair {
     this.proven = true;
     if (!this.probed) rail.connector.peerHeard();
     if (length > 0) this.owed++;
-    const end = start + length;
-    for (let at = start; at < end && !this.closed;) at = port.pool.deliver(at, end, rail.sink, rail);
+    if (!this.closed) port.pool.deliver(start, length, rail.sink, rail);
     this.moveOn();
   }
 
@@ -169,7 +145,7 @@ export class QueuePair {
   close(): RdmaTransfer[] {
     this.closed = true;
     this.port.closePair(this);
-    while (this.batched > 0) this.releaseBuffer(this.batchStarts[--this.batched]);
+
     const unfinished = [];
     while (this.posted > 0) unfinished.push(this.retire());
     return unfinished.filter((transfer) => transfer !== undefined);
@@ -188,7 +164,7 @@ export class QueuePair {
     if (this.closed) return;
     this.rail.resume();
     const due = this.probed && !this.closed && 2 * this.owed >= this.port.plan.credits;
-    if (due && this.posted + this.batched < MOST_REQUESTS) this.sendEmpty(0);
+    if (due && this.posted < MOST_REQUESTS) this.sendEmpty(0);
   }
 
   /** It costs no credit, or two full rails could never free each other. */

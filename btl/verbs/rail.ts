@@ -1,9 +1,9 @@
 // The path from one port to one port of a peer.
 import type { Timer } from '../../lib/base/timers.js';
-import type { BtlContext, BtlRecord, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
+import type { BtlContext, BtlRecord, Outlet, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { Exchanges } from '../net/exchange.js';
 import { Connector, type Owner } from './connector.js';
-import { frameBytes } from './frames.js';
+
 import type { Join } from './gids.js';
 import { native } from './native.js';
 import { recordOf } from './plan.js';
@@ -27,7 +27,8 @@ const LAST_RESORT = 0;
 
 type Done = (ok: boolean) => void;
 
-export class VerbsRail implements Rail, Owner {
+export class VerbsRail implements Rail, Owner, Outlet {
+  readonly outlet: Outlet = this;
   readonly btl: string = 'verbs';
   readonly device: string;
   record: BtlRecord;
@@ -75,19 +76,25 @@ export class VerbsRail implements Rail, Owner {
     return this.late === undefined && this.failure === undefined;
   }
 
-  send(header: Int32Array, payload: Uint8Array, offset: number, length: number, more: boolean): boolean {
+  get words(): Int32Array {
+    return this.port.pool.words;
+  }
+
+  reserve(payload: Uint8Array, offset: number, length: number): number {
     const { pair } = this;
-    if (pair !== undefined && pair.send(header, payload, offset, length, more)) return true;
+    if (pair?.takesFrame) return pair.reserve(payload, offset, length);
     this.refused = true;
     if (pair !== undefined) this.port.starved.add(this);
     else if (!this.closed) this.want();
+    return -1;
+  }
+
+  commit(): boolean {
+    this.pair!.commit();
     return false;
   }
 
-  flush(): boolean {
-    this.pair?.flush();
-    return true;
-  }
+  flush(): void {}
 
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
     return this.takesRdma(span) ? this.port.pins.expose(span, access === 'write') : undefined;
@@ -112,7 +119,7 @@ export class VerbsRail implements Rail, Owner {
 
   openPair(): QueuePair | string {
     this.port.rails.add(this);
-    const pair = this.port.openPair(this, this.join.localGid, frameBytes(this.record.maxSendSize));
+    const pair = this.port.openPair(this, this.join.localGid);
     if (typeof pair === 'string') return `${pair} on ${this.context.host}`;
     return (this.opened = pair);
   }

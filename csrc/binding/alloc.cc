@@ -1,34 +1,14 @@
-// The one place that goes past Node-API to V8, for two things that Node-API's external buffers lack: they can
+// Uses V8's own buffers, for two things that Node-API's external buffers lack: they can
 // be detached, and they are freed only from the event loop, which a program of blocking calls never reaches.
-// The calls used here have the same symbols in every Node from 20 on.
-#include <v8-array-buffer.h>
 #include <v8-isolate.h>
-
-#include <cstring>
 
 #include "binding/arguments.h"
 #include "binding/binding.h"
+#include "binding/buffers.h"
 #include "core/pages.h"
 
 namespace hawser {
 namespace {
-
-using Buffer = v8::Local<v8::ArrayBuffer>;
-static_assert(sizeof(Buffer) == sizeof(napi_value), "a napi_value is a V8 handle");
-
-Napi::Value Wrap(Napi::Env env, Buffer buffer) {
-  napi_value value = nullptr;
-  std::memcpy(static_cast<void *>(&value), static_cast<void *>(&buffer), sizeof buffer);
-  return {env, value};
-}
-
-Buffer Unwrap(Napi::Value wrapped) {
-  if (!wrapped.IsArrayBuffer()) throw Napi::TypeError::New(wrapped.Env(), "expected an ArrayBuffer");
-  napi_value value = wrapped;
-  Buffer buffer;
-  std::memcpy(static_cast<void *>(&buffer), static_cast<void *>(&value), sizeof buffer);
-  return buffer;
-}
 
 Napi::Value Allocate(const Napi::CallbackInfo &info) {
   auto length = static_cast<size_t>(info[0].As<Napi::Number>().Int64Value());

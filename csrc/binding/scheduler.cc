@@ -11,10 +11,6 @@ static long Preemptions() {
 }
 
 static const hawser::Module module("scheduler", [](Napi::Env, Napi::Object exports) {
-  // Gives how many times another task ran meanwhile.
-  hawser::ExportNumeric(exports, "yieldCpu", [](const Napi::CallbackInfo &) {
-    const long before = Preemptions();
-    sched_yield();
-    return Preemptions() - before;
-  });
+  hawser::ExportNumeric(exports, "yieldCpu", [](const Napi::CallbackInfo &) { return sched_yield(); });
+  hawser::ExportNumeric(exports, "preemptions", [](const Napi::CallbackInfo &) { return Preemptions(); });
 });

@@ -19,6 +19,17 @@ export function copyBytes(
   }
 }
 
+/** Node 20's limit on a Uint8Array. Wider elements can fill a larger buffer. */
+export const MAX_VIEW_BYTES = 2 ** 32;
+
+/** A range of any length, as views end to end. */
+export function viewsOf(buffer: ArrayBufferLike, start: number, length: number): Uint8Array[] {
+  const views = [];
+  for (let at = 0; at < length; at += MAX_VIEW_BYTES)
+    views.push(new Uint8Array(buffer, start + at, Math.min(MAX_VIEW_BYTES, length - at)));
+  return views;
+}
+
 /** How far into their memory the buffers of each kind start. */
 export const enum Skew {
   Pool = 1088,

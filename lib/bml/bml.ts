@@ -31,7 +31,7 @@ export class Bml {
     const offered = this.btls.flatMap((btl) => btl.railsTo(peer).map((rail) => ({ rail })));
     const best = mostExclusive(offered);
     // A rail that is a memory copy cannot fail while its peer lives, so it needs no standby.
-    const kept = best.some(({ rail }) => rail.record.needsAck) ? offered : best;
+    const kept = best.some(({ rail }) => rail.record.needsAck) ? offered : best.slice(0, 1);
     const lanes = kept.map(({ rail }, index) => new Lane(rail, index, this.trafficOf(rail)));
     const endpoint = new Endpoint(lanes, this.now);
     this.endpoints.set(peer, endpoint);

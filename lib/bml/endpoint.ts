@@ -12,6 +12,10 @@ export class Endpoint {
   /** Those that can put or get. */
   rdma: readonly Lane[] = [];
 
+  /** The first that can get. */
+  getLane: Lane | undefined = undefined;
+  /** Set while only one rail is in use. */
+  private sole: Lane | undefined = undefined;
   /** The smallest over all rails, standbys included, so that a frame still fits after a failover. */
   readonly maxSendSize: number;
   readonly eagerLimit: number;
@@ -49,6 +53,8 @@ export class Endpoint {
     this.send = mostExclusive(trusted.length > 0 ? trusted : up);
     this.eager = this.send.toSorted((a, b) => a.rail.record.latencyUs - b.rail.record.latencyUs);
     this.rdma = this.send.filter(({ rail }) => rail.record.put || rail.record.get);
+    this.getLane = this.rdma.find(({ rail }) => rail.record.get);
+    this.sole = this.send.length === 1 ? this.send[0] : undefined;
     this.rdmaOffset = Math.max(0, most(this.rdma, 'rdmaOffset'));
     this.rdmaAlignment = Math.max(1, most(this.rdma, 'rdmaAlignment'));
     this.minRdmaSize = this.rdma.length > 0 ? most(this.rdma, 'minRdmaSize') : Infinity;
@@ -56,45 +62,16 @@ export class Endpoint {
     this.rdmaSize = largest - (largest % this.rdmaAlignment);
   }
 
-  /** Sends a frame on the rail where it would arrive first. Undefined when it has to wait. */
-  offer(
-    header: Int32Array,
-    bytes: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent?: boolean,
-  ): Lane | undefined {
-    const lanes = this.eager;
-    if (lanes.length !== 1) return this.stripe(header, bytes, offset, length, more, lent);
-    return this.offerOn(lanes[0], header, bytes, offset, length, more, lent) ? lanes[0] : undefined;
+  /** Reserves a frame on the rail where it would arrive first, or `only` there. Undefined when it has to wait. */
+  reserve(bytes: Uint8Array, offset: number, length: number, only: Lane | undefined): Lane | undefined {
+    const lane = only ?? this.sole;
+    if (lane === undefined) return this.stripe(bytes, offset, length);
+    return !lane.down && lane.reserve(bytes, offset, length) ? lane : undefined;
   }
 
-  offerOn(
-    lane: Lane,
-    header: Int32Array,
-    bytes: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent?: boolean,
-  ): boolean {
-    if (!lane.rail.send(header, bytes, offset, length, more, lent)) return false;
-    lane.proven = true;
-    lane.traffic.bytesSent += length;
-    return true;
-  }
-
-  /** True when no accepted frame still needs this process. */
-  flush(): boolean {
+  flush(): void {
     const { lanes } = this;
-    let flushed = true;
-    for (let index = 0; index < lanes.length; index++) {
-      const lane = lanes[index];
-      // What is stuck on a failed rail is resent on another.
-      if (lane.proven && !lane.rail.flush() && !lane.down && !lane.suspect) flushed = false;
-    }
-    return flushed;
+    for (let index = 0; index < lanes.length; index++) if (lanes[index].proven) lanes[index].rail.flush();
   }
 
   /** The RDMA rails, the one that would finish a chunk first at the front. */
@@ -117,18 +94,10 @@ export class Endpoint {
     return this.rdma.reduce((chunks, lane) => chunks + (lane.measured ? CHUNKS_PER_RAIL : 1), 0);
   }
 
-  private stripe(
-    header: Int32Array,
-    bytes: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lent?: boolean,
-  ): Lane | undefined {
+  private stripe(bytes: Uint8Array, offset: number, length: number): Lane | undefined {
     const bulk = length >= BULK_BYTES;
     for (const lane of this.ranked(length, bulk)) {
-      if ((!bulk || lane.hasRoom) && this.offerOn(lane, header, bytes, offset, length, more, lent))
-        return lane;
+      if ((!bulk || lane.hasRoom) && lane.reserve(bytes, offset, length)) return lane;
       // A busy rail will make room sooner than a slower one would deliver. One that refuses while idle is connecting.
       if (bulk && lane.inFlightBytes > 0) return undefined;
     }

@@ -1,4 +1,4 @@
-import type { Rail } from '../../btl/btl.js';
+import type { Outlet, Rail } from '../../btl/btl.js';
 
 /** Payload bytes over one device, to and from all peers. */
 export interface Traffic {
@@ -19,6 +19,9 @@ const LONGEST_REST_MS = 5000;
 
 /** A rail, with what this rank has learnt about it. */
 export class Lane {
+  readonly outlet: Outlet;
+  /** The index in the outlet's words of the header last reserved. */
+  at: number = 0;
   /** The kernel or the adapter has reported a failure. */
   down: boolean = false;
   /** Silent while the peer answers on another rail. */
@@ -41,6 +44,7 @@ export class Lane {
     readonly index: number,
     readonly traffic: Traffic,
   ) {
+    this.outlet = rail.outlet;
     this.bytesPerMs = rail.record.bandwidthMBps * 1000;
   }
 
@@ -50,6 +54,22 @@ export class Lane {
 
   get measured(): boolean {
     return this.measuredAt !== -Infinity;
+  }
+
+  /** As `Outlet.reserve`. */
+  reserve(bytes: Uint8Array, offset: number, length: number): boolean {
+    this.at = this.outlet.reserve(bytes, offset, length);
+    if (this.at < 0) return false;
+    this.proven = true;
+    this.traffic.bytesSent += length;
+    return true;
+  }
+
+  /** An RDMA chunk has ended. A failure that came quickly says nothing of a rail's speed, but one that stalled does. */
+  measureChunk(length: number, ok: boolean, deliveredBefore: number, startedAt: number, now: number): void {
+    const bytes = this.rdmaDeliveredBytes + length - deliveredBefore;
+    if (ok) this.rdmaDeliveredBytes += length;
+    if (ok || bytes < this.bytesPerMs * (now - startedAt)) this.measure(bytes, now - startedAt, now);
   }
 
   /** `bytes` were delivered during the round trip of one fragment or RDMA chunk. */

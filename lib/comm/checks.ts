@@ -1,9 +1,10 @@
 // Checks on a program's arguments. Each passes quickly, and otherwise names what is wrong.
-import { inspect, types } from 'node:util';
+import { inspect } from 'node:util';
 import { type ErrorCode, HawserError } from '../base/errors.js';
 import { unknownOption } from '../base/options.js';
 import { type Data, isData } from '../data/convertor.js';
 import { Strided } from '../data/strided.js';
+import { byteLengthOfArray, isTypedArray } from '../data/typed-array.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import type { Stack } from './stack.js';
 
@@ -43,7 +44,7 @@ export function checkRunning(stack: Stack): void {
 }
 
 export function checkData(stack: Stack, data: Data, name: string): void {
-  if (!ArrayBuffer.isView(data) || !((data as Uint8Array).length > 0)) checkUnusualData(stack, data, name);
+  if (!isTypedArray(data) || byteLengthOfArray(data) === 0) checkUnusualData(stack, data, name);
 }
 
 function checkUnusualData(stack: Stack, data: Data, name: string): void {
@@ -62,7 +63,7 @@ function checkUnusualData(stack: Stack, data: Data, name: string): void {
 function isReadable(data: Data): boolean {
   try {
     if (data instanceof Strided) return isReadable(data.array) && data.array.length >= data.end;
-    if (types.isTypedArray(data)) data.at(0);
+    if (isTypedArray(data)) data.at(0);
     else if (ArrayBuffer.isView(data)) void data.byteLength;
     else new Uint8Array(data, 0, 0);
     return true;

@@ -1,25 +1,31 @@
 import type { Timers } from '../base/timers.js';
+import type { ConvertorCache } from '../data/convertor-cache.js';
+import type { Choices } from '../engine/choices.js';
 import type { Engine } from '../engine/engine.js';
-import type { Pml, Waiter } from '../pml/pml.js';
+import type { Pml } from '../pml/pml.js';
 
-/** One rank's layers, as its communicators see them. The runtime builds one, and the simulator many. */
+/** One rank's layers, as its communicators see them. */
 export interface Stack {
   /** In the world. */
   readonly rank: number;
   readonly size: number;
   readonly pml: Pml;
   readonly engine: Engine;
-  /** Lets a receive poll for itself. The simulator has none, and neither has a rank that logs its timing. */
-  readonly waiter?: Waiter;
+  readonly choices: Choices;
+  readonly convertors: ConvertorCache;
   readonly timers: Timers;
   /** Makes every send of the program's synchronous, to expose code that relies on buffering. */
   readonly synchronousSends: boolean;
   /** For each rank of the world, the number of the host on which it was first started. */
   hostMap(): readonly number[];
-  /** Under --recover, makes the collectives of a context run one at a time, so that their messages keep one order. */
-  readonly turns?: { take(context: number, start: () => void): void; done(context: number): void };
+  /** Whether this rank may be run again, and must then send the same messages. */
+  readonly replayable: boolean;
+  /** If so, makes the collectives of a context run one at a time, so that their messages keep one order. */
+  readonly turns: { take(context: number, start: () => void): void; done(context: number): void } | undefined;
+  /** The program's requests whose outcome it has yet to take. */
+  activeRequests: number;
   /** Why a buffered send, long since reported complete, did not arrive. Finalize fails with it. */
-  lostSend?: Error;
+  lostSend: Error | undefined;
   /** Set by finalize, after which every call is refused. */
   finalized: boolean;
 }

@@ -1,9 +1,15 @@
 import { types } from 'node:util';
 import type { Span } from '../../btl/btl.js';
-import { copyBytes, NO_BYTES } from '../base/bytes.js';
-import type { RecentViews } from './recent-views.js';
+import { copyBytes, MAX_VIEW_BYTES, NO_BYTES, viewsOf } from '../base/bytes.js';
+import { Runs, type Scatter, Vector } from './scatter.js';
 import { Strided } from './strided.js';
-import type { TypedArray } from './typed-array.js';
+import {
+  bufferOfArray,
+  byteLengthOfArray,
+  byteOffsetOfArray,
+  nameOfArray,
+  type TypedArray,
+} from './typed-array.js';
 
 /** What can be sent, or received into. */
 export type Data = TypedArray | DataView | ArrayBuffer | SharedArrayBuffer | Strided;
@@ -11,195 +17,121 @@ export type Data = TypedArray | DataView | ArrayBuffer | SharedArrayBuffer | Str
 /** The most parts that an envelope can list. */
 export const MAX_PARTS = 240;
 
-/** Separate arrays sent as one message, without joining them. A receive with no buffer gets them apart again. */
-export class Parts {
-  constructor(readonly arrays: readonly Uint8Array[]) {}
-}
+/** A message's bytes, wherever they lie. Offsets count from its start. One class keeps the message path to one shape. */
+export class Convertor {
+  /** Shrinking the buffer and growing it again would zero the bytes, and leave no other trace. */
+  readonly resizable: boolean;
+  readonly shared: boolean;
+  /** Separate arrays sent as one message. A receive with no buffer gets them apart again. */
+  parts: readonly Uint8Array[] | undefined = undefined;
 
-export type Payload = Data | Parts;
+  /**
+   * @param bytes Starts with the message, unless that is scattered.
+   * @param buffer The program's, in which the message lies from `start` to `end`.
+   */
+  constructor(
+    readonly bytes: Uint8Array,
+    readonly length: number,
+    readonly elementBytes: number,
+    readonly scatter: Scatter | undefined,
+    readonly buffer: ArrayBufferLike | undefined,
+    readonly start: number,
+    readonly end: number,
+  ) {
+    this.resizable = (buffer as { resizable?: boolean } | undefined)?.resizable === true;
+    this.shared = buffer !== undefined && buffer[Symbol.toStringTag] === 'SharedArrayBuffer';
+  }
 
-/** A seekable cursor over a message's bytes, wherever they lie. Offsets count from the message's start. */
-export interface Convertor {
-  readonly length: number;
   /** False once the memory has been transferred or shrunk. The calls below need it to be true. */
-  intact(): boolean;
-  pack(offset: number, to: Uint8Array, toOffset: number, length: number): void;
-  unpack(offset: number, from: Uint8Array, fromOffset: number, length: number): void;
-  /** The unbroken run of memory that starts at `offset`, cut at `maxLength`. */
-  spanAt(offset: number, maxLength: number): Span;
-}
-
-// Node 20's limit on a Uint8Array. Wider elements can fill a larger buffer.
-const MAX_VIEW_BYTES = 2 ** 32;
-
-/** One run of memory. It lives in a pooled request, and is bound anew for each message. */
-export class Contiguous implements Convertor {
-  bytes: Uint8Array = NO_BYTES;
-  length: number = 0;
-
-  /** The convertor for `data`: this one if it is a single run. */
-  bind(data: Payload, views?: RecentViews): Convertor {
-    const bytes = views?.find(data);
-    return bytes === undefined ? this.bindAnew(data, views) : this.view(bytes);
-  }
-
-  unbind(): void {
-    this.bytes = NO_BYTES;
-  }
-
   intact(): boolean {
-    return this.bytes.length >= this.length;
+    return this.scatter === undefined ? this.bytes.length >= this.length : this.scatter.intact();
   }
 
   pack(offset: number, to: Uint8Array, toOffset: number, length: number): void {
-    copyBytes(this.bytes, offset, to, toOffset, length);
+    if (this.scatter === undefined) copyBytes(this.bytes, offset, to, toOffset, length);
+    else this.scatter.pack(offset, to, toOffset, length);
   }
 
   unpack(offset: number, from: Uint8Array, fromOffset: number, length: number): void {
-    copyBytes(from, fromOffset, this.bytes, offset, length);
+    if (this.scatter === undefined) copyBytes(from, fromOffset, this.bytes, offset, length);
+    else this.scatter.unpack(offset, from, fromOffset, length);
   }
 
+  /** The unbroken run of memory that starts at `offset`, cut at `maxLength`. */
   spanAt(offset: number, maxLength: number): Span {
+    if (this.scatter !== undefined) return this.scatter.spanAt(offset, maxLength);
     return { bytes: this.bytes, offset, length: Math.min(maxLength, this.length - offset) };
   }
-
-  private bindAnew(data: Payload, views: RecentViews | undefined): Convertor {
-    if (data instanceof Uint8Array) return this.view(data);
-    if (data instanceof Strided) return new Blocks(data);
-    if (data instanceof Parts)
-      return data.arrays.length === 1 ? this.view(data.arrays[0]) : new Runs(data.arrays);
-
-    const isView = ArrayBuffer.isView(data);
-    const buffer = isView ? data.buffer : data;
-    const start = isView ? data.byteOffset : 0;
-    const length = data.byteLength;
-    if (length > MAX_VIEW_BYTES) return new Runs(viewsOf(buffer, start, length));
-    this.view(new Uint8Array(buffer, start, length));
-    views?.offer(data, buffer, this.bytes);
-    return this;
-  }
-
-  private view(bytes: Uint8Array): this {
-    this.bytes = bytes;
-    this.length = bytes.length;
-    return this;
-  }
 }
 
-/** Several runs, end to end. */
-export class Runs implements Convertor {
-  readonly length: number;
-  readonly lengths: readonly number[];
-  private readonly starts: readonly number[];
+export const NO_DATA: Convertor = new Convertor(NO_BYTES, 0, 1, undefined, undefined, 0, 0);
 
-  constructor(private readonly arrays: readonly Uint8Array[]) {
-    let total = 0;
-    this.lengths = arrays.map((array) => array.length);
-    this.starts = this.lengths.map((length) => (total += length) - length);
-    this.length = total;
-  }
-
-  intact(): boolean {
-    return this.arrays.every((array, index) => array.length >= this.lengths[index]);
-  }
-
-  pack(offset: number, to: Uint8Array, toOffset: number, length: number): void {
-    for (let done = 0; done < length;) {
-      const span = this.spanAt(offset + done, length - done);
-      copyBytes(span.bytes, span.offset, to, toOffset + done, span.length);
-      done += span.length;
-    }
-  }
-
-  unpack(offset: number, from: Uint8Array, fromOffset: number, length: number): void {
-    for (let done = 0; done < length;) {
-      const span = this.spanAt(offset + done, length - done);
-      copyBytes(from, fromOffset + done, span.bytes, span.offset, span.length);
-      done += span.length;
-    }
-  }
-
-  spanAt(offset: number, maxLength: number): Span {
-    const index = this.starts.findLastIndex((start) => start <= offset);
-    const within = offset - this.starts[index];
-    return {
-      bytes: this.arrays[index],
-      offset: within,
-      length: Math.min(maxLength, this.lengths[index] - within),
-    };
-  }
+export function convertorOfParts(parts: readonly Uint8Array[]): Convertor {
+  const runs = parts.length === 1 ? undefined : new Runs(parts);
+  const convertor = new Convertor(
+    runs === undefined ? parts[0] : NO_BYTES,
+    (runs ?? parts[0]).length,
+    1,
+    runs,
+    undefined,
+    0,
+    0,
+  );
+  convertor.parts = parts;
+  return convertor;
 }
 
-/** @internal Equal blocks, a stride apart. */
-export class Blocks implements Convertor {
-  readonly length: number;
-  private readonly blockBytes: number;
-  private readonly strideBytes: number;
-  /** From the first block's start to the last one's end. */
-  private readonly extent: Convertor;
-
-  constructor({ array, shape, byteLength }: Strided) {
+/** Throws if the memory has been transferred, and may if it has been shrunk. */
+export function convertorOf(data: Data): Convertor {
+  if (data instanceof Strided) {
+    const { array, shape, end, byteLength } = data;
     const size = array.BYTES_PER_ELEMENT;
-    this.length = byteLength;
-    this.blockBytes = shape.blockLength * size;
-    this.strideBytes = shape.stride * size;
-    const extentBytes = byteLength === 0 ? 0 : (shape.blocks - 1) * this.strideBytes + this.blockBytes;
-    const views = viewsOf(array.buffer, array.byteOffset + shape.offset * size, extentBytes);
-    this.extent = new Contiguous().bind(new Parts(views));
+    return new Convertor(
+      NO_BYTES,
+      byteLength,
+      size,
+      new Vector(data),
+      array.buffer,
+      array.byteOffset + shape.offset * size,
+      array.byteOffset + end * size,
+    );
   }
+  if (!ArrayBuffer.isView(data)) return convertorOfRange(data, 0, data.byteLength, 1);
+  if (nameOfArray(data) === undefined)
+    return convertorOfRange(data.buffer, data.byteOffset, data.byteLength, 1);
+  const array = data as TypedArray;
+  return convertorOfRange(
+    bufferOfArray(array),
+    byteOffsetOfArray(array),
+    byteLengthOfArray(array),
+    array.BYTES_PER_ELEMENT,
+  );
+}
 
-  intact(): boolean {
-    return this.extent.intact();
-  }
-
-  pack(offset: number, to: Uint8Array, toOffset: number, length: number): void {
-    this.walk(offset, length, (at, done, count) => this.extent.pack(at, to, toOffset + done, count));
-  }
-
-  unpack(offset: number, from: Uint8Array, fromOffset: number, length: number): void {
-    this.walk(offset, length, (at, done, count) => this.extent.unpack(at, from, fromOffset + done, count));
-  }
-
-  spanAt(offset: number, maxLength: number): Span {
-    const within = offset % this.blockBytes;
-    const at = ((offset - within) / this.blockBytes) * this.strideBytes + within;
-    return this.extent.spanAt(at, Math.min(maxLength, this.blockBytes - within));
-  }
-
-  private walk(
-    offset: number,
-    length: number,
-    visit: (at: number, done: number, count: number) => void,
-  ): void {
-    let within = offset % this.blockBytes;
-    let block = ((offset - within) / this.blockBytes) * this.strideBytes;
-    for (let done = 0; done < length; block += this.strideBytes, within = 0) {
-      const count = Math.min(length - done, this.blockBytes - within);
-      visit(block + within, done, count);
-      done += count;
-    }
-  }
+function convertorOfRange(
+  buffer: ArrayBufferLike,
+  start: number,
+  length: number,
+  elementBytes: number,
+): Convertor {
+  const runs = length > MAX_VIEW_BYTES ? new Runs(viewsOf(buffer, start, length)) : undefined;
+  const bytes = runs === undefined ? new Uint8Array(buffer, start, length) : NO_BYTES;
+  return new Convertor(bytes, length, elementBytes, runs, buffer, start, start + length);
 }
 
 export function isData(value: unknown): value is Data {
   return ArrayBuffer.isView(value) || value instanceof Strided || types.isAnyArrayBuffer(value);
 }
 
-export function bufferOf(data: Data): ArrayBufferLike {
-  return ArrayBuffer.isView(data) ? data.buffer : data instanceof Strided ? data.array.buffer : data;
-}
-
-export function viewsOf(buffer: ArrayBufferLike, start: number, length: number): Uint8Array[] {
-  return Array.from({ length: Math.ceil(length / MAX_VIEW_BYTES) }, (_, index) => {
-    const offset = index * MAX_VIEW_BYTES;
-    return new Uint8Array(buffer, start + offset, Math.min(MAX_VIEW_BYTES, length - offset));
-  });
-}
-
-/** The bytes of `data` as they are now, in a new buffer. */
-export function snapshot(data: Payload): ArrayBuffer {
-  const source = new Contiguous().bind(data);
+/** The bytes as they are now, in a new buffer. */
+export function snapshot(source: Convertor): ArrayBuffer {
   const buffer = new ArrayBuffer(source.length);
   for (const view of viewsOf(buffer, 0, source.length)) source.pack(view.byteOffset, view, 0, view.length);
   return buffer;
+}
+
+/** The same message, in memory of its own. */
+export function duplicate(source: Convertor): Convertor {
+  if (source.parts !== undefined) return convertorOfParts(source.parts.map((part) => new Uint8Array(part)));
+  return convertorOf(snapshot(source));
 }

@@ -1,18 +1,15 @@
-import { bufferOf, Contiguous, type Convertor, type Data, snapshot, viewsOf } from './convertor.js';
-
-/** Shrinking a buffer and growing it again zeroes its bytes, and leaves no other trace. */
-export function isResizable(data: Data): boolean {
-  return (bufferOf(data) as { resizable?: boolean }).resizable === true;
-}
+import { viewsOf } from '../base/bytes.js';
+import { type Convertor, snapshot } from './convertor.js';
 
 /** Private memory that stands in for a resizable buffer while the program runs on. */
 export class Staging {
   readonly buffer: ArrayBuffer;
-  private readonly original: Convertor;
 
-  constructor(data: Data, contents: 'copied' | 'blank') {
-    this.original = new Contiguous().bind(data);
-    this.buffer = contents === 'copied' ? snapshot(data) : new ArrayBuffer(this.original.length);
+  constructor(
+    private readonly original: Convertor,
+    contents: 'copied' | 'blank',
+  ) {
+    this.buffer = contents === 'copied' ? snapshot(original) : new ArrayBuffer(original.length);
   }
 
   /** Copies a range to the original. False if that has been transferred or shrunk. */

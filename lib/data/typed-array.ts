@@ -1,5 +1,3 @@
-import { types } from 'node:util';
-
 /** An array of any numeric element type. */
 export type TypedArray =
   | Int8Array
@@ -15,5 +13,18 @@ export type TypedArray =
   | BigUint64Array;
 
 export function isTypedArray(value: unknown): value is TypedArray {
-  return types.isTypedArray(value);
+  return nameOfArray(value) !== undefined;
 }
+
+// V8 compiles a call of one of these in place, for any kind of array. Reading the property of many kinds is a slow look-up.
+function getterOf<T>(name: PropertyKey): (array: unknown) => T {
+  return Function.prototype.call.bind(
+    Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Uint8Array.prototype), name)!.get!,
+  );
+}
+
+/** Undefined for anything but a typed array. It holds for subclasses such as Buffer, and for arrays of another realm. */
+export const nameOfArray: (value: unknown) => string | undefined = getterOf(Symbol.toStringTag);
+export const bufferOfArray: (array: TypedArray) => ArrayBufferLike = getterOf('buffer');
+export const byteOffsetOfArray: (array: TypedArray) => number = getterOf('byteOffset');
+export const byteLengthOfArray: (array: TypedArray) => number = getterOf('byteLength');

@@ -4,16 +4,20 @@ import type { Operation } from '../pml/operation.js';
 export interface Engine {
   /** Makes what progress it can without waiting. */
   poll(): void;
+  /** Says that the program has polled in vain, and may do so in a loop. */
+  foundNothing(): void;
   /** Blocks the thread until `operation` is done. False if the time ran out first. */
   block(operation: Operation, timeoutMs?: number): boolean;
+  /** As `block`, for a few microseconds at most, and only where that has lately been worth it. */
+  linger(operation: Operation): boolean;
   /**
    * Settles with what `finish` returns or throws once `operation` is done, and keeps progress going until then.
-   * Every promise that a program gets comes from here. It takes over the operation's `onDone`.
+   * Every promise that a program gets comes from here or from `resolved`.
    * @param mayGiveUp A time-out or a signal may end the operation early.
    */
   promise<O extends Operation, T>(operation: O, finish: (operation: O) => T, mayGiveUp?: boolean): Promise<T>;
-  /** A quicker `promise` for an operation that is over. Undefined when promises must wait their turn. */
-  resolve?<T>(value: T): Promise<T> | undefined;
+  /** The promise of a call that had nothing to wait for. It still takes its turn among the rest. */
+  resolved<T>(value: T): Promise<T>;
   /** Says that an operation was started and left running, so that progress goes on from the event loop. */
   started(): void;
 }

@@ -1,5 +1,5 @@
 import type { Operation } from '../pml/operation.js';
-import type { Progress } from './progress.js';
+import { type Progress, SECOND_LOOK_MS } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
 
 /** Promises stop settling from microtasks after this long, until the event loop has had a turn. */
@@ -23,6 +23,7 @@ export class LoopDriver {
   private activeAt: number = -1;
   private alarm: NodeJS.Timeout | undefined = undefined;
   private alarmAt: number = Infinity;
+  private secondLook: NodeJS.Timeout | undefined = undefined;
   private closed: boolean = false;
 
   constructor(
@@ -45,13 +46,9 @@ export class LoopDriver {
     void this.resolved.then(this.pump);
   }
 
-  promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
-    if (operation.done === false || !this.settlesAtOnce()) return this.later(operation, finish);
-    try {
-      return this.resolve(finish(operation));
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  /** Whether no promise is pending, and the event loop has had its turn. */
+  isIdle(): boolean {
+    return this.unsettled === 0 && !this.turnOverdue;
   }
 
   /** Whether a promise may settle without waiting for others or for the event loop. If so, work left by its call is done. */
@@ -69,10 +66,11 @@ export class LoopDriver {
   close(): void {
     this.closed = true;
     clearTimeout(this.alarm);
+    clearTimeout(this.secondLook);
     this.stir();
   }
 
-  private later<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
+  later<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
     return new Promise((resolve, reject) => {
       const settle = (): void => {
         try {
@@ -84,7 +82,7 @@ export class LoopDriver {
       this.unsettled++;
       this.activeAt = -1;
       if (operation.done) this.ready.push(settle);
-      else operation.onDone = () => this.completed(settle);
+      else operation.watch(() => this.completed(settle));
       this.pumpSoon();
     });
   }
@@ -157,11 +155,16 @@ export class LoopDriver {
   private rest(now: number): void {
     const { poller, timers } = this.progress;
     poller.keepAlive(this.unsettled > 0);
+    this.secondLook = this.secondLook?.refresh() ?? setTimeout(this.lookAgain, SECOND_LOOK_MS).unref();
     if (timers.nextDeadline >= this.alarmAt) return;
     clearTimeout(this.alarm);
     this.alarmAt = timers.nextDeadline;
     this.alarm = setTimeout(this.ring, Math.ceil(this.alarmAt - now)).unref();
   }
+
+  private readonly lookAgain = (): void => {
+    if (!this.closed && !this.turnQueued && !this.progress.arm()) this.wake();
+  };
 
   private readonly ring = (): void => {
     this.alarmAt = Infinity;

@@ -1,6 +1,7 @@
 import type { Btl } from '../../btl/btl.js';
 import type { Poller } from '../base/poller.js';
 import type { Timers } from '../base/timers.js';
+import type { Operation } from '../pml/operation.js';
 
 /** The PML, as the engine drives it. */
 export interface Progressed {
@@ -11,7 +12,9 @@ export interface Progressed {
 /** How often a busy rank makes the system call that finds new connections and the launcher's news. */
 const DESCRIPTOR_INTERVAL_MS = 0.25;
 
-const BUSIEST_POLLS = 32;
+const POLLS_PER_STEP = 32;
+/** By then an event that a transport missed as it was being armed has shown. */
+export const SECOND_LOOK_MS = 1;
 
 /** The steps that every kind of waiting is made of. */
 export class Progress {
@@ -41,15 +44,15 @@ export class Progress {
     return events + this.pml.progress();
   }
 
-  /** Polls only the likeliest transport until it reports, and so sees its next frame soonest. Gives up within microseconds. */
-  stepBusiest(): number {
-    const { busiest, pml } = this;
-    if (pml.busy) return 0;
-    for (let polls = BUSIEST_POLLS; polls > 0; polls--) {
-      const found = busiest.poll();
-      if (found !== 0) return found + pml.progress();
+  /** Polls at most so many times, until `operation` is done. Mostly it asks only the likeliest transport, and so sees its frame soonest. */
+  spin(operation: Operation, polls: number): boolean {
+    const { pml } = this;
+    for (let poll = 0; ; poll++) {
+      if (pml.busy) pml.progress();
+      if (operation.done || poll === polls) return operation.done;
+      if ((poll & (POLLS_PER_STEP - 1)) === POLLS_PER_STEP - 1) this.step();
+      else this.busiest.poll();
     }
-    return 0;
   }
 
   /** Checks descriptors if that is due or `eager` asks, then runs timers. Counts the descriptors' events. */
@@ -86,7 +89,9 @@ export class Progress {
   /** Blocks until an event, a timer or `deadline`. Counts the events. */
   sleep(now: number, deadline: number): number {
     if (!this.arm()) return 0;
-    const events = this.poller.wait(Math.max(0, Math.min(deadline, this.timers.nextDeadline) - now));
+    const ms = Math.max(0, Math.min(deadline, this.timers.nextDeadline) - now);
+    let events = this.poller.wait(Math.min(ms, SECOND_LOOK_MS));
+    if (events === 0 && ms > SECOND_LOOK_MS && this.arm()) events = this.poller.wait(ms - SECOND_LOOK_MS);
     this.disarm();
     return events;
   }

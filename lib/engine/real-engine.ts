@@ -1,28 +1,40 @@
-import type { Operation } from '../pml/operation.js';
-import type { Waiter } from '../pml/pml.js';
+import { DONE, type Operation } from '../pml/operation.js';
 import type { Engine } from './engine.js';
 import { LoopDriver } from './loop-driver.js';
 import type { Progress } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
 
-/** Reading the clock costs as much as several polls. */
-const STEPS_PER_CLOCK_CHECK = 32;
-const BRIEF_ROUNDS = 2;
-const MAX_CALLS_PER_CLOCK_CHECK = 32;
+const enum Count {
+  /** A few microseconds of polling, in which a reply comes even from another socket. */
+  BriefPolls = 512,
+  /** Reading the clock costs as much as several polls. */
+  StepsPerClockCheck = 32,
+  MaxCallsPerClockCheck = 63,
+  LongestRest = 1023,
+  /** How often a program polls in vain between yields, while its CPU seems free. */
+  VainPollsPerYield = 64,
+}
+
 const SLOW_CALLS_MS = 0.25;
 /** A wait that has gone on this long can afford a system call on each check. */
 const LONG_WAIT_MS = 0.003;
+/** On a shared CPU, each check already gives the CPU away. */
+const LONG_SHARED_WAIT_MS = 0.05;
 
 /** Drives one process's rank: by spinning and sleeping in Sync calls, and from the event loop otherwise. */
-export class RealEngine implements Engine, Waiter {
+export class RealEngine implements Engine {
   private readonly loop: LoopDriver;
   private readonly now: () => number;
   private callsPerCheck: number = 1;
   private callsLeft: number = 0;
   private checkedAt: number = 0;
+  /** How many waits go without lingering. It doubles with each vain try in a row. */
+  private rest: number = 0;
+  private restLeft: number = 0;
+  private vainPolls: number = 0;
 
   constructor(
-    private readonly progress: Progress,
+    readonly progress: Progress,
     private readonly spin: SpinPolicy,
   ) {
     this.now = progress.timers.now;
@@ -31,39 +43,50 @@ export class RealEngine implements Engine, Waiter {
 
   poll(): void {
     this.enter();
-    if (this.progress.step() === 0 && !this.spin.cpuIsFree) this.spin.keepSpinning(0, this.now());
+    this.progress.step();
+  }
+
+  foundNothing(): void {
+    if (this.spin.cpuIsFree && ++this.vainPolls < Count.VainPollsPerYield) return;
+    this.vainPolls = 0;
+    const now = this.now();
+    // A peer whose socket is not being polled is heard only by the poller.
+    if (this.progress.chores(now, true) === 0) this.spin.giveWay(now);
   }
 
   block(operation: Operation, timeoutMs?: number): boolean {
-    const { progress } = this;
     this.enter();
-    if (operation.done) {
-      if (progress.pml.busy) progress.pml.progress();
-      return true;
-    }
-    return (
-      (this.spin.cpuIsFree && timeoutMs === undefined && this.spinBriefly(operation)) ||
-      this.blockLong(operation, timeoutMs)
-    );
+    const brief = this.spin.cpuIsFree && timeoutMs === undefined ? Count.BriefPolls : 0;
+    return this.progress.spin(operation, brief) || this.blockLong(operation, timeoutMs);
+  }
+
+  // A program that has yet to send what the peer waits for must not be held up again and again.
+  linger(operation: Operation): boolean {
+    if (!this.spin.cpuIsFree || this.restLeft-- > 0 || !this.loop.isIdle()) return false;
+    const done = this.progress.spin(operation, Count.BriefPolls);
+    this.restLeft = this.rest = done ? 0 : (2 * this.rest + 1) & Count.LongestRest;
+    return done;
   }
 
   promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
     this.enter();
-    return this.loop.promise(operation, finish);
+    if (!(operation.done ? this.loop.settlesAtOnce() : this.linger(operation) && this.loop.settlesAtOnce()))
+      return this.loop.later(operation, finish);
+    try {
+      return this.loop.resolve(finish(operation));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
-  resolve<T>(value: T): Promise<T> | undefined {
+  resolved<T>(value: T): Promise<T> {
     this.enter();
-    return this.loop.settlesAtOnce() ? this.loop.resolve(value) : undefined;
+    return this.loop.settlesAtOnce() ? this.loop.resolve(value) : this.resolveLater(value);
   }
 
   started(): void {
     this.enter();
     if (this.progress.pml.busy) this.loop.pumpSoon();
-  }
-
-  hasNothingElseToDo(): boolean {
-    return this.spin.cpuIsFree && this.progress.step() === 0;
   }
 
   /** For the event loop to call when a descriptor is ready. */
@@ -73,6 +96,10 @@ export class RealEngine implements Engine, Waiter {
 
   close(): void {
     this.loop.close();
+  }
+
+  private resolveLater<T>(value: T): Promise<T> {
+    return this.loop.later(DONE, () => value);
   }
 
   /** Every call pays toward the chores, so that they get done even if no call ever has to wait. */
@@ -86,21 +113,10 @@ export class RealEngine implements Engine, Waiter {
     const slow = now - this.checkedAt > SLOW_CALLS_MS;
     this.callsLeft = this.callsPerCheck = slow
       ? 0
-      : Math.min(2 * this.callsPerCheck + 1, MAX_CALLS_PER_CLOCK_CHECK);
+      : Math.min(2 * this.callsPerCheck + 1, Count.MaxCallsPerClockCheck);
     this.checkedAt = now;
     this.loop.noteTime(now);
     this.progress.chores(now, false);
-  }
-
-  private spinBriefly(operation: Operation): boolean {
-    const { progress } = this;
-    for (let round = 0; round < BRIEF_ROUNDS; round++) {
-      progress.step();
-      if (operation.done === true) return true;
-      progress.stepBusiest();
-      if ((operation.done as boolean) === true) return true;
-    }
-    return false;
   }
 
   private blockLong(operation: Operation, timeoutMs: number = Infinity): boolean {
@@ -109,12 +125,12 @@ export class RealEngine implements Engine, Waiter {
     let activeAt = now;
     const deadline = now + timeoutMs;
     for (let events = 0; ; events = 0) {
-      for (let steps = spin.cpuIsFree ? STEPS_PER_CLOCK_CHECK : 1; steps > 0 && !operation.done; steps--) {
+      for (let steps = spin.cpuIsFree ? Count.StepsPerClockCheck : 1; steps > 0 && !operation.done; steps--)
         events += progress.step();
-      }
       if (operation.done) return true;
       now = this.now();
-      events += progress.chores(now, now - activeAt > LONG_WAIT_MS || now >= deadline);
+      const long = now - activeAt > (spin.cpuIsFree ? LONG_WAIT_MS : LONG_SHARED_WAIT_MS);
+      events += progress.chores(now, long || now >= deadline);
       if (operation.done || now >= deadline) return operation.done;
       if (events > 0) activeAt = now;
       else if (!spin.keepSpinning(now - activeAt, now) && progress.sleep(now, deadline) > 0)

@@ -1,6 +1,6 @@
 // Tests rails one by one, beneath the PML, which would steer round a bad one and repair its damage.
 import { randomBytes } from 'node:crypto';
-import { HEADER_WORDS, type Rail, type RailSink } from '../../btl/btl.js';
+import { Commit, HEADER_WORDS, type Rail, type RailSink } from '../../btl/btl.js';
 import type { RankResult } from './report.js';
 
 const enum Word {
@@ -67,9 +67,14 @@ export class RailTester implements RailSink {
     bytes: Uint8Array,
     offset: number,
     length: number,
-  ): void {
-    const header = words.slice(at, at + HEADER_WORDS);
-    const payload = Buffer.from(bytes.subarray(offset, offset + length));
+  ): boolean {
+    this.hear(rail, words.slice(at, at + HEADER_WORDS), Buffer.from(bytes.subarray(offset, offset + length)));
+    return true;
+  }
+
+  placeOf(): undefined {}
+
+  private hear(rail: Rail, header: Int32Array, payload: Buffer): void {
     if (header[Word.Kind] === Kind.Ping) {
       header[Word.Kind] = Kind.Echo;
       this.echoes.push({ rail, header, payload });
@@ -115,5 +120,9 @@ export class RailTester implements RailSink {
 }
 
 function send(rail: Rail, header: Int32Array, payload: Uint8Array): boolean {
-  return rail.send(header, payload, 0, payload.length, false);
+  const at = rail.outlet.reserve(payload, 0, payload.length);
+  if (at < 0) return false;
+  rail.outlet.words.set(header, at);
+  rail.outlet.commit(Commit.Now);
+  return true;
 }

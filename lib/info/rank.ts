@@ -1,4 +1,4 @@
-import { Rank } from '../runtime/rank.js';
+import { LocalRank } from '../runtime/local-rank.js';
 import { examineHost } from './host.js';
 import { RailTester } from './rail-test.js';
 import { RANK_MARKER, type RankResult } from './report.js';
@@ -8,7 +8,7 @@ const LONGEST_SLEEP_MS = 20;
 /** One rank of `hawser info --host`. It tests its rails to every later rank, and answers the earlier ones. */
 export async function examineAsRank(): Promise<void> {
   const host = await examineHost();
-  const rank = new Rank();
+  const rank = new LocalRank();
   const { bootstrap, btls, cards, poller, timers } = rank;
   const tester = new RailTester(timers.now);
 

@@ -15,7 +15,7 @@ import type { JobOptions } from './options.js';
 import { JobOutput } from './output/job-output.js';
 import type { Host, Placement } from './plan/placement.js';
 import { Ranks, type Rank } from './ranks.js';
-import { Rendezvous } from './rendezvous.js';
+import { Roster } from './roster.js';
 import { ReplayStore } from './replay-store.js';
 import { watchSignals } from './signals.js';
 import { StartQueue } from './start-queue.js';
@@ -28,7 +28,7 @@ export class Job {
   private readonly ranks: Ranks;
   private readonly output: JobOutput;
   private readonly diagnostics: JobDiagnostics;
-  private readonly rendezvous: Rendezvous;
+  private readonly roster: Roster;
   private readonly agents: Agents;
   private readonly ending: Ending;
   private readonly starts: StartQueue;
@@ -47,9 +47,7 @@ export class Job {
     const { recover, checkpointDir, trace, stats } = settings;
     const size = placement.ranks.length;
     this.ranks = new Ranks(placement, options.variables, recover);
-    this.rendezvous = new Rendezvous(this.ranks.hostMap(), recover, (ranks, message) =>
-      this.tell(ranks, message),
-    );
+    this.roster = new Roster(this.ranks.hostMap(), recover, (ranks, message) => this.tell(ranks, message));
     this.output = new JobOutput({
       options,
       size,
@@ -69,7 +67,7 @@ export class Job {
       stats,
       placeOf: (rank) => {
         const { host, pid, running } = this.ranks.all[rank];
-        const state = !running ? 'finished' : this.rendezvous.hasArrived(rank) ? 'running' : 'starting';
+        const state = !running ? 'finished' : this.roster.hasArrived(rank) ? 'running' : 'starting';
         return { host: host.name, pid, state };
       },
       requestReport: (rank) => this.tell([rank], { type: 'report' }),
@@ -186,9 +184,9 @@ export class Job {
     }
     switch (message.type) {
       case 'fence':
-        return this.rendezvous.fence(rank.rank, message.card);
+        return this.roster.fence(rank.rank, message.card);
       case 'leave':
-        return this.rendezvous.leave(rank.rank);
+        return this.roster.leave(rank.rank);
       case 'exiting':
         return void (rank.exiting = true);
       case 'abort': {
@@ -206,7 +204,7 @@ export class Job {
     if (signal !== null) return this.died(rank, `${rank} was killed by ${signal}`, statusOfSignal(signal));
     this.retire(rank);
     if (code !== 0) this.ending.fail(code!, `${rank} exited with status ${code}`);
-    else if (this.ending.status === undefined) this.rendezvous.exited(rank.rank);
+    else if (this.ending.status === undefined) this.roster.exited(rank.rank);
   }
 
   private hostLost(host: Host, reason: string, wasRunning: boolean): void {
@@ -229,7 +227,7 @@ export class Job {
       this.retire(rank);
       return this.ending.fail(status, cause);
     }
-    if (this.rendezvous.released && rank.exiting) {
+    if (this.roster.released && rank.exiting) {
       this.retire(rank);
       return this.output.say(`hawser: ${cause} after its program had ended`);
     }
@@ -244,14 +242,14 @@ export class Job {
       `hawser: ${cause}; restarting it${where} (${rank.incarnation + 1} of ${this.options.maxRestarts})`,
     );
     this.ranks.reincarnate(rank, host!);
-    this.rendezvous.restarting(rank.rank);
+    this.roster.restarting(rank.rank);
     this.store!.restarting(rank.rank);
     this.diagnostics.restarted(rank.rank);
     this.start(rank);
   }
 
   private obstacleToRestart(rank: Rank, host: Host | undefined): string | undefined {
-    if (this.rendezvous.released) return 'every rank has finalized, so their logs are gone';
+    if (this.roster.released) return 'every rank has finalized, so their logs are gone';
     if (rank.incarnation >= this.options.maxRestarts)
       return `it has used its ${rank.incarnation} --max-restarts`;
     return host === undefined ? 'no host is left that can take it' : undefined;

@@ -1,10 +1,10 @@
-import { type Btl, HEADER_WORDS, type Span } from '../../btl/btl.js';
+import type { Btl, Span } from '../../btl/btl.js';
 import { type ErrorCode, HawserError } from '../base/errors.js';
 import type { Timers } from '../base/timers.js';
 import type { Convertor } from '../data/convertor.js';
 import { BufferPool } from './buffer-pool.js';
 import { Counters } from './counters.js';
-import type { Request } from './pml.js';
+import type { Envelope, Request } from './request.js';
 
 /** Everything that a PML needs from outside. It does no I/O and reads no clock of its own. */
 export interface PmlOptions {
@@ -19,28 +19,34 @@ export interface PmlOptions {
   checksum(seed: number, array: Uint8Array | Int32Array, offset: number, length: number): number;
   /** One line for the user. */
   warn(message: string): void;
-  /** Whether a buffer's bytes stay put for as long as it is held. By default none does. */
-  isPinned?(buffer: ArrayBufferLike): boolean;
-  /** How often a rank, this one included, has been restarted. By default never. */
-  incarnationOf?(rank: number): number;
+  /** Keeps a buffer's bytes in place until the result is called. Undefined if it cannot. */
+  pin(buffer: ArrayBufferLike): (() => void) | undefined;
+  /** How often a rank, this one included, has been restarted. */
+  incarnationOf(rank: number): number;
   /** Whether a rank is dead and its next process has yet to join. That is no reason to give up on its rails. */
-  isRestarting?(rank: number): boolean;
+  isRestarting(rank: number): boolean;
   /** Where vfrag and message numbers start, the same on every rank. */
-  readonly firstSequence?: number;
+  readonly firstSequence: number;
 }
 
-/** How the vprotocol sees inside the PML. Each runs in the middle of progress. */
+export const enum Admission {
+  New,
+  /** It completes the message of the same ordinal, if that waits for it. Otherwise it is dropped, as if matched. */
+  Repeat,
+}
+
+export type Arrival = Omit<Envelope, 'ordinal'> & { ordinal: number };
+
+/** How a layer above sees messages arrive. Each runs in the middle of progress. */
 export interface PmlHooks {
-  /**
-   * Each envelope, in its sender's order. A result of 0 or more marks a new message, and becomes its stamp.
-   * -1 - n marks a repeat of the message stamped n: it completes that message if its sender's death left it
-   * unfinished, and is otherwise discarded, with a waiting sender told that it matched.
-   */
-  admit(peer: number, context: number, tag: number, stamp: number): number;
-  /** Does both `admit` and `matched` for a message that this receive would take. False, with nothing changed, if it cannot. */
-  matchAtOnce(request: Request, stamp: number): boolean;
+  /** Each envelope, in its sender's order. Sets its ordinal. */
+  admit(arrival: Arrival): Admission;
   /** A receive or a probe has matched. No acknowledgement of that has left yet. */
   matched(request: Request): void;
+  /** A receive or a probe is about to end without a message. */
+  unmatched(request: Request, reason: Error): void;
+  /** A send's buffer is gone. Gives the same bytes from elsewhere, if they are kept. */
+  rescue(request: Request): Convertor | undefined;
 }
 
 export interface PmlObserver {
@@ -60,12 +66,12 @@ export class Core {
   readonly timers: Timers;
   readonly counters: Counters = new Counters();
   readonly buffers: BufferPool = new BufferPool();
-  /** The header of the frame being sent. Fill it in, and send at once. */
-  readonly header: Int32Array = new Int32Array(HEADER_WORDS);
   hooks: PmlHooks | undefined = undefined;
   observer: PmlObserver | undefined = undefined;
   /** This rank has finalized, and takes no more messages. */
   leaving: boolean = false;
+  /** Whether anything is scheduled. */
+  busy: boolean = false;
   private due: Serviced[] = [];
   private serving: Serviced[] = [];
   private packed: Uint8Array = new Uint8Array(0);
@@ -75,13 +81,9 @@ export class Core {
     this.timers = options.timers;
   }
 
-  get busy(): boolean {
-    return this.due.length > 0;
-  }
-
   schedule(item: Serviced): void {
     if (item.scheduled) return;
-    item.scheduled = true;
+    item.scheduled = this.busy = true;
     this.due.push(item);
   }
 
@@ -89,7 +91,7 @@ export class Core {
   runScheduled(): number {
     const items = this.due;
     const count = items.length;
-    if (count === 0) return 0;
+    this.busy = false;
     this.due = this.serving;
     this.serving = items;
     for (let index = 0; index < count; index++) {
@@ -102,12 +104,10 @@ export class Core {
   }
 
   /** A range of a message as one run: in place if it is one, else packed, and then good until the next call. */
-  gather(convertor: Convertor, offset: number, length: number): Span {
-    if (length > 0) {
-      const span = convertor.spanAt(offset, length);
-      if (span.length === length) return span;
-    }
-    convertor.pack(offset, this.scratch(length), 0, length);
+  gather(data: Convertor, offset: number, length: number): Span {
+    const span = data.spanAt(offset, length);
+    if (span.length === length) return span;
+    data.pack(offset, this.scratch(length), 0, length);
     return { bytes: this.packed, offset: 0, length };
   }
 
@@ -121,7 +121,40 @@ export class Core {
     return bytes === this.packed;
   }
 
+  /** Ends a receive or a probe that is in no queue. */
+  fail(request: Request, reason: Error): void {
+    this.hooks?.unmatched(request, reason);
+    request.fail(reason);
+  }
+
+  /** Whether a send's bytes can still be read, from its buffer or in place of that. */
+  isReadable(request: Request): boolean {
+    if (request.data!.intact()) return true;
+    request.data = this.hooks?.rescue(request) ?? request.data;
+    return request.data!.intact();
+  }
+
+  resent(peer: number, rail: string): void {
+    this.counters.retransmits++;
+    this.observer?.resent(peer, rail);
+  }
+
   error(code: ErrorCode, problem: string): HawserError {
     return new HawserError(code, `rank ${this.rank}: ${problem}`);
+  }
+
+  /** The error of a request whose own buffer is gone. */
+  detached({ peer, tag }: Request, what: 'send to' | 'receive from'): HawserError {
+    return this.error(
+      'HAWSER_BUFFER_DETACHED',
+      `the buffer of a ${what} rank ${peer} with tag ${tag} was transferred or shrunk before it completed`,
+    );
+  }
+
+  lostBySender({ peer, tag }: Envelope): HawserError {
+    return this.error(
+      'HAWSER_BUFFER_DETACHED',
+      `rank ${peer} transferred or shrank the buffer of its message with tag ${tag} while sending it`,
+    );
   }
 }

@@ -1,25 +1,13 @@
 import type { RailSink } from '../../btl/btl.js';
 import { Bml, type RailStats } from '../bml/bml.js';
-import type { Payload } from '../data/convertor.js';
-import { RecentViews } from '../data/recent-views.js';
+import type { Convertor } from '../data/convertor.js';
 import { Core, type PmlHooks, type PmlObserver, type PmlOptions } from './core.js';
 import type { Counters } from './counters.js';
-import { adopt } from './inbox.js';
-import { Matchers } from './matching.js';
+import { Matchers } from './match/matchers.js';
 import { Operation } from './operation.js';
-import { Peers } from './peers.js';
-import {
-  type Envelope,
-  type Pml,
-  type Taken,
-  type Request,
-  type Selection,
-  SendMode,
-  type Waiter,
-  type Want,
-} from './pml.js';
-import { type PooledRequest, RequestPool, Role, Stage } from './request.js';
-import { doneAmong, FirstDone } from './selection.js';
+import { Peers } from './peer/peers.js';
+import type { Pml, SendMode } from './pml.js';
+import { type Envelope, Request, Role, Stage } from './request.js';
 import { formatSnapshot, type Snapshot, takeSnapshot } from './snapshot.js';
 import { Flag } from './wire.js';
 
@@ -29,8 +17,7 @@ export class DrPml implements Pml {
   private readonly bml: Bml;
   private readonly peers: Peers;
   private readonly matchers: Matchers = new Matchers();
-  private readonly pool: RequestPool = new RequestPool();
-  private readonly views: RecentViews = new RecentViews();
+
   private draining: Operation[] = [];
 
   constructor(options: PmlOptions) {
@@ -63,131 +50,39 @@ export class DrPml implements Pml {
 
   /** Does the work that calls, frames and timers have left, and counts it. Call it after any of those. */
   progress(): number {
-    const served = this.core.runScheduled();
+    const served = this.core.busy ? this.core.runScheduled() : 0;
     if (this.draining.length > 0) this.checkDrained();
     return served;
   }
 
   send(
-    data: Payload,
+    data: Convertor,
     dest: number,
     context: number,
     tag: number,
+    signature: number,
     mode: SendMode,
-    signature: number,
-    stamp: number,
-  ): Request {
-    const request = this.pool.take(Role.Send, dest, context, tag, signature);
-    request.convertor = request.contiguous.bind(data, this.views);
-    request.length = request.convertor.length;
-    request.stamp = stamp;
-    request.synchronous = mode === SendMode.Synchronous;
-    const peer = this.peers.reach(dest);
-    if (peer === undefined) this.fail(request);
-    else peer.outbox.send(request, mode === SendMode.Batched);
-    return request;
-  }
-
-  sendAtOnce(
-    data: Payload,
-    dest: number,
-    context: number,
-    tag: number,
-    signature: number,
-    stamp: number = 0,
-  ): Request | undefined {
-    const bytes = this.views.find(data);
-    if (
-      bytes !== undefined &&
-      this.peers.expressTo(dest)?.send(bytes, context, tag, signature, stamp) === true
-    )
-      return undefined;
-    return this.sendByOutbox(data, dest, context, tag, signature, stamp);
-  }
-
-  private sendByOutbox(
-    data: Payload,
-    dest: number,
-    context: number,
-    tag: number,
-    signature: number,
     stamp: number,
   ): Request | undefined {
-    const batch = this.trySend(data, dest, context, tag, signature, false, stamp);
-    if (batch === false) return this.send(data, dest, context, tag, SendMode.Standard, signature, stamp);
-    if (batch === undefined) return undefined;
-    const request = this.pool.take(Role.Send, dest, context, tag, signature);
-    request.sentIn(batch);
-    return request;
-  }
-
-  trySend(
-    data: Payload,
-    dest: number,
-    context: number,
-    tag: number,
-    signature: number,
-    batched: boolean,
-    stamp: number = 0,
-  ): Request | undefined | false {
-    const bytes = this.views.find(data);
     const peer = this.peers.reach(dest);
-    return (
-      bytes !== undefined &&
-      peer !== undefined &&
-      peer.outbox.trySend(bytes, context, tag, signature, batched, stamp)
-    );
-  }
-
-  recv(into: Payload | undefined, source: number, context: number, tag: number, signature: number): Request {
-    const request = this.pool.take(Role.Receive, source, context, tag, signature);
-    request.convertor = into === undefined ? undefined : request.contiguous.bind(into, this.views);
-    request.length = request.convertor === undefined ? 0 : request.convertor.length;
-    const matcher = this.matchers.of(context);
-    const message = matcher.unexpected.find(source, tag);
-    if (message !== undefined) {
-      matcher.unexpected.remove(message);
-      message.inbox.deliver(message, request);
-    } else if (this.peers.whyGone(source) === undefined) {
-      matcher.receives.add(request);
-    } else {
-      this.fail(request);
-    }
+    if (peer !== undefined) return peer.outbox.send(data, context, tag, signature, mode, stamp);
+    const request = new Request(Role.Send, data, dest, context, tag, signature);
+    request.fail(this.peers.whyGone(dest));
     return request;
   }
 
-  recvAtOnce(
-    into: Payload,
+  recv(
+    into: Convertor | undefined,
     source: number,
     context: number,
     tag: number,
     signature: number,
-    waiter: Waiter,
-    blocking: boolean,
-  ): Taken | undefined {
-    const express = this.peers.expressTo(source);
-    if (express === undefined || this.core.busy || !this.matchers.of(context).empty) return undefined;
-    const bytes = this.views.find(into);
-    return bytes !== undefined && express.take(bytes, context, tag, signature, waiter, blocking)
-      ? express
-      : undefined;
+  ): Request {
+    return this.post(new Request(Role.Receive, into, source, context, tag, signature));
   }
 
   probe(source: number, context: number, tag: number): Request {
-    const request = this.pool.take(Role.Probe, source, context, tag, 0);
-    request.length = 0;
-    const matcher = this.matchers.of(context);
-    const message = matcher.unexpected.find(source, tag);
-    if (message !== undefined) {
-      adopt(request, message);
-      this.core.hooks?.matched(request);
-      request.complete();
-    } else if (this.peers.whyGone(source) === undefined) {
-      matcher.probes.add(request);
-    } else {
-      this.fail(request);
-    }
-    return request;
+    return this.post(new Request(Role.Probe, undefined, source, context, tag, 0));
   }
 
   iprobe(source: number, context: number, tag: number): Envelope | undefined {
@@ -195,42 +90,15 @@ export class DrPml implements Pml {
   }
 
   cancel(request: Request, reason: Error): boolean {
-    const pooled = request as PooledRequest;
-    if (pooled.stage !== Stage.Queued) return pooled.stage === Stage.Hopeless && pooled.done;
-    if (pooled.role === Role.Send) {
-      const peer = this.peers.reach(pooled.peer);
-      if (peer === undefined) return false;
-      peer.outbox.withdraw(pooled);
-      peer.wake();
-    } else {
-      const matcher = this.matchers.of(pooled.context);
-      (pooled.role === Role.Probe ? matcher.probes : matcher.receives).remove(pooled);
-      pooled.stage = Stage.Committed;
+    if (request.stage !== Stage.Queued) return request.stage === Stage.Unmatched && request.done;
+    if (request.role === Role.Send) {
+      const peer = this.peers.reach(request.peer);
+      peer?.outbox.withdraw(request, reason);
+      peer?.wake();
+      return peer !== undefined;
     }
-    pooled.complete(reason);
-    return true;
-  }
-
-  release(request: Request): void {
-    this.pool.give(request as PooledRequest);
-  }
-
-  test(requests: readonly (Request | undefined)[], want: Want): readonly number[] | undefined {
-    return doneAmong(requests, want);
-  }
-
-  select(requests: readonly (Request | undefined)[], want: 'any' | 'some'): Selection {
-    return new FirstDone(requests, want);
-  }
-
-  abandon(selection: Selection, reason: Error): boolean {
-    const waited = (selection as FirstDone).requests as readonly (PooledRequest | undefined)[];
-    if (
-      selection.done ||
-      waited.some((request) => request?.role === Role.Receive && request.stage === Stage.Committed)
-    )
-      return false;
-    (selection as FirstDone).end(reason);
+    this.matchers.of(request.context).queueOf(request).remove(request);
+    this.core.fail(request, reason);
     return true;
   }
 
@@ -257,7 +125,12 @@ export class DrPml implements Pml {
   /** Whether there is credit for a message, behind sends of at most `ahead` bytes that may wait for room. */
   hasCredit(rank: number, length: number, ahead: number): boolean {
     const peer = this.peers.reach(rank);
-    return peer === undefined || peer.credit.allows(peer.outbox.backlogged ? length + ahead : length);
+    return peer === undefined || peer.channel.credit.allows(peer.outbox.backlogged ? length + ahead : length);
+  }
+
+  /** The receives and probes that wait. */
+  posted(): Request[] {
+    return this.matchers.toArray().flatMap((matcher) => matcher.posted());
   }
 
   railStats(): RailStats[] {
@@ -290,7 +163,7 @@ export class DrPml implements Pml {
       this.peers.failPosted(matcher, error, () => true);
       for (const message of matcher.unexpected.toArray()) {
         matcher.unexpected.remove(message);
-        message.inbox.discard(message, Flag.Failed);
+        message.holder.discard(message, Flag.Failed);
       }
     }
     for (const peer of this.peers.toArray()) peer.wake();
@@ -315,8 +188,22 @@ export class DrPml implements Pml {
     for (const operation of this.draining.splice(0)) operation.complete(this.peers.loss);
   }
 
-  private fail(request: PooledRequest): void {
-    request.stage = Stage.Hopeless;
-    request.complete(this.peers.whyGone(request.peer));
+  private post(request: Request): Request {
+    const matcher = this.matchers.of(request.context);
+    const message = matcher.unexpected.find(request.peer, request.tag);
+    if (message === undefined) {
+      const gone = this.peers.whyGone(request.peer);
+      if (gone === undefined) matcher.queueOf(request).add(request);
+      else this.core.fail(request, gone);
+      return request;
+    }
+    request.adopt(message);
+    this.core.hooks?.matched(request);
+    if (request.role === Role.Probe) request.complete();
+    else {
+      matcher.unexpected.remove(message);
+      message.holder.fill(message, request);
+    }
+    return request;
   }
 }

@@ -2,28 +2,52 @@
 export class Operation {
   done: boolean = false;
   error: Error | undefined = undefined;
-  /** The owner's callback. Runs once, inside progress, and may start other operations. Set it only while not done. */
-  onDone: ((operation: never) => void) | undefined = undefined;
-  private watchers: Set<() => void> | undefined = undefined;
+  private watcher: (() => void) | undefined = undefined;
+  private laterWatchers: Set<() => void> | undefined = undefined;
 
-  /** For those who wait on an operation that they do not own. Watchers run before `onDone`. */
+  /** Has `watcher` run once, inside progress, after those before it. It may start other operations. Call only while not done. */
   watch(watcher: () => void): void {
-    (this.watchers ??= new Set()).add(watcher);
+    if (this.watcher === undefined && this.laterWatchers === undefined) this.watcher = watcher;
+    else (this.laterWatchers ??= new Set()).add(watcher);
   }
 
   unwatch(watcher: () => void): void {
-    this.watchers?.delete(watcher);
+    if (this.watcher === watcher) this.watcher = undefined;
+    this.laterWatchers?.delete(watcher);
+  }
+
+  /** As `watch`, or at once if it is done. */
+  whenDone(watcher: () => void): void {
+    if (this.done) watcher();
+    else this.watch(watcher);
   }
 
   complete(error?: Error): void {
     this.done = true;
     this.error = error;
-    const watchers = this.watchers;
-    const callback = this.onDone as ((operation: this) => void) | undefined;
-    if (watchers === undefined && callback === undefined) return;
-    this.watchers = undefined;
-    this.onDone = undefined;
-    if (watchers !== undefined) for (const watcher of watchers) watcher();
-    callback?.(this);
+    if (this.watcher !== undefined || this.laterWatchers !== undefined) this.tellWatchers();
   }
+
+  private tellWatchers(): void {
+    const { watcher, laterWatchers } = this;
+    this.watcher = this.laterWatchers = undefined;
+    watcher?.();
+    if (laterWatchers !== undefined) for (const later of laterWatchers) later();
+  }
+}
+
+export const DONE: Operation = new Operation();
+DONE.complete();
+
+/** An operation that is done when all of these are. */
+export function allDone(operations: readonly (Operation | undefined)[]): Operation {
+  const all = new Operation();
+  let index = 0;
+  const watchNext = (): void => {
+    while (index < operations.length && operations[index]?.done !== false) index++;
+    if (index === operations.length) all.complete();
+    else operations[index]!.watch(watchNext);
+  };
+  watchNext();
+  return all;
 }

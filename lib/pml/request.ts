@@ -1,7 +1,6 @@
-import { Contiguous, type Convertor } from '../data/convertor.js';
-import type { IndexNode, Matchable } from './matching.js';
+import type { Convertor } from '../data/convertor.js';
+import type { IndexNode, Matchable } from './match/matchable.js';
 import { Operation } from './operation.js';
-import type { Request } from './pml.js';
 
 export const enum Role {
   Send,
@@ -14,75 +13,65 @@ export const enum Stage {
   Queued,
   /** Matched, or its envelope has left. */
   Committed,
-  /** It failed unmatched, because nothing could match it any more. Cancelling it still succeeds. */
-  Hopeless,
-  /** It stands for a whole batch of sends, and belongs to no pool. */
-  Shared,
+  /** It ended unmatched: withdrawn, or with nothing left that could match it. */
+  Unmatched,
 }
 
-/** The pooled record of a send, a receive or a probe. One class keeps the hot paths to one object shape. */
-export class PooledRequest extends Operation implements Request, Matchable<PooledRequest> {
-  role: Role = Role.Send;
+export interface Envelope {
+  /** The other rank. For a receive, it and the rest are the message's own once it has matched. */
+  readonly peer: number;
+  readonly context: number;
+  readonly tag: number;
+  readonly signature: number;
+  readonly length: number;
+  /** A word that the layer above sends with the message. The PML never reads it. */
+  readonly stamp: number;
+  /** The number that `PmlHooks.admit` gave the message. */
+  readonly ordinal: number;
+}
+
+/** A send, a receive or a probe. It is never used for another. One class keeps the message path to one shape. */
+export class Request extends Operation implements Envelope, Matchable<Request> {
   stage: Stage = Stage.Queued;
-  peer: number = 0;
-  context: number = 0;
-  tag: number = 0;
-  signature: number = 0;
-  stamp: number = 0;
   /** Of the message. Until a receive matches, of its buffer. */
-  length: number = 0;
+  length: number;
+  stamp: number = 0;
+  ordinal: number = 0;
   synchronous: boolean = false;
+  /** Set by a blocking call, which runs no code of the program's until this is done. */
   held: boolean = false;
+  /** For a wrapper's own record. */
   owner: unknown = undefined;
-  parts: Uint8Array[] | undefined = undefined;
-  readonly contiguous: Contiguous = new Contiguous();
-  /** Undefined for a probe, and for a receive that allocates when it matches. */
-  convertor: Convertor | undefined = undefined;
+  nodes: IndexNode<Request>[] | undefined = undefined;
+  previous: Request | undefined = undefined;
+  next: Request | undefined = undefined;
 
-  order: number = 0;
-  nodes: IndexNode<PooledRequest>[] | undefined = undefined;
-  previous: PooledRequest | undefined = undefined;
-  next: PooledRequest | undefined = undefined;
+  /** @param data Undefined for a probe, and for a receive that allocates its parts when it matches. */
+  constructor(
+    readonly role: Role,
+    public data: Convertor | undefined,
+    public peer: number,
+    readonly context: number,
+    public tag: number,
+    public signature: number,
+  ) {
+    super();
+    this.length = data === undefined ? 0 : data.length;
+  }
 
-  /** A rail has taken this eager send. It completes now, or with the batch that it waits in. */
-  sentIn(batch: Operation | undefined): void {
+  /** Makes a receive or a probe show the envelope that it has matched. */
+  adopt(envelope: Envelope): void {
     this.stage = Stage.Committed;
-    if (batch === undefined) this.complete();
-    else batch.watch(() => this.complete(batch.error));
-  }
-}
-
-export function sharedRequest(): PooledRequest {
-  const request = new PooledRequest();
-  request.stage = Stage.Shared;
-  return request;
-}
-
-const KEPT_REQUESTS = 1024;
-
-export class RequestPool {
-  private readonly spares: PooledRequest[] = [];
-
-  take(role: Role, peer: number, context: number, tag: number, signature: number): PooledRequest {
-    const request = this.spares.pop() ?? new PooledRequest();
-    request.done = false;
-    request.role = role;
-    request.stage = Stage.Queued;
-    request.peer = peer;
-    request.context = context;
-    request.tag = tag;
-    request.signature = signature | 0;
-    request.held = false;
-    return request;
+    this.peer = envelope.peer;
+    this.tag = envelope.tag;
+    this.length = envelope.length;
+    this.stamp = envelope.stamp;
+    this.ordinal = envelope.ordinal;
   }
 
-  give(request: PooledRequest): void {
-    if (request.stage === Stage.Shared) return;
-    request.error = undefined;
-    request.owner = undefined;
-    request.parts = undefined;
-    request.convertor = undefined;
-    request.contiguous.unbind();
-    if (this.spares.length < KEPT_REQUESTS) this.spares.push(request);
+  /** Ends it unmatched. */
+  fail(error: Error | undefined): void {
+    this.stage = Stage.Unmatched;
+    this.complete(error);
   }
 }

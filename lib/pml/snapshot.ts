@@ -1,9 +1,9 @@
 // What a PML is waiting for, as data and as text.
-import type { Matchers } from './matching.js';
-import type { Message } from './message.js';
-import type { Peer } from './peer.js';
+import type { Matchers } from './match/matchers.js';
+import type { Message } from './match/message.js';
+import type { Peer } from './peer/peer.js';
 import { ANY_SOURCE, ANY_TAG } from './pml.js';
-import { type PooledRequest, Role, Stage } from './request.js';
+import { type Request, Role, Stage } from './request.js';
 
 export interface MessageSummary {
   /** A rank of the world, or ANY_SOURCE. */
@@ -50,7 +50,7 @@ const LISTED = 50;
 
 export function takeSnapshot(rank: number, matchers: Matchers, peers: readonly Peer[]): Snapshot {
   const all = new Map(matchers.toArray().map((matcher) => [matcher.context, matcher]));
-  const summarise = ({ peer, context, tag, signature, length }: Message | PooledRequest): MessageSummary => {
+  const summarise = ({ peer, context, tag, signature, length }: Message | Request): MessageSummary => {
     return {
       peer,
       context,
@@ -62,7 +62,11 @@ export function takeSnapshot(rank: number, matchers: Matchers, peers: readonly P
   };
   const requests = [
     ...[...all.values()].flatMap((matcher) => matcher.posted()),
-    ...peers.flatMap((peer) => [...peer.inbox.receiving(), ...peer.outbox.pending()]),
+    ...peers.flatMap((peer) => [
+      ...peer.inbox.fetching.toArray().map(({ request }) => request),
+      ...peer.orphans.receives(),
+      ...peer.outbox.pending(),
+    ]),
   ];
   return {
     rank,
@@ -77,7 +81,7 @@ export function takeSnapshot(rank: number, matchers: Matchers, peers: readonly P
   };
 }
 
-function summarisePeer({ rank, gone, settled, endpoint }: Peer): PeerSummary {
+function summarisePeer({ rank, channel: { gone }, settled, endpoint }: Peer): PeerSummary {
   const rails = endpoint.lanes.map((lane) => {
     const inUse = endpoint.send.includes(lane) ? 'up' : 'standby';
     const state = lane.down ? 'down' : lane.suspect ? 'silent' : inUse;

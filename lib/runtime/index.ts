@@ -1,49 +1,31 @@
 // The calls that concern the process as a whole. This is the only state outside a rank's own objects.
-import type { FaultCounts } from '../../btl/faults/index.js';
+
 import { HawserError } from '../base/errors.js';
-import type { RailStats } from '../bml/bml.js';
+import type { Communicator } from '../api/communicator.js';
 import '../bootstrap/link-signal-guard.js';
-import type { Communicator } from '../comm/communicator.js';
-import type { Counters } from '../pml/counters.js';
-import { Job } from './job.js';
-import { Rank } from './rank.js';
+import { Session } from './session.js';
+import { LocalRank } from './local-rank.js';
+import type { Stats } from './stats.js';
 
-/** One rank's counters. */
-export interface Stats extends Counters {
-  /** How often this rank has been restarted. */
-  restarts: number;
-  /** Timing choices logged, under --recover. */
-  loggedEvents: number;
-  /** The size of the log of sent messages, under --recover. */
-  logBytes: number;
-  /** Each device that has a rail to some peer. */
-  rails: RailStats[];
-  /** What --faults has injected, if it is set. */
-  faults?: FaultCounts;
+let joining: Promise<Session> | undefined;
+let session: Session | undefined;
+
+async function join(): Promise<Session> {
+  const rank = new LocalRank();
+  const logging = rank.settings.recover ? await import('../vprotocol/host/recovery.js') : undefined;
+  const recovery = logging && new logging.Recovery(rank);
+  await rank.join();
+  return (session = new Session(rank, recovery));
 }
 
-let joining: Promise<Job> | undefined;
-let job: Job | undefined;
-
-async function join(): Promise<Job> {
-  const rank = new Rank();
-  const logging = rank.settings.recover ? await import('./recovery.js') : undefined;
-  logging?.checkRecoverable(rank);
-  const engine = await rank.join();
-  job = new Job(rank, engine, logging && new logging.Recovery(rank, engine));
-  // Only now, or a message could arrive before the vprotocol is there to number it.
-  engine.started();
-  return job;
+export function sessionIfJoined(): Session | undefined {
+  return session;
 }
 
-export function jobIfJoined(): Job | undefined {
-  return job;
-}
-
-export function currentJob(call: string): Job {
-  if (job === undefined)
+export function currentSession(call: string): Session {
+  if (session === undefined)
     throw new HawserError('HAWSER_INVALID_STATE', `${call}() needs "await init()" first`);
-  return job;
+  return session;
 }
 
 /** Joins the job and returns the world. With no launcher at all, the job has one rank. Later calls give the same. */
@@ -56,12 +38,12 @@ export async function init(): Promise<Communicator> {
 
 /** Waits until nothing is owed to any peer, then leaves the job. Ending, or `process.exit(0)`, does the same. */
 export async function finalize(): Promise<void> {
-  await (job ?? (await joining))?.finalize();
+  await (session ?? (await joining))?.finalize();
 }
 
 /** As {@link finalize}, but blocks the thread. */
 export function finalizeSync(): void {
-  job?.finalizeSync();
+  session?.finalizeSync();
 }
 
 /** Ends every rank. The job's exit status is `code`, or 1 if that would be 0. */
@@ -71,5 +53,5 @@ export function abort(code: number = 1): never {
 
 /** This rank's counters. */
 export function stats(): Stats {
-  return currentJob('stats').stats();
+  return currentSession('stats').stats();
 }

@@ -1,4 +1,4 @@
-import { Parts, snapshot } from '../data/convertor.js';
+import { convertorOfParts, snapshot } from '../data/convertor.js';
 import { copyBytes } from '../base/bytes.js';
 import { Builder, recall, remember } from './builders.js';
 import type { Members } from './encoder.js';
@@ -233,6 +233,6 @@ export class Decoder extends Reader {
   private takeApart(pieces: number): ArrayBufferLike {
     const arrays = this.encoded.slice(this.taken, (this.taken += pieces));
     if (arrays.length < pieces) throw new Error('it lacks an array');
-    return pieces === 1 ? arrays[0].buffer : snapshot(new Parts(arrays));
+    return pieces === 1 ? arrays[0].buffer : snapshot(convertorOfParts(arrays));
   }
 }

@@ -1,4 +1,3 @@
-import { RecentViews } from '../data/recent-views.js';
 import type { SpillStore } from './surroundings.js';
 
 export const BLOCK_BYTES = 64 * 1024;
@@ -15,8 +14,6 @@ export type Block = Page | number;
 
 /** The blocks of all a rank's payload logs. Freed pages and places on disk are used again, so neither creeps. */
 export class Blocks {
-  /** Of the arrays that are copied in. */
-  readonly views: RecentViews = new RecentViews();
   private pagesInUse: number = 0;
   private spillEnd: number = 0;
   private readonly freePages: Page[] = [];

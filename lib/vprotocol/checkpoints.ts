@@ -1,7 +1,7 @@
 import { deserialize, serialize } from 'node:v8';
 import { HawserError } from '../base/errors.js';
 import { Page } from './blocks.js';
-import type { SavedInLane } from './inbox.js';
+import type { SavedReceiveFlow } from './arrivals.js';
 import type { Journal } from './journal.js';
 import type { SavedLog } from './payload-log.js';
 import type { PessimistPml } from './pessimist-pml.js';
@@ -17,7 +17,7 @@ interface SetupMark {
 interface Contents {
   readonly setup: SetupMark;
   readonly clock: number;
-  readonly peers: readonly { rank: number; peakPending: number; log: SavedLog; lanes: SavedInLane[] }[];
+  readonly peers: readonly { rank: number; peakPending: number; log: SavedLog; flows: SavedReceiveFlow[] }[];
   readonly arrays: number;
 }
 
@@ -46,19 +46,19 @@ export class Checkpoints {
     if (records === undefined) return;
     const nextRecord = (): Uint8Array => records.next().value;
     const contents: Contents = deserialize(nextRecord());
-    const peers = contents.peers.map(({ rank, peakPending, log, lanes }) => {
-      const { inbox, outbox } = this.pml.peers.of(rank);
-      for (const lane of lanes) inbox.lane(lane.id).load(lane);
-      outbox.log.load(log, nextRecord);
-      outbox.peakPending = peakPending;
-      return outbox;
+    const peers = contents.peers.map(({ rank, peakPending, log, flows }) => {
+      const { arrivals, sender } = this.pml.peers.of(rank);
+      for (const flow of flows) arrivals.flow(flow.id).load(flow);
+      sender.log.load(log, nextRecord);
+      sender.peakPending = peakPending;
+      return sender;
     });
     this.loaded = { contents, state: Array.from({ length: contents.arrays }, nextRecord) };
     records.return?.();
     this.pml.setup.muted = true;
-    for (const outbox of peers) {
-      outbox.disconnect([]);
-      outbox.resend();
+    for (const sender of peers) {
+      sender.disconnect();
+      sender.resend();
     }
   }
 
@@ -80,7 +80,8 @@ export class Checkpoints {
     setup.ended = true;
     setup.muted = false;
     this.setupContexts = new Set(peers.members.keys());
-    for (const { inbox } of peers.known.values()) for (const lane of inbox.lanes.values()) lane.endSetup();
+    for (const { arrivals } of peers.known.values())
+      for (const flow of arrivals.flows.values()) flow.endSetup();
     this.loaded = undefined;
     return loaded?.state;
   }
@@ -98,15 +99,15 @@ export class Checkpoints {
     // A program may checkpoint by the clock. Saving here would drop events that are still to be replayed.
     if (journal.replaying) return;
     journal.flush();
-    for (const { outbox } of peers.known.values()) outbox.log.retire(peers.isOpen);
+    for (const { sender } of peers.known.values()) sender.log.retire(peers.isOpen);
     const contents: Contents = {
       setup: this.setupMark,
       clock: journal.clock,
-      peers: Array.from(peers.known.values(), ({ rank, inbox, outbox }) => ({
+      peers: Array.from(peers.known.values(), ({ rank, arrivals, sender }) => ({
         rank,
-        peakPending: outbox.peakPending,
-        log: outbox.log.save(),
-        lanes: Array.from(inbox.lanes.values(), (lane) => lane.save()),
+        peakPending: sender.peakPending,
+        log: sender.log.save(),
+        flows: Array.from(arrivals.flows.values(), (flow) => flow.save()),
       })),
       arrays: state.length,
     };
@@ -118,7 +119,7 @@ export class Checkpoints {
   private *records(contents: Contents, state: readonly Uint8Array[]): Generator<Uint8Array> {
     yield serialize(contents);
     const scratch = new Page();
-    for (const { rank } of contents.peers) yield* this.pml.peers.of(rank).outbox.log.records(scratch);
+    for (const { rank } of contents.peers) yield* this.pml.peers.of(rank).sender.log.records(scratch);
     yield* state;
   }
 

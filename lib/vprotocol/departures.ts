@@ -1,12 +1,14 @@
 import { HawserError } from '../base/errors.js';
 import type { Timer } from '../base/timers.js';
-import type { Chain } from '../pml/chain.js';
+
 import { ANY_SOURCE, type Pml } from '../pml/pml.js';
-import { laneOf } from './digest.js';
+import { type Request, Stage } from '../pml/request.js';
+import { flowOf } from './digest.js';
 import { recordFailedSend } from './giving-up.js';
 import type { Journal } from './journal.js';
-import { type LoggedRequest, Role } from './logged-request.js';
-import type { Peer, Peers } from './peers.js';
+import type { LoggedSend } from './logged-send.js';
+import type { Correspondent, Correspondents } from './correspondents.js';
+import { isReplayed } from './receives.js';
 import type { Surroundings } from './surroundings.js';
 
 /** A rank that is left alone may yet send to itself. */
@@ -23,8 +25,8 @@ export class Departures {
   constructor(
     private readonly pml: Pml,
     private readonly journal: Journal,
-    private readonly peers: Peers,
-    private readonly requests: Chain<LoggedRequest>,
+    private readonly peers: Correspondents,
+
     private readonly around: Surroundings,
   ) {
     this.grace = around.timers.create(() => this.checkAll(true));
@@ -40,12 +42,18 @@ export class Departures {
   }
 
   checkAll(graceOver: boolean = false): void {
-    for (const request of this.requests.toArray()) this.check(request, graceOver);
+    for (const send of this.peers.unfinishedSends()) this.checkSend(send, false);
+    for (const request of this.around.posted()) this.checkReceive(request, graceOver);
   }
 
-  check(request: LoggedRequest, graceOver: boolean = false): void {
-    if (request.role === Role.Free || request.done || request.matched || request.fate !== undefined) return;
-    if (request.role === Role.Send) return this.checkSend(request, false);
+  /** For a receive or a probe that has just been posted. */
+  checked(request: Request): Request {
+    if (this.leaving.size > 0) this.checkReceive(request, false);
+    return request;
+  }
+
+  private checkReceive(request: Request, graceOver: boolean): void {
+    if (request.stage !== Stage.Queued || request.context < 0 || isReplayed(request)) return;
     const senders = this.sendersTo(request);
     if (senders.length === 0 || !senders.every((rank) => this.leaving.has(rank))) return;
     const unsure = senders.map((rank) => this.peers.of(rank)).filter((peer) => peer.finished === undefined);
@@ -54,51 +62,49 @@ export class Departures {
     if (request.peer === ANY_SOURCE && (!graceOver || this.ownMessageIsDue()))
       return this.grace.start(SELF_SEND_GRACE_MS);
     const who = request.peer === ANY_SOURCE ? 'every other rank has' : `rank ${request.peer} has`;
-    this.pml.cancel(
-      request.inner!,
-      this.left(`${who} finished without sending the message that it waits for`),
-    );
+    this.pml.cancel(request, this.left(`${who} finished without sending the message that it waits for`));
   }
 
   /** @param atOnce The program's call has yet to return, so a buffered send would throw. */
-  checkSend(request: LoggedRequest, atOnce: boolean): void {
+  checkSend(request: LoggedSend, atOnce: boolean): void {
+    if (request.done) return;
     const { peers } = this;
     const peer = peers.of(request.peer);
-    const { finished, outbox } = peer;
+    const { finished, sender } = peer;
     if (finished === undefined) {
       if (this.leaving.has(peer.rank) || peers.programFinished) peers.ask(peer);
       return;
     }
-    if (finished.get(laneOf(request.context))?.has(request.number))
-      return outbox.cutShort(request, undefined);
-    if (outbox.upset && !request.synchronous) {
+    if (finished.get(flowOf(request.context))?.has(request.ordinal))
+      return sender.cutShort(request, undefined);
+    if (sender.upset && !request.synchronous) {
       // Only a restart has held it up, or it may have ended well before one.
       if (!request.late || this.mayBeRepeat(request, peer)) {
-        if (outbox.mayBeEager(request.length)) return outbox.cutShort(request, undefined);
-        if (atOnce) return this.around.timers.create(() => this.check(request)).start(0);
+        if (sender.mayBeEager(request.length)) return sender.cutShort(request, undefined);
+        if (atOnce) return this.around.timers.create(() => this.checkSend(request, false)).start(0);
       } else if (this.around.incarnation > 0 && !peers.callRoll(() => this.checkAll())) return;
     }
     const error = this.left(
       `rank ${peer.rank} has finished without receiving a message with tag ${request.tag}`,
     );
     recordFailedSend(this.journal, request, error, atOnce);
-    outbox.cutShort(request, error);
+    sender.cutShort(request, error);
   }
 
   /** A send that succeeds logs nothing. So it fails only if no peer and no output shows an earlier incarnation beyond it. */
-  private mayBeRepeat({ call, context, number }: LoggedRequest, { seen }: Peer): boolean {
+  private mayBeRepeat({ call, context, ordinal }: LoggedSend, { seen }: Correspondent): boolean {
     const { journal } = this;
-    if (seen.get(laneOf(context))?.has(number)) return true;
+    if (seen.get(flowOf(context))?.has(ordinal)) return true;
     return (call || journal.clock) <= journal.printedBefore || this.peers.behind;
   }
 
   /** Whether something that this rank has sent to itself has yet to arrive. */
   private ownMessageIsDue(): boolean {
-    const { inbox, outbox } = this.peers.of(this.around.rank);
-    return [...outbox.log.lanes.values()].some(({ id, next }) => inbox.lane(id).next < next);
+    const { arrivals, sender } = this.peers.of(this.around.rank);
+    return [...sender.log.flows.values()].some(({ id, next }) => arrivals.flow(id).next < next);
   }
 
-  private sendersTo({ peer, context }: LoggedRequest): readonly number[] {
+  private sendersTo({ peer, context }: Request): readonly number[] {
     if (peer !== ANY_SOURCE) return [peer];
     const { rank, size } = this.around;
     const ranks = this.peers.members.get(context);

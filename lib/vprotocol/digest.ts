@@ -1,4 +1,8 @@
-// A message's stamp is a digest of it and of every earlier message in its lane, so one stamp vouches for them all.
+// A message's stamp is a digest of it and of every earlier message in its flow, so one stamp vouches for them all.
+import type { Convertor } from '../data/convertor.js';
+import { repeatableLength } from '../values/format.js';
+import { fromMessage } from '../values/message.js';
+import type { Surroundings } from './surroundings.js';
 
 /** One step of a hash. For a given word it is a bijection, so a difference between two sums never fades. */
 export function mix(sum: number, word: number): number {
@@ -12,28 +16,45 @@ export function stampOf(chain: number, synchronous: boolean): number {
 }
 
 /**
- * A lane is a series of messages from one rank to another that is the same in every run. The program's own sends
+ * A flow is a series of messages from one rank to another that is the same in every run. The program's own sends
  * make one. Collectives send from inside progress, in no fixed order with those, so each of their contexts makes another.
  */
-export function laneOf(context: number): number {
+export function flowOf(context: number): number {
   return context & 1 ? context : 0;
 }
 
 /** Names a message among all those to, or all those from, other ranks. */
 export function keyOf(peer: number, context: number, number: number): string {
-  return `${peer}:${laneOf(context)}:${number}`;
+  return `${peer}:${flowOf(context)}:${number}`;
 }
 
-/** A message up to this long is summed in JavaScript, since a native call would cost more. */
-export const SHORT_BYTES = 128;
+export function isSynchronous(stamp: number): boolean {
+  return (stamp & 1) === 1;
+}
 
-export function shortSum(bytes: Uint8Array, offset: number, length: number): number {
-  const end = offset + length;
+/** A digest of one message. Equal values have equal digests, though the stacks of their errors may differ. */
+export function digestOf(
+  data: Convertor,
+  context: number,
+  tag: number,
+  signature: number,
+  around: Pick<Surroundings, 'checksum'>,
+): number {
+  const { parts, length } = data;
   let sum = 0;
-  let at = offset;
-  for (; at + 4 <= end; at += 4) {
-    sum = mix(sum, bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24));
+  if (parts !== undefined) {
+    fromMessage(parts).forEach((bytes, index) => {
+      const count = index === 0 ? repeatableLength(bytes) : bytes.length;
+      sum = mix(around.checksum(sum, bytes, 0, count), count);
+    });
+  } else if (data.scatter === undefined) {
+    sum = mix(around.checksum(0, data.bytes, 0, length), length);
+  } else {
+    for (let at = 0, span; at < length; at += span.length) {
+      span = data.spanAt(at, length - at);
+      sum = around.checksum(sum, span.bytes, span.offset, span.length);
+    }
+    sum = mix(sum, length);
   }
-  for (; at < end; at++) sum = mix(sum, bytes[at]);
-  return sum;
+  return mix(mix(mix(sum, context), tag), signature);
 }

@@ -4,9 +4,9 @@ import { NO_BYTES } from '../base/bytes.js';
 export const enum EventKind {
   /** Up to this call, every test with no event of its own missed, and no unlogged promise settled. */
   Reached,
-  /** A receive took a message: its source and its stamp. */
+  /** A receive took a message: its source and its ordinal. */
   Matched,
-  /** A probe saw a message: its source, stamp, tag, length and signature. */
+  /** A probe saw a message: its source, ordinal, tag and length. */
   Probed,
   /** A test succeeded: the indexes that it gave. */
   Tested,

@@ -3,7 +3,7 @@ import { deserialize, serialize } from 'node:v8';
 import { HawserError } from '../base/errors.js';
 import { EventKind, type LoggedEvent } from './events.js';
 import { type Journal, NO_VALUES } from './journal.js';
-import type { LoggedRequest } from './logged-request.js';
+import type { LoggedSend } from './logged-send.js';
 
 function bytesOf({ code, message }: HawserError): Uint8Array {
   return serialize([code, message]);
@@ -23,13 +23,13 @@ export function recordGivingUp(journal: Journal, call: number, reason: unknown):
 
 export function recordFailedSend(
   journal: Journal,
-  send: LoggedRequest,
+  send: LoggedSend,
   error: HawserError,
   atOnce: boolean,
 ): void {
-  const { call, peer, context, number } = send;
+  const { call, peer, context, ordinal } = send;
   if (call !== 0) journal.record(EventKind.Failed, call, [Number(atOnce)], bytesOf(error));
-  else journal.record(EventKind.Undelivered, journal.clock, [peer, context, number], bytesOf(error));
+  else journal.record(EventKind.Undelivered, journal.clock, [peer, context, ordinal], bytesOf(error));
 }
 
 export function errorOf({ bytes }: LoggedEvent): HawserError {

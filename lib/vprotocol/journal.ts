@@ -92,6 +92,12 @@ export class Journal {
     return next !== undefined && next.values[0] <= this.clock ? next : undefined;
   }
 
+  takeUndelivered(key: string): LoggedEvent | undefined {
+    const event = this.undelivered.get(key);
+    this.undelivered.delete(key);
+    return event;
+  }
+
   passSettlement(): void {
     this.settlements.pop();
   }

@@ -1,5 +1,5 @@
 import type { Timer } from '../base/timers.js';
-import { ENVELOPE_COST } from '../pml/wire.js';
+import { Limit } from '../pml/wire.js';
 import type { Surroundings } from './surroundings.js';
 
 /** Long enough for a receiver that is merely behind to make a loan needless. */
@@ -61,5 +61,5 @@ export class Loans<Send extends { readonly length: number }> {
 }
 
 function costOf({ length }: { readonly length: number }): number {
-  return length + ENVELOPE_COST;
+  return length + Limit.EnvelopeCost;
 }

@@ -23,11 +23,11 @@ export class LoggedValues {
   logged(source: () => unknown): unknown {
     if (this.inSource) return source();
     const { journal } = this;
-    const fate = journal.count('logged()', EventKind.Value);
+    const determinant = journal.count('logged()', EventKind.Value);
     const call = journal.clock;
-    if (fate !== undefined) {
-      const bytes = new Uint8Array(fate.bytes);
-      return fate.values[0] ? this.awaited((settle) => settle(bytes)) : reveal(bytes);
+    if (determinant !== undefined) {
+      const bytes = new Uint8Array(determinant.bytes);
+      return determinant.values[0] ? this.awaited((settle) => settle(bytes)) : reveal(bytes);
     }
 
     const outcome = this.attempt(source);

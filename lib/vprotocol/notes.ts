@@ -1,11 +1,11 @@
 // The vprotocol's own messages, which travel in negative contexts.
-import { NO_BYTES } from '../base/bytes.js';
-import { BUFFER_SIGNATURE, type Pml, type Request, SendMode } from '../pml/pml.js';
+import { convertorOf, NO_DATA } from '../data/convertor.js';
+import { BUFFER_SIGNATURE, type Pml, SendMode } from '../pml/pml.js';
 import { NumberSet } from './number-set.js';
 
-/** An envelope alone, which takes its place in the order: the next `stamp` messages of lane `tag` will not come. */
+/** An envelope alone, which takes its place in the order: the next `stamp` messages of flow `tag` will not come. */
 export const SKIP_CONTEXT = -1;
-/** A set of message numbers for each lane. The tag is a NoteKind. */
+/** A set of message numbers for each flow. The tag is a NoteKind. */
 export const NOTE_CONTEXT = -2;
 
 export const enum NoteKind {
@@ -17,7 +17,7 @@ export const enum NoteKind {
   Ask,
   /** It has, everything that it sent you is ahead of this, and it took these of yours. */
   Finished,
-  /** My checkpoint has done with these lanes, and so has yours: forget them. */
+  /** My checkpoint has done with these flows, and so has yours: forget them. */
   Retired,
 }
 
@@ -25,34 +25,24 @@ export type Note = Map<number, NumberSet>;
 
 const MAX_SKIP = 0x7fffffff;
 
-/** Calls back, perhaps at once, and releases the request. */
-export function whenOver(pml: Pml, request: Request, then?: (request: Request) => void): void {
-  const end = (): void => {
-    then?.(request);
-    pml.release(request);
-  };
-  if (request.done) end();
-  else request.onDone = end;
-}
-
-export function sendSkip(pml: Pml, peer: number, lane: number, count: number): void {
+export function sendSkip(pml: Pml, peer: number, flow: number, count: number): void {
   for (let left = count; left > 0; left -= MAX_SKIP) {
     const step = Math.min(left, MAX_SKIP);
-    whenOver(pml, pml.send(NO_BYTES, peer, SKIP_CONTEXT, lane, SendMode.Standard, BUFFER_SIGNATURE, step));
+    pml.send(NO_DATA, peer, SKIP_CONTEXT, flow, BUFFER_SIGNATURE, SendMode.Standard, step);
   }
 }
 
 /** Calls back once the peer, from inside its progress, has seen everything sent before. */
 export function sendPing(pml: Pml, peer: number, then: () => void): void {
-  whenOver(pml, pml.send(NO_BYTES, peer, SKIP_CONTEXT, 0, SendMode.Synchronous, BUFFER_SIGNATURE, 0), then);
+  pml.send(NO_DATA, peer, SKIP_CONTEXT, 0, BUFFER_SIGNATURE, SendMode.Synchronous, 0)!.whenDone(then);
 }
 
-/** A note is 64-bit floats: for each lane, its id, a count, and that many bounds. */
+/** A note is 64-bit floats: for each flow, its id, a count, and that many bounds. */
 export function sendNote(pml: Pml, peer: number, kind: NoteKind, note: Note): void {
   const words = Float64Array.from(
-    [...note].flatMap(([lane, { bounds }]) => [lane, bounds.length, ...bounds]),
+    [...note].flatMap(([flow, { bounds }]) => [flow, bounds.length, ...bounds]),
   );
-  whenOver(pml, pml.send(words, peer, NOTE_CONTEXT, kind, SendMode.Standard, BUFFER_SIGNATURE, 0));
+  pml.send(convertorOf(words), peer, NOTE_CONTEXT, kind, BUFFER_SIGNATURE, SendMode.Standard, 0);
 }
 
 /** Undefined if the bytes are no note. */

@@ -1,15 +1,14 @@
-import { Contiguous, Parts, type Payload } from '../data/convertor.js';
+import type { Convertor } from '../data/convertor.js';
 import { type Blocks, Page } from './blocks.js';
-import { laneOf, mix, shortSum, stampOf } from './digest.js';
+import { flowOf } from './digest.js';
 import { NumberSet } from './number-set.js';
-import { type Entry, type LaneRange, Segment, SegmentReader } from './segment.js';
-import type { Surroundings } from './surroundings.js';
+import { type Entry, type FlowRange, Segment, SegmentReader } from './segment.js';
 
 /** The unit in which the log is freed. */
 const SEGMENT_BLOCKS = 16;
 
-/** The sending end of a lane. */
-export class Lane {
+/** The sending end of a flow. */
+export class SendFlow {
   /** The number of the next message. */
   next: number = 0;
   chain: number = 0;
@@ -25,30 +24,23 @@ export class Lane {
 
 /** A payload log in a checkpoint. Its blocks follow as records of their own. */
 export interface SavedLog {
-  readonly lanes: readonly { id: number; next: number; chain: number; covered: number[] }[];
-  readonly segments: readonly { blocks: number; entries: number; ranges: readonly LaneRange[] }[];
+  readonly flows: readonly { id: number; next: number; chain: number; covered: number[] }[];
+  readonly segments: readonly { blocks: number; entries: number; ranges: readonly FlowRange[] }[];
 }
 
 /** The messages sent to one peer that it could need again, and a cursor for sending them. */
 export class PayloadLog {
-  readonly lanes: Map<number, Lane> = new Map();
-  /** The lanes that `retire` has dropped, until the peer is told. */
+  readonly flows: Map<number, SendFlow> = new Map();
+  /** The flows that `retire` has dropped, until the peer is told. */
   readonly retired: number[] = [];
-  // Of the message last appended. The digest stands for it alone.
-  length: number = 0;
-  digest: number = 0;
 
   /** The last is open, and the rest are sealed. */
   private segments: Segment[];
   private reader: SegmentReader | undefined = undefined;
   private readerIndex: number = 0;
-  private lastLane: Lane | undefined = undefined;
-  private readonly source: Contiguous = new Contiguous();
+  private lastFlow: SendFlow | undefined = undefined;
 
-  constructor(
-    private readonly blocks: Blocks,
-    private readonly around: Pick<Surroundings, 'checksum' | 'valueDigest'>,
-  ) {
+  constructor(private readonly blocks: Blocks) {
     this.segments = [this.newSegment()];
   }
 
@@ -57,47 +49,38 @@ export class PayloadLog {
     return this.reader !== undefined;
   }
 
-  lane(id: number): Lane {
-    if (this.lastLane?.id === id) return this.lastLane;
-    let lane = this.lanes.get(id);
-    if (lane === undefined) this.lanes.set(id, (lane = new Lane(id)));
-    return (this.lastLane = lane);
+  flow(id: number): SendFlow {
+    if (this.lastFlow?.id === id) return this.lastFlow;
+    let flow = this.flows.get(id);
+    if (flow === undefined) this.flows.set(id, (flow = new SendFlow(id)));
+    return (this.lastFlow = flow);
   }
 
-  /** Logs the lane's next message, and gives its stamp. */
-  append(lane: Lane, data: Payload, context: number, tag: number, signature: number, sync: boolean): number {
-    const source = this.source.bind(data, this.blocks.views);
-    const parts = data instanceof Parts ? data : undefined;
-    const segment = this.segments[this.segments.length - 1];
-    const bytesSum = segment.write(source, parts, context, tag, signature, lane.next++);
-    // Equal values may differ in their bytes, and even in their length.
-    const content =
-      parts === undefined ? mix(bytesSum, source.length) : this.around.valueDigest(parts, signature);
-    this.length = source.length;
-    const stamp = stampOf(this.chain(lane, content, context, tag, signature), sync);
-    segment.stamp(stamp);
-    this.source.unbind();
-    if (segment.blocks.length >= SEGMENT_BLOCKS) this.seal();
-    return stamp;
-  }
-
-  /** The first half of `append` for a short standard send, which can then leave before it is copied. */
-  stampShort(lane: Lane, bytes: Uint8Array, context: number, tag: number, signature: number): number {
-    const content = mix(shortSum(bytes, 0, bytes.length), bytes.length);
-    return stampOf(this.chain(lane, content, context, tag, signature), false);
-  }
-
-  appendShort(
-    lane: Lane,
-    bytes: Uint8Array,
+  /** Logs the flow's next message. */
+  append(
+    flow: SendFlow,
+    data: Convertor,
     context: number,
     tag: number,
     signature: number,
     stamp: number,
   ): void {
     const segment = this.segments[this.segments.length - 1];
-    segment.writeShort(bytes, context, tag, signature, lane.next++, stamp);
+    segment.write(data, context, tag, signature, stamp, flow.next++);
     if (segment.blocks.length >= SEGMENT_BLOCKS) this.seal();
+  }
+
+  /** Undefined if it has been freed. */
+  find(flow: number, number: number): Entry | undefined {
+    const spans = (range: FlowRange): boolean =>
+      range.flow === flow && range.from <= number && number < range.to;
+    const reader = new SegmentReader(
+      this.segments.find(({ ranges }) => ranges.some(spans)) ?? this.segments.at(-1)!,
+    );
+    let entry;
+    do entry = reader.next();
+    while (entry !== undefined && (entry.number !== number || flowOf(entry.context) !== flow));
+    return entry;
   }
 
   rewind(): void {
@@ -131,30 +114,25 @@ export class PayloadLog {
     this.readerIndex = kept.length;
   }
 
-  /** Drops the lanes of closed contexts that the peer has covered. Call only for a checkpoint: no replay of it sends in them. */
-  retire(isOpen: (lane: number) => boolean): void {
+  /** Drops the flows of closed contexts that the peer has covered. Call only for a checkpoint: no replay of it sends in them. */
+  retire(isOpen: (flow: number) => boolean): void {
     if (this.reading) return;
-    const done = [...this.lanes.values()].filter(
+    const done = [...this.flows.values()].filter(
       ({ id, next, covered }) => !isOpen(id) && next > 0 && covered.countIn(0, next) === next,
     );
     if (done.length > 0) this.collect();
     for (const { id } of done) {
-      this.lanes.delete(id);
+      this.flows.delete(id);
       this.retired.push(id);
     }
-    this.lastLane = undefined;
-  }
-
-  clear(): void {
-    for (const segment of this.segments) segment.free();
-    this.segments = [this.newSegment()];
+    this.lastFlow = undefined;
   }
 
   /** `records` gives the rest, and must follow at once. */
   save(): SavedLog {
     this.collect();
     return {
-      lanes: Array.from(this.lanes.values(), ({ id, next, chain, covered }) => {
+      flows: Array.from(this.flows.values(), ({ id, next, chain, covered }) => {
         return { id, next, chain, covered: covered.bounds };
       }),
       segments: this.segments.slice(0, -1).map(({ blocks, entries, ranges }) => {
@@ -173,8 +151,8 @@ export class PayloadLog {
   }
 
   load(saved: SavedLog, nextRecord: () => Uint8Array): void {
-    for (const { id, next, chain, covered } of saved.lanes) {
-      Object.assign(this.lane(id), { next, chain, sealed: next }).covered.addAll(covered);
+    for (const { id, next, chain, covered } of saved.flows) {
+      Object.assign(this.flow(id), { next, chain, sealed: next }).covered.addAll(covered);
     }
     this.segments = saved.segments.map(({ blocks, entries, ranges }) => {
       const segment = Object.assign(this.newSegment(), { entries, ranges });
@@ -190,22 +168,17 @@ export class PayloadLog {
     this.segments.push(this.newSegment());
   }
 
-  private chain(lane: Lane, content: number, context: number, tag: number, signature: number): number {
-    this.digest = mix(mix(mix(content, context), tag), signature);
-    return (lane.chain = mix(lane.chain + 1, this.digest));
-  }
-
   private newSegment(): Segment {
-    return new Segment(this.blocks, this.around.checksum);
+    return new Segment(this.blocks);
   }
 
   private seal(): void {
     const segment = this.segments[this.segments.length - 1];
     if (segment.entries === 0) return;
-    const ranges: LaneRange[] = [];
-    for (const lane of this.lanes.values()) {
-      if (lane.sealed < lane.next) ranges.push({ lane: lane.id, from: lane.sealed, to: lane.next });
-      lane.sealed = lane.next;
+    const ranges: FlowRange[] = [];
+    for (const flow of this.flows.values()) {
+      if (flow.sealed < flow.next) ranges.push({ flow: flow.id, from: flow.sealed, to: flow.next });
+      flow.sealed = flow.next;
     }
     segment.seal(ranges);
     this.segments.push(this.newSegment());
@@ -220,8 +193,8 @@ export class PayloadLog {
     return kept;
   }
 
-  private wantedIn({ lane, from, to }: LaneRange): number {
-    return to - from - this.lane(lane).covered.countIn(from, to);
+  private wantedIn({ flow, from, to }: FlowRange): number {
+    return to - from - this.flow(flow).covered.countIn(from, to);
   }
 
   private compacted(segment: Segment): Segment {
@@ -229,10 +202,8 @@ export class PayloadLog {
     const reader = new SegmentReader(segment);
     for (let entry; (entry = reader.next());) {
       const { data, context, tag, signature, number } = entry;
-      if (this.lane(laneOf(context)).covered.has(number)) continue;
-      const parts = data instanceof Parts ? data : undefined;
-      smaller.write(new Contiguous().bind(data), parts, context, tag, signature, number);
-      smaller.stamp(entry.stamp);
+      if (this.flow(flowOf(context)).covered.has(number)) continue;
+      smaller.write(data, context, tag, signature, entry.stamp, number);
     }
     smaller.seal(segment.ranges.filter((range) => this.wantedIn(range) > 0));
     return smaller;

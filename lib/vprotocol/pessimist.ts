@@ -1,10 +1,12 @@
 import { HawserError } from '../base/errors.js';
+import type { Choices } from '../engine/choices.js';
 import type { Engine } from '../engine/engine.js';
-import { Operation } from '../pml/operation.js';
+import { allDone, DONE, Operation } from '../pml/operation.js';
 import type { Pml } from '../pml/pml.js';
 import { Checkpoints } from './checkpoints.js';
+import { Deliveries } from './deliveries.js';
 import { Journal } from './journal.js';
-import { type LoggedRequest, Role } from './logged-request.js';
+
 import { LoggedValues } from './logged-values.js';
 import { PessimistPml } from './pessimist-pml.js';
 import { Settler } from './settler.js';
@@ -18,6 +20,7 @@ import { Turns } from './turns.js';
 export class Pessimist {
   readonly pml: PessimistPml;
   readonly engine: Engine;
+  readonly choices: Choices;
   readonly turns: Turns;
 
   private readonly journal: Journal;
@@ -33,18 +36,22 @@ export class Pessimist {
     const journal = (this.journal = new Journal(around));
     const settler = (this.settler = new Settler(journal, engine, around));
     const pml = (this.pml = new PessimistPml(inner, engine, journal, settler, around, () => this.describe()));
+    this.choices = new Deliveries(engine, journal, settler);
     this.turns = new Turns(journal);
     this.checkpoints = new Checkpoints(pml, journal, around);
     this.values = new LoggedValues(around, journal, settler);
     this.engine = {
       poll: () => engine.poll(),
+      foundNothing: () => engine.foundNothing(),
+      linger: (operation) => engine.linger(operation),
       started: () => engine.started(),
+      resolved: (value) => settler.promise(DONE, () => value),
       block: (operation, timeoutMs) => {
-        if (timeoutMs !== undefined) pml.mayGiveUp(operation);
+        if (timeoutMs !== undefined) pml.receives.mayGiveUp(operation);
         return engine.block(operation, timeoutMs);
       },
       promise: (operation, finish, mayGiveUp) => {
-        if (mayGiveUp) pml.mayGiveUp(operation);
+        if (mayGiveUp) pml.receives.mayGiveUp(operation);
         return settler.promise(operation, finish);
       },
     };
@@ -61,8 +68,7 @@ export class Pessimist {
     departures.leaving.delete(rank);
     const peer = peers.known.get(rank);
     if (peer === undefined) return resetTransport();
-    const sends = this.unfinishedSends().filter((send) => send.peer === rank && send.inner !== undefined);
-    peers.restarted(peer, sends, resetTransport);
+    peers.restarted(peer, resetTransport);
     departures.checkAll();
   }
 
@@ -96,19 +102,14 @@ export class Pessimist {
     const { journal, pml } = this;
     if (this.checkpoints.unclaimed) journal.diverged('it finished without calling restore()');
     const message = `rank ${this.around.rank}: this rank finalized while the receive was waiting`;
-    for (const request of pml.requests.toArray()) {
-      if (request.role !== Role.Free && !request.done)
+    for (const request of [...this.around.posted(), ...this.settler.withdrawals.values()]) {
+      if (request !== undefined && request.context >= 0)
         pml.cancel(request, new HawserError('HAWSER_FINALIZED', message));
     }
     journal.flush();
     pml.peers.finish();
     pml.departures.checkAll();
-    const drained = new Operation();
-    const sends = this.unfinishedSends();
-    let left = sends.length;
-    for (const send of sends) send.watch(() => --left === 0 && drained.complete());
-    if (left === 0) drained.complete();
-    return drained;
+    return allDone(pml.peers.unfinishedSends());
   }
 
   /** Call when the program has nothing more to run. The result is done once a replay that strayed would have been caught. */
@@ -134,14 +135,8 @@ export class Pessimist {
     };
   }
 
-  private unfinishedSends(): LoggedRequest[] {
-    return this.pml.requests.toArray().filter((request) => request.role === Role.Send && !request.done);
-  }
-
   private checkIdle(call: string): void {
-    // A buffered send is the only one that has a callback but no promise. The program has no request for it.
-    const active = this.pml.requests.toArray().some(({ role, onDone }) => !(role === Role.Send && onDone));
-    if (!active && this.settler.outstanding === 0 && !this.turns.busy) return;
+    if (this.around.activeRequests() === 0 && this.settler.outstanding === 0 && !this.turns.busy) return;
     const message = `rank ${this.around.rank}: ${call} is refused while a request is active: wait for it, or cancel it`;
     throw new HawserError('HAWSER_INVALID_STATE', message);
   }
@@ -149,7 +144,7 @@ export class Pessimist {
   private describe(): string {
     const { journal, around } = this;
     const { blocks, known } = this.pml.peers;
-    const behind = [...known.values()].filter(({ outbox }) => outbox.log.reading).map(({ rank }) => rank);
+    const behind = [...known.values()].filter(({ sender }) => sender.log.reading).map(({ rank }) => rank);
     return [
       `recovery: ${around.incarnation} restarts, ${journal.replaying ? 'replaying' : 'live'} at call ${journal.clock}`,
       `  ${journal.loggedEvents} events logged and ${this.checkpoints.saved} checkpoints saved by this process`,

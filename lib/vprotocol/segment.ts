@@ -1,9 +1,7 @@
 // A run of logged messages, laid end to end over blocks.
-import { copyBytes } from '../base/bytes.js';
-import { type Convertor, Parts } from '../data/convertor.js';
+import { viewsOf } from '../base/bytes.js';
+import { type Convertor, convertorOf, convertorOfParts } from '../data/convertor.js';
 import { type Block, BLOCK_BYTES, type Blocks, Page } from './blocks.js';
-import { SHORT_BYTES, shortSum } from './digest.js';
-import type { Surroundings } from './surroundings.js';
 
 // An entry starts on a multiple of 8: four 32-bit words (context, tag, signature, stamp), two floats (number
 // and length), and then the bytes. Parts have -1 - their count for a length, and then a float for the length of each.
@@ -13,24 +11,21 @@ const PADDING = -1;
 /** In place of a context: a stamp and the bytes follow, and the rest is as in the last entry, with the next number. */
 const LIKE_THE_LAST = -2;
 const BRIEF_BYTES = 8;
-/** Wider than any one view of the bytes needs to be. */
-const VIEW_BYTES = 2 ** 30;
 
 export interface Entry {
   readonly context: number;
   readonly tag: number;
   readonly signature: number;
   readonly stamp: number;
-  /** Its place in its lane. */
+  /** Its place in its flow. */
   readonly number: number;
-  readonly length: number;
   /** A copy, which outlives the log's. */
-  readonly data: ArrayBuffer | Parts;
+  readonly data: Convertor;
 }
 
-/** The numbers of one lane that a segment spans. Those that it lacks are covered. */
-export interface LaneRange {
-  readonly lane: number;
+/** The numbers of one flow that a segment spans. Those that it lacks are covered. */
+export interface FlowRange {
+  readonly flow: number;
   readonly from: number;
   readonly to: number;
 }
@@ -41,96 +36,55 @@ export class Segment {
   /** Bytes of the last block. */
   used: number = BLOCK_BYTES;
   /** Set when it is sealed. */
-  ranges: readonly LaneRange[] = [];
+  ranges: readonly FlowRange[] = [];
   /** The last block, until the segment is sealed. */
   private page: Page | undefined = undefined;
-  /** The last entry, if `writeShort` wrote it. Otherwise the length is negative. */
-  private readonly last = { context: 0, tag: 0, signature: 0, length: -1 };
-  // Where the entry being written starts. That page stays in memory until it has its stamp.
-  private headerBlock: number = -1;
-  private headerAt: number = 0;
+  /** The last entry, unless it was in parts. The length is then negative. */
+  private readonly last = { context: 0, tag: 0, signature: 0, number: 0, length: -1 };
 
-  constructor(
-    readonly store: Blocks,
-    private readonly checksum: Surroundings['checksum'],
-  ) {}
+  constructor(readonly store: Blocks) {}
 
-  /** Copies a message in, and gives the sum of its bytes. `stamp` must follow. */
+  /** Copies a message in. */
   write(
-    source: Convertor,
-    parts: Parts | undefined,
+    data: Convertor,
     context: number,
     tag: number,
     signature: number,
-    number: number,
-  ): number {
-    const { length } = source;
-    const tableBytes = parts === undefined ? 0 : 8 * parts.arrays.length;
-    const page = this.writeHeader(
-      tableBytes + (length <= SHORT_BYTES ? length : 0),
-      context,
-      tag,
-      signature,
-      number,
-      length,
-    );
-    this.last.length = -1;
-    this.headerBlock = this.blocks.length - 1;
-    this.headerAt = this.used - HEADER_BYTES;
-    if (parts !== undefined) {
-      page.numbers[(this.used >> 3) - 1] = -1 - parts.arrays.length;
-      page.numbers.set(
-        parts.arrays.map((array) => array.length),
-        this.used >> 3,
-      );
-      this.used += tableBytes;
-    }
-    if (length > SHORT_BYTES) return this.copyLong(source);
-    const start = this.used;
-    source.pack(0, page.bytes, start, length);
-    this.used = padded(start + length);
-    return shortSum(page.bytes, start, length);
-  }
-
-  /** Both `write` and `stamp`, for a short message whose stamp is known. */
-  writeShort(
-    bytes: Uint8Array,
-    context: number,
-    tag: number,
-    signature: number,
-    number: number,
     stamp: number,
+    number: number,
   ): void {
-    const { length } = bytes;
     const { last } = this;
+    const { length, parts } = data;
     const alike =
-      length === last.length && tag === last.tag && context === last.context && signature === last.signature;
-    let page = this.page!;
-    if (alike && this.used + BRIEF_BYTES + length <= BLOCK_BYTES) {
-      page.words[this.used >> 2] = LIKE_THE_LAST;
-      page.words[(this.used >> 2) + 1] = stamp;
+      length === last.length &&
+      number === last.number + 1 &&
+      tag === last.tag &&
+      context === last.context &&
+      signature === last.signature;
+    if (alike && parts === undefined && this.used + BRIEF_BYTES <= BLOCK_BYTES) {
+      const { words } = this.page!;
+      words[this.used >> 2] = LIKE_THE_LAST;
+      words[(this.used >> 2) + 1] = stamp;
       this.used += BRIEF_BYTES;
-      this.entries++;
-    } else {
-      page = this.writeHeader(length, context, tag, signature, number, length);
-      page.words[((this.used - HEADER_BYTES) >> 2) + 3] = stamp;
-      last.context = context;
-      last.tag = tag;
-      last.signature = signature;
-      last.length = length;
+    } else this.writeHeader(data, context, tag, signature, stamp, number);
+    last.number = number;
+    this.entries++;
+    for (let done = 0; done < length;) {
+      if (this.used === BLOCK_BYTES) this.addBlock();
+      const count = Math.min(length - done, BLOCK_BYTES - this.used);
+      data.pack(done, this.page!.bytes, this.used, count);
+      this.used += count;
+      done += count;
     }
-    copyBytes(bytes, 0, page.bytes, this.used, length);
-    this.used = padded(this.used + length);
+    this.used = padded(this.used);
   }
 
-  stamp(stamp: number): void {
-    const page = this.blocks[this.headerBlock] as Page;
-    page.words[(this.headerAt >> 2) + 3] = stamp;
-    if (this.headerBlock < this.blocks.length - 1) this.blocks[this.headerBlock] = this.store.keep(page);
-    this.headerBlock = -1;
+  /** Has the next entry written in full, for a reader that starts there. */
+  breakRun(): void {
+    this.last.length = -1;
   }
 
-  seal(ranges: readonly LaneRange[]): void {
+  seal(ranges: readonly FlowRange[]): void {
     this.ranges = ranges;
     this.keepLast();
   }
@@ -139,50 +93,34 @@ export class Segment {
     for (const block of this.blocks) this.store.free(block);
   }
 
-  /** @param following Bytes that must lie in the same block, after the header. */
   private writeHeader(
-    following: number,
+    { length, parts }: Convertor,
     context: number,
     tag: number,
     signature: number,
+    stamp: number,
     number: number,
-    length: number,
-  ): Page {
-    if (this.used + HEADER_BYTES + following > BLOCK_BYTES) {
+  ): void {
+    const count = parts === undefined ? 0 : parts.length;
+    if (this.used + HEADER_BYTES + 8 * count > BLOCK_BYTES) {
       if (this.used < BLOCK_BYTES) this.page!.words[this.used >> 2] = PADDING;
       this.addBlock();
     }
-    const page = this.page!;
-    const { words, numbers } = page;
-    const at = this.used;
-    words[at >> 2] = context;
-    words[(at >> 2) + 1] = tag;
-    words[(at >> 2) + 2] = signature;
+    const { words, numbers } = this.page!;
+    const { used: at, last } = this;
+    words[at >> 2] = last.context = context;
+    words[(at >> 2) + 1] = last.tag = tag;
+    words[(at >> 2) + 2] = last.signature = signature;
+    words[(at >> 2) + 3] = stamp;
     numbers[(at >> 3) + 2] = number;
-    numbers[(at >> 3) + 3] = length;
-    this.used = at + HEADER_BYTES;
-    this.entries++;
-    return page;
-  }
-
-  private copyLong(source: Convertor): number {
-    let sum = 0;
-    for (let done = 0; done < source.length;) {
-      if (this.used === BLOCK_BYTES) this.addBlock();
-      const { bytes } = this.page!;
-      const count = Math.min(source.length - done, BLOCK_BYTES - this.used);
-      source.pack(done, bytes, this.used, count);
-      sum = this.checksum(sum, bytes, this.used, count);
-      this.used += count;
-      done += count;
-    }
-    this.used = padded(this.used);
-    return sum;
+    numbers[(at >> 3) + 3] = last.length = parts === undefined ? length : -1 - count;
+    for (let index = 0; index < count; index++) numbers[(at >> 3) + 4 + index] = parts![index].length;
+    this.used = at + HEADER_BYTES + 8 * count;
   }
 
   private keepLast(): void {
     const last = this.blocks.length - 1;
-    if (last >= 0 && last !== this.headerBlock) this.blocks[last] = this.store.keep(this.page!);
+    if (last >= 0) this.blocks[last] = this.store.keep(this.page!);
   }
 
   private addBlock(): void {
@@ -205,6 +143,7 @@ export class SegmentReader {
 
   /** Passes over everything written so far. */
   toEnd(): void {
+    this.segment.breakRun();
     this.entry = this.segment.entries;
     this.block = this.segment.blocks.length - 1;
     this.at = this.segment.used;
@@ -219,34 +158,26 @@ export class SegmentReader {
     const float = this.at >> 3;
     if (words[word] === LIKE_THE_LAST) {
       const last = this.last!;
-      const start = this.at + BRIEF_BYTES;
-      this.at = padded(start + last.length);
-      const data = words.buffer.slice(start, start + last.length) as ArrayBuffer;
-      return (this.last = { ...last, stamp: words[word + 1], number: last.number + 1, data });
+      const stamp = words[word + 1];
+      this.at += BRIEF_BYTES;
+      return (this.last = { ...last, stamp, number: last.number + 1, data: this.readData(last.data.length) });
     }
+    const [context, tag, signature, stamp] = words.subarray(word, word + 4);
+    const number = numbers[float + 2];
     const size = numbers[float + 3];
     const lengths = size < 0 ? [...numbers.subarray(float + 4, float + 3 - size)] : undefined;
-    const length = lengths?.reduce((sum, part) => sum + part, 0) ?? size;
-    const data = lengths ? new Parts(lengths.map((part) => new Uint8Array(part))) : new ArrayBuffer(length);
-    const entry: Entry = {
-      context: words[word],
-      tag: words[word + 1],
-      signature: words[word + 2],
-      stamp: words[word + 3],
-      number: numbers[float + 2],
-      length,
-      data,
-    };
     this.at += HEADER_BYTES + 8 * (lengths?.length ?? 0);
-    if (data instanceof Parts) {
-      for (const array of data.arrays) this.fill(array);
-    } else {
-      for (let at = 0; at < length; at += VIEW_BYTES) {
-        this.fill(new Uint8Array(data, at, Math.min(VIEW_BYTES, length - at)));
-      }
-    }
+    return (this.last = { context, tag, signature, stamp, number, data: this.readData(lengths ?? size) });
+  }
+
+  private readData(size: number | readonly number[]): Convertor {
+    const buffer = typeof size === 'number' ? new ArrayBuffer(size) : undefined;
+    const arrays = buffer
+      ? viewsOf(buffer, 0, buffer.byteLength)
+      : (size as number[]).map((length) => new Uint8Array(length));
+    for (const array of arrays) this.fill(array);
     this.at = padded(this.at);
-    return (this.last = entry);
+    return buffer ? convertorOf(buffer) : convertorOfParts(arrays);
   }
 
   private fill(into: Uint8Array): void {

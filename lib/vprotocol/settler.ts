@@ -1,6 +1,7 @@
 import type { Engine } from '../engine/engine.js';
-import { type Identified, IdTable } from '../pml/id-table.js';
+import { type Identified, IdTable } from '../base/id-table.js';
 import type { Operation } from '../pml/operation.js';
+import type { Request } from '../pml/request.js';
 import { EventKind, type LoggedEvent } from './events.js';
 import type { Journal } from './journal.js';
 import type { Surroundings } from './surroundings.js';
@@ -20,7 +21,7 @@ interface Pledge extends Identified<Pledge> {
  */
 export class Settler {
   /** The withdrawals that the replay waits for the program to make again, as it may do from a timer. */
-  readonly withdrawals: Set<LoggedEvent> = new Set();
+  readonly withdrawals: Map<LoggedEvent, Request | undefined> = new Map();
 
   private readonly pledges: IdTable<Pledge> = new IdTable();
   private sole: Pledge | undefined = undefined;

@@ -1,3 +1,5 @@
+import { DONE } from '../../dist/lib/pml/operation.js';
+
 /** The `Engine` of a simulated rank. */
 export class SimEngine {
   /** While set, an awaited request is held, as by a Sync call. */
@@ -43,8 +45,18 @@ export class SimEngine {
         this.#self.wake();
       };
       if (operation.done) completed();
-      else operation.onDone = completed;
+      else operation.watch(completed);
     });
+  }
+
+  resolved(value) {
+    return this.promise(DONE, () => value);
+  }
+
+  foundNothing() {}
+
+  linger() {
+    return false;
   }
 
   started() {

@@ -30,8 +30,10 @@ export function watchInvariants(sim) {
 }
 
 function assertStaysValid({ pml }, { bytes }) {
-  if (pml.core.options.isPinned(bytes.buffer)) return;
-  const receives = pml.peers.toArray().flatMap((peer) => peer.inbox.receiving());
-  const held = receives.some(({ held, contiguous }) => held && contiguous.bytes === bytes);
-  assert(held, 'RDMA was aimed at an ordinary buffer that no call holds');
+  const receives = pml.peers.toArray().flatMap((peer) => peer.inbox.fetching.toArray());
+  const safe = receives.some(
+    ({ request: { held, data }, unpin }) =>
+      data.parts?.includes(bytes) || (data.bytes === bytes && (held || unpin)),
+  );
+  assert(safe, 'RDMA was aimed at a buffer that is neither held nor pinned');
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { PointToPoint } from '../../dist/lib/comm/point-to-point.js';
-import { testAny, testSome, waitAll, waitAny, waitSome } from '../../dist/lib/comm/wait.js';
+import { Communicator, familyOf } from '../../dist/lib/api/communicator.js';
+import { testAny, testSome, waitAll, waitAny, waitSome } from '../../dist/lib/api/wait.js';
 import { ANY_SOURCE, ANY_TAG } from '../../dist/lib/pml/pml.js';
 import { GuardedBuffer } from './buffers.js';
 import { matches } from './model.js';
@@ -20,7 +20,7 @@ export class RandomProgram {
   /** @param plan Has `actions`, `weights` by action, `lengths`, `computeMs` and `linger`. */
   constructor(world, self, { ledger, plan, random }) {
     Object.assign(this, { self, ledger, plan, random, rank: world.rank, mine: ledger.ranks[world.rank] });
-    this.comms = [world, new PointToPoint(world.stack, SECOND_CONTEXT, undefined)];
+    this.comms = [world, new Communicator(familyOf(world), { context: SECOND_CONTEXT, label: 'second' })];
   }
 
   async run() {

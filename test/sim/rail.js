@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { HEADER_BYTES, HEADER_WORDS } from '../../dist/btl/btl.js';
+import { Commit } from '../support/frames.js';
 import { expose, startTransfer } from './rdma.js';
 import { scratch } from './slab.js';
 
 const REDIAL_MS = 50;
+const COALESCING_MS = 0.5;
 
 /** One end of a simulated link. It asserts that its caller keeps the contract of `Rail`. */
 export class SimRail {
@@ -13,6 +15,9 @@ export class SimRail {
   regions = new Set();
   /** Changes when the link is cut, which loses whatever was in flight. */
   epoch = 0;
+  outlet = this;
+  words = undefined;
+  #reserved = undefined;
   #transport;
   #far = undefined;
   #outage = undefined;
@@ -31,8 +36,9 @@ export class SimRail {
     this.checkLink();
   }
 
-  send(header, payload, offset, length, more, lent) {
+  reserve(payload, offset, length) {
     assert.notEqual(this.state, 'closed', 'a forgotten rail was used');
+    assert.equal(this.#reserved, undefined, 'a frame was reserved and not committed');
     assert(length <= this.spec.maxSendSize, 'a frame is over the max send size');
     assert(length === 0 || offset + length <= payload.length, 'a payload runs past its array');
     if (this.state === 'idle') this.#connect();
@@ -42,25 +48,31 @@ export class SimRail {
     if (this.state !== 'up' || (used > 0 && used + needed > this.spec.queueBytes)) {
       this.#owesReady = true;
       this.#push();
-      return false;
+      return -1;
     }
     const room = scratch.take(HEADER_BYTES);
-    const words = new Int32Array(room.buffer, room.byteOffset, HEADER_WORDS);
-    words.set(header);
+    this.words = new Int32Array(room.buffer, room.byteOffset, HEADER_WORDS).fill(-1);
+    this.#reserved = { payload, offset, length };
+    return 0;
+  }
+
+  commit(how) {
+    const { payload, offset, length } = this.#reserved;
+    this.#reserved = undefined;
     this.#unsent.push({
-      header: words,
+      header: this.words,
       payload: scratch.copy(payload, offset, length),
       bytes: HEADER_BYTES + length,
-      loan: lent && this.spec.backlog ? payload.subarray(offset, offset + length) : undefined,
+      loan: how === Commit.Lent && this.spec.backlog ? payload.subarray(offset, offset + length) : undefined,
     });
-    if (!more) this.#push();
-    return true;
+    const coalesces = how === Commit.Soon && this.spec.backlog;
+    if (coalesces) this.clock.after(COALESCING_MS, () => this.#push());
+    else this.#push();
+    return coalesces;
   }
 
   flush() {
     this.#push();
-    if (this.#unsent.length > 0) this.#owesReady = true;
-    return this.#unsent.length === 0;
   }
 
   expose(span, access) {

@@ -1,9 +1,7 @@
 import { withFaults } from '../../dist/btl/faults/index.js';
-import { isAllocated } from '../../dist/lib/base/alloc.js';
-import { crc32c } from '../../dist/lib/base/crc.js';
+import { createWorld } from '../../dist/lib/api/communicator.js';
 import { Timers } from '../../dist/lib/base/timers.js';
-import { createWorld } from '../../dist/lib/comm/communicator.js';
-import { DrPml } from '../../dist/lib/pml/dr-pml.js';
+import { buildStack } from '../../dist/lib/runtime/build-stack.js';
 import { SimEngine } from './engine.js';
 
 const WAIT_CHECK_MS = 250;
@@ -48,28 +46,30 @@ export class SimRank {
     const timers = (this.timers = new WakingTimers(this));
     const context = { rank, incarnation, timers, settings: { faults } };
     const btls = (this.btls = sim.network.open(this).map((btl) => withFaults(btl, context)));
-    this.pml = new DrPml({
-      ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence },
-      checksum: crc32c,
-      isPinned: isAllocated,
+    const layers = buildStack({
+      ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence, synchronousSends: false },
+      hostMap: () => sim.hostMap,
       warn: (message) => this.warnings.push(message),
-      incarnationOf: (peer) => this.incarnationOf(peer),
+      incarnationOf: (peer) => (peer === rank ? incarnation : this.incarnationOf(peer)),
+      isRestarting: () => false,
+      engineFor: () => (this.engine = new SimEngine(this)),
+      ...this.extras(),
     });
-    this.engine = new SimEngine(this);
-    for (const btl of btls) btl.start(this.pml.sink);
+    Object.assign(this, {
+      stack: layers.stack,
+      pml: layers.pml,
+      protocol: layers.protocol,
+      comm: createWorld(layers.stack),
+    });
     this.#waitCheck = timers.create(() => {
       this.pml.checkWaits(false);
       this.#waitCheck.start(WAIT_CHECK_MS);
     });
-    const { pml, engine } = this.wrap({ pml: this.pml, engine: this.engine });
-    const hostMap = () => sim.hostMap;
-    this.stack = { rank, size, pml, engine, timers, synchronousSends: false, hostMap, finalized: false };
-    this.comm = createWorld(this.stack);
   }
 
-  /** Gives the PML and the engine that the program sees. */
-  wrap(layers) {
-    return layers;
+  /** What a subclass adds to the stack's environment. */
+  extras() {
+    return {};
   }
 
   /** As last heard from the launcher. */
@@ -105,7 +105,8 @@ export class SimRank {
 
   /** Makes a promise-form call that holds its buffer, or that of `handle`, as the Sync form would. */
   holding(call, handle) {
-    if (handle?.current.request) handle.current.request.held = true;
+    const request = (handle?.current ?? handle)?.request;
+    if (request) request.held = true;
     this.engine.holding = true;
     try {
       return call();

@@ -14,15 +14,15 @@ export const Word = {
   Length: 9,
 };
 export const KINDS = [
-  ...[undefined, 'Eager', 'Rendezvous', 'WantFragments', 'WantPut', 'WantVouch', 'RangeDone', 'Fragment'],
-  ...['Abort', 'Finished', 'Void', 'Credit', 'Goodbye', 'Bundle', 'Probe', 'Ack'],
+  ...[undefined, 'Eager', 'Rts', 'Cts', 'CtsPut', 'VouchRequest', 'RangeDone', 'Fragment'],
+  ...['Abort', 'Fin', 'Void', 'Credit', 'Goodbye', 'AckRequest', 'Ack'],
 ];
 
 export function readFrame({ header }) {
   const word = header[Word.Kind];
   const kind = KINDS[word & 0xff];
   const [vfrag, index] = [header[Word.Vfrag], (word >>> 16) & 0xff];
-  const place = kind === 'Ack' || kind === 'Probe' ? undefined : `${vfrag}:${index}`;
+  const place = kind === 'Ack' || kind === 'AckRequest' ? undefined : `${vfrag}:${index}`;
   return { kind, flags: word & 0xff00, vfrag, index, count: (word >>> 24) + 1, place };
 }
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import t from 'tap';
-import { decode, decodeCopy, encode } from '../../dist/lib/comm/values/codec.js';
+import { decode, decodeCopy, encode } from '../../dist/lib/coll/values/codec.js';
 import { assertSameGraph, chain, values } from './graphs.js';
 
 const carried = (value) => decodeCopy(encode(value));

@@ -1,7 +1,7 @@
 // Work and memory that must grow no faster than the job.
 import t from 'tap';
 import { Random } from '../../dist/btl/faults/random.js';
-import { waitAll } from '../../dist/lib/comm/wait.js';
+import { waitAll } from '../../dist/lib/api/wait.js';
 import { NumberSet } from '../../dist/lib/vprotocol/number-set.js';
 import { dieOnce, job, word } from './jobs.js';
 
@@ -72,7 +72,7 @@ t.test('many probes at once are replayed with linear work', async (t) => {
   t.ok(touched < 50 * count, `${touched} elements`);
 });
 
-/** Gives each rank's count of lanes and bytes of checkpoint, at each of its checkpoints. */
+/** Gives each rank's count of flows and bytes of checkpoint, at each of its checkpoints. */
 function churn(rounds, options) {
   const program = async (world, self) => {
     const sizes = [];
@@ -86,7 +86,10 @@ function churn(rounds, options) {
       self.checkpoint(round);
       const peers = [...self.protocol.pml.peers.known.values()];
       sizes.push({
-        lanes: peers.reduce((all, { inbox, outbox }) => all + inbox.lanes.size + outbox.log.lanes.size, 0),
+        flows: peers.reduce(
+          (all, { arrivals, sender }) => all + arrivals.flows.size + sender.log.flows.size,
+          0,
+        ),
         bytes: checkpoints.load()?.reduce((all, { length }) => all + length, 0),
       });
     }
@@ -97,7 +100,7 @@ function churn(rounds, options) {
 
 t.test('communicators that are freed leave nothing in memory or in checkpoints', async (t) => {
   for (const sizes of await churn(600)) {
-    for (const what of ['lanes', 'bytes']) {
+    for (const what of ['flows', 'bytes']) {
       const [early, late] = [sizes.slice(0, 20), sizes].map((some) =>
         Math.max(...some.map((size) => size[what])),
       );

@@ -86,7 +86,7 @@ for (const victims of [[0], [1], [0, 1]]) {
       await exchange(200);
       if (victims.includes(world.rank)) await dieOnce(self);
       await exchange(20);
-      const { log } = self.protocol.pml.peers.of(peer).outbox;
+      const { log } = self.protocol.pml.peers.of(peer).sender;
       const [shortCuts, reads] = [
         t.capture(log, 'appendShort', log.appendShort),
         t.capture(log, 'read', log.read),

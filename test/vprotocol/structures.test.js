@@ -5,9 +5,9 @@ import { crc32c } from '../../dist/lib/base/crc.js';
 import { Parts } from '../../dist/lib/data/convertor.js';
 import { strided } from '../../dist/lib/data/strided.js';
 import { BLOCK_BYTES, Blocks, Page } from '../../dist/lib/vprotocol/blocks.js';
-import { laneOf } from '../../dist/lib/vprotocol/digest.js';
+import { flowOf } from '../../dist/lib/vprotocol/digest.js';
 import { EventBatch, eventsIn } from '../../dist/lib/vprotocol/events.js';
-import { InLane } from '../../dist/lib/vprotocol/inbox.js';
+import { ReceiveFlow } from '../../dist/lib/vprotocol/arrivals.js';
 import { parseNote } from '../../dist/lib/vprotocol/notes.js';
 import { NumberSet } from '../../dist/lib/vprotocol/number-set.js';
 import { PayloadLog } from '../../dist/lib/vprotocol/payload-log.js';
@@ -98,17 +98,17 @@ holds(
       const wanted = [];
       for (const [tag, { context, lengths, covered, then }] of messages.entries()) {
         const arrays = [lengths].flat().map((count) => pattern.slice(tag, tag + count));
-        const lane = log.lane(laneOf(context));
-        const number = lane.next;
+        const flow = log.flow(flowOf(context));
+        const number = flow.next;
         const stamp = log.append(
-          lane,
+          flow,
           Array.isArray(lengths) ? new Parts(arrays) : arrays[0],
           context,
           tag,
           5,
           false,
         );
-        if (covered) lane.covered.add(number, number + 1);
+        if (covered) flow.covered.add(number, number + 1);
         else wanted.push({ context, tag, signature: 5, stamp, number, arrays });
         if (then === 'collect') log.collect();
         if (then !== 'reload') continue;
@@ -140,29 +140,29 @@ holds(
   fc.property(fc.integer({ min: 1, max: 300 }), fc.nat(BLOCK_BYTES), (count, before) => {
     const stampOf = (data, filler = 0) => {
       const log = newLog(Infinity);
-      log.append(log.lane(1), pattern.subarray(0, filler), 1, 0, 0, false);
-      return log.append(log.lane(0), data, 0, 3, 0, false);
+      log.append(log.flow(1), pattern.subarray(0, filler), 1, 0, 0, false);
+      return log.append(log.flow(0), data, 0, 3, 0, false);
     };
     const bytes = pattern.slice(0, count);
     const spread = Uint8Array.from({ length: 2 * count }, (_, index) => bytes[index >> 1]);
     const stamp = stampOf(bytes);
     assert.equal(stampOf(strided(spread, { blocks: count, blockLength: 1, stride: 2 }), before), stamp);
     const log = newLog(Infinity);
-    if (count <= 128) assert.equal(log.stampShort(log.lane(0), bytes, 0, 3, 0), stamp);
+    if (count <= 128) assert.equal(log.stampShort(log.flow(0), bytes, 0, 3, 0), stamp);
     bytes[before % count] ^= 1;
     assert.notEqual(stampOf(bytes), stamp);
   }),
 );
 
-t.test('a lane remembers a bounded run of its latest stamps', async (t) => {
-  const lane = new InLane(0);
-  for (let number = 0; number < 100_000; number++) lane.admit(number);
-  t.ok(lane.stamps.length < 20_000);
-  lane.next = 0;
+t.test('a flow remembers a bounded run of its latest stamps', async (t) => {
+  const flow = new ReceiveFlow(0);
+  for (let number = 0; number < 100_000; number++) flow.admit(number);
+  t.ok(flow.stamps.length < 20_000);
+  flow.next = 0;
   let number = 0;
-  while (lane.admit(~number)) number++;
-  t.equal(number, lane.oldestStamped(), 'the first stamp that is kept catches the difference');
-  t.ok(lane.admit(number + 1));
+  while (flow.admit(~number)) number++;
+  t.equal(number, flow.oldestStamped(), 'the first stamp that is kept catches the difference');
+  t.ok(flow.admit(number + 1));
 });
 
 t.test('a run of like short messages is logged briefly, and read back whole', async (t) => {
@@ -170,10 +170,10 @@ t.test('a run of like short messages is logged briefly, and read back whole', as
   const sent = Array.from({ length: 100_000 }, (_, count) => {
     const [context, tag] = [count % 1000 === 0 ? 1 : 0, count >> 12];
     const bytes = pattern.slice(count, count + (count % 500 === 7 ? 3 : 8));
-    const lane = log.lane(laneOf(context));
-    const stamp = log.stampShort(lane, bytes, context, tag, 0);
-    log.appendShort(lane, bytes, context, tag, 0, stamp);
-    return [context, tag, stamp, lane.next - 1, ...bytes].join();
+    const flow = log.flow(flowOf(context));
+    const stamp = log.stampShort(flow, bytes, context, tag, 0);
+    log.appendShort(flow, bytes, context, tag, 0, stamp);
+    return [context, tag, stamp, flow.next - 1, ...bytes].join();
   });
   t.ok(log.blocks.memoryBytes + log.blocks.spilledBytes < 18 * sent.length);
   log.rewind();

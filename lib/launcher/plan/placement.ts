@@ -53,7 +53,7 @@ export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env
   return { hosts: [...new Set(allowed)], ranks };
 }
 
-interface Offer {
+interface Capacity {
   readonly host: Host;
   readonly free: number;
   /** How many it could take when oversubscribed. */
@@ -61,7 +61,12 @@ interface Offer {
   taken: number;
 }
 
-function distribute(program: Program, offers: Offer[], mapBy: JobOptions['mapBy'], placed: number): Host[] {
+function distribute(
+  program: Program,
+  offers: Capacity[],
+  mapBy: JobOptions['mapBy'],
+  placed: number,
+): Host[] {
   const sum = (field: 'free' | 'room'): number => offers.reduce((total, offer) => total + offer[field], 0);
   const count = program.count ?? sum('free');
   if (count === 0) refuse(`no slot is left for ${program.command[0]}; give it -n`);
@@ -73,7 +78,7 @@ function distribute(program: Program, offers: Offer[], mapBy: JobOptions['mapBy'
   }
 
   const order: Host[] = [];
-  const take = (offer: Offer): void => {
+  const take = (offer: Capacity): void => {
     offer.taken++;
     order.push(offer.host);
   };

@@ -1,6 +1,6 @@
 import { MIN_SEND_SIZE } from '../../../btl/btl.js';
-import { SequenceTracker } from '../sequence-tracker.js';
-import { MAX_FRAGMENTS, unwrap, VFRAG_WINDOW } from '../wire.js';
+import { SequenceTracker } from '../../base/sequence-tracker.js';
+import { Limit, unwrap } from '../wire.js';
 import { Mask } from './mask.js';
 
 export const enum Verdict {
@@ -30,11 +30,16 @@ export class Receiver {
     return this.partial.size === 0 && this.received.runs.length === 0;
   }
 
+  has(word: number, index: number): boolean {
+    const id = unwrap(word, this.received.next);
+    return this.received.has(id) || this.partial.get(id)?.mask.has(index) === true;
+  }
+
   /** Call only for a frame whose checksum is good. */
   record(word: number, index: number, count: number): Verdict {
     const { received } = this;
     const id = unwrap(word, received.next);
-    if (index >= count || count > MAX_FRAGMENTS || id - received.next >= VFRAG_WINDOW)
+    if (index >= count || count > Limit.Fragments || id - received.next >= Limit.VfragWindow)
       return Verdict.Malformed;
     if (received.has(id)) return Verdict.Duplicate;
     let afterGap = id > received.next;

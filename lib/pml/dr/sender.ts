@@ -1,10 +1,11 @@
-import { HEADER_WORDS, type Span } from '../../../btl/btl.js';
+import { Commit, HEADER_WORDS } from '../../../btl/btl.js';
+import { NO_BYTES } from '../../base/bytes.js';
 import type { Endpoint } from '../../bml/endpoint.js';
 import { BULK_BYTES, type Lane } from '../../bml/lane.js';
 import type { Core } from '../core.js';
-import { type Body, prepareFragment } from '../link.js';
-import { SequenceTracker } from '../sequence-tracker.js';
-import { COUNT_SHIFT, Flag, INDEX_SHIFT, MAX_FRAGMENTS, unwrap, VFRAG_WINDOW, Word } from '../wire.js';
+import type { Body } from '../fragments.js';
+import { SequenceTracker } from '../../base/sequence-tracker.js';
+import { Flag, highWord, Kind, KindWord, Limit, unwrap, Word, writeHeader } from '../wire.js';
 import { hasBit } from './mask.js';
 import type { RoundTrip } from './round-trip.js';
 import { VfragTable } from './vfrag-table.js';
@@ -15,15 +16,9 @@ const PIPELINE_DEPTH = 8;
 
 /** What the sending half needs of its link. */
 export interface SenderHost {
-  /** Completes the core's header and offers the frame, on `lane` if one is given. */
-  transmit(
-    bytes: Uint8Array,
-    offset: number,
-    length: number,
-    more: boolean,
-    lane: Lane | undefined,
-    lent?: boolean,
-  ): Lane | undefined;
+  /** Seals the frame that the lane has reserved, and commits it. True if the rail wants a flush. */
+  seal(lane: Lane, vfrag: number, bytes: Uint8Array, offset: number, length: number, commit: Commit): boolean;
+  creditWord(): number;
   /** A copy has left, so something must notice if it goes unanswered. */
   watch(): void;
 }
@@ -47,7 +42,7 @@ export class Sender {
     private readonly host: SenderHost,
   ) {
     this.flights = endpoint.lanes.map((lane) => new Flight(lane));
-    this.nextId = core.options.firstSequence ?? 0;
+    this.nextId = core.options.firstSequence;
     this.acknowledged = new SequenceTracker(this.nextId);
   }
 
@@ -60,25 +55,33 @@ export class Sender {
     return this.doubtful.size > 0 || this.filling !== undefined;
   }
 
-  send(bytes: Uint8Array, offset: number, length: number, more: boolean, keyLane: Lane | undefined): boolean {
-    if (this.nextId - this.acknowledged.next >= VFRAG_WINDOW) return false;
-    const { header, buffers } = this.core;
-    header[Word.Vfrag] = this.nextId;
-    const lane = this.host.transmit(bytes, offset, length, more, keyLane);
-    if (lane === undefined) return false;
+  get hasRoom(): boolean {
+    return this.nextId - this.acknowledged.next < Limit.VfragWindow;
+  }
 
+  /** Sends the frame that the lane has reserved as a vfrag of its own, and keeps a copy. */
+  commit(
+    lane: Lane,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+    commit: Commit,
+    keyLane: Lane | undefined,
+  ): boolean {
     const vfrag = this.vfrags.open(this.nextId++, 1, length);
-    for (let word = 0; word < HEADER_WORDS; word++) vfrag.header[word] = header[word];
-    vfrag.payload = buffers.copy(bytes, offset, length);
+    const { words } = lane.outlet;
+    for (let word = 0; word < HEADER_WORDS; word++) vfrag.header[word] = words[lane.at + word];
+    const held = this.host.seal(lane, vfrag.id, bytes, offset, length, commit);
+    vfrag.payload = this.core.buffers.copy(bytes, offset, length);
     vfrag.keyLane = keyLane;
     this.launched(vfrag, vfrag.sent++, length, lane);
-    return true;
+    return held;
   }
 
   sendBody(body: Body): void {
     const size = this.fragmentSize(body.end - body.offset);
-    while (this.fill() && body.offset < body.end && this.nextId - this.acknowledged.next < VFRAG_WINDOW) {
-      const length = Math.min(body.end - body.offset, MAX_FRAGMENTS * size);
+    while (this.fill() && body.offset < body.end && this.hasRoom) {
+      const length = Math.min(body.end - body.offset, Limit.Fragments * size);
       const vfrag = (this.filling = this.vfrags.open(this.nextId++, Math.ceil(length / size), length));
       vfrag.source = body.source;
       vfrag.offset = body.offset;
@@ -92,8 +95,7 @@ export class Sender {
       const { vfrag, index } = copy;
       if (!vfrag.acked.has(index) && !this.inFlightOnUsedLane(vfrag, index)) {
         if (!this.sendFragment(vfrag, index)) return;
-        this.core.counters.retransmits++;
-        this.core.observer?.resent(this.peer, copy.flight.lane.name);
+        this.core.resent(this.peer, copy.flight.lane.name);
       }
       this.doubtful.delete(copy);
     }
@@ -187,30 +189,52 @@ export class Sender {
   }
 
   private sendFragment(vfrag: Vfrag, index: number): boolean {
-    const { header } = this.core;
-    let span: Span;
-    if (vfrag.source === undefined) {
-      header.set(vfrag.header);
-      if (vfrag.keyLane !== undefined && !this.endpoint.send.includes(vfrag.keyLane))
-        vfrag.keyLane = undefined;
-      if (vfrag.keyLane === undefined) header[Word.Kind] &= ~Flag.Key;
-      span = { bytes: vfrag.payload, offset: 0, length: vfrag.length };
-    } else {
-      const start = index * vfrag.fragmentSize;
-      span = prepareFragment(
-        header,
-        vfrag.source,
-        vfrag.offset + start,
-        Math.min(vfrag.fragmentSize, vfrag.length - start),
-      );
-      header[Word.Kind] |= (index << INDEX_SHIFT) | ((vfrag.count - 1) << COUNT_SHIFT);
-      header[Word.Vfrag] = vfrag.id;
-    }
+    const { source } = vfrag;
+    if (source === undefined) return this.sendAgain(vfrag);
+    const start = index * vfrag.fragmentSize;
+    const place = vfrag.offset + start;
+    // A fragment that is no longer needed goes empty.
+    const span = source.read(place, Math.min(vfrag.fragmentSize, vfrag.length - start));
+    const { bytes, offset, length } = span ?? { bytes: NO_BYTES, offset: 0, length: 0 };
+    const lane = this.endpoint.reserve(bytes, offset, length, undefined);
+    if (lane === undefined) return false;
+    const kind =
+      (span === undefined ? Kind.Void : Kind.Fragment) |
+      (index << KindWord.IndexShift) |
+      ((vfrag.count - 1) << KindWord.CountShift);
+    writeHeader(
+      lane.outlet.words,
+      lane.at,
+      kind,
+      this.host.creditWord(),
+      source.id,
+      place,
+      highWord(place),
+      0,
+      0,
+    );
     // A long message's own buffer is left alone until the receiver has it all.
-    const lent = vfrag.source !== undefined && !this.core.isScratch(span.bytes);
-    const lane = this.host.transmit(span.bytes, span.offset, span.length, false, vfrag.keyLane, lent);
-    if (lane !== undefined) this.launched(vfrag, index, span.length, lane);
-    return lane !== undefined;
+    this.host.seal(
+      lane,
+      vfrag.id,
+      bytes,
+      offset,
+      length,
+      this.core.isScratch(bytes) ? Commit.Now : Commit.Lent,
+    );
+    this.launched(vfrag, index, length, lane);
+    return true;
+  }
+
+  private sendAgain(vfrag: Vfrag): boolean {
+    if (vfrag.keyLane !== undefined && !this.endpoint.send.includes(vfrag.keyLane)) vfrag.keyLane = undefined;
+    if (vfrag.keyLane === undefined) vfrag.header[Word.Kind] &= ~Flag.Key;
+    const lane = this.endpoint.reserve(vfrag.payload, 0, vfrag.length, vfrag.keyLane);
+    if (lane === undefined) return false;
+    lane.outlet.words.set(vfrag.header, lane.at);
+    this.host.seal(lane, vfrag.id, vfrag.payload, 0, vfrag.length, Commit.Now);
+    this.launched(vfrag, 0, vfrag.length, lane);
+    return true;
   }
 
   private launched(vfrag: Vfrag, index: number, length: number, lane: Lane): void {

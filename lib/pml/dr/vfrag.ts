@@ -1,8 +1,8 @@
 import { HEADER_WORDS } from '../../../btl/btl.js';
 import type { Lane } from '../../bml/lane.js';
 import { NO_BYTES } from '../../base/bytes.js';
-import { Chain, type Linked } from '../chain.js';
-import type { FragmentSource } from '../link.js';
+import { Chain, type Linked } from '../../base/chain.js';
+import type { FragmentSource } from '../fragments.js';
 import { Mask } from './mask.js';
 
 /** Up to 64 fragments with one id and one acknowledgement mask, kept until all have arrived. */
@@ -73,7 +73,7 @@ export class Copy implements Linked<Copy> {
   ) {}
 }
 
-/** What is in the air on one lane. Copies and probes are numbered in the order in which the lane took them. */
+/** What is in the air on one lane. Copies and requests for acks are numbered in the order in which the lane took them. */
 export class Flight {
   /** The unanswered ones, oldest first. */
   readonly copies: Chain<Copy> = new Chain();
@@ -83,10 +83,10 @@ export class Flight {
   deliveredBytes: number = 0;
   /** When the lane last showed that it carries this rank's frames. */
   heardAt: number = 0;
-  probedAt: number = -Infinity;
-  probeSerial: number = 0;
-  /** Probes since the lane was last heard. */
-  probes: number = 0;
+  askedAt: number = -Infinity;
+  askedSerial: number = 0;
+  /** Requests for an ack since the lane was last heard. */
+  asks: number = 0;
   /** When the peer was found to be answering elsewhere while this lane was overdue. */
   doubtedAt: number = Infinity;
 
@@ -98,7 +98,7 @@ export class Flight {
 
   heard(now: number): void {
     this.heardAt = now;
-    this.probes = 0;
+    this.asks = 0;
     this.doubtedAt = Infinity;
   }
 

@@ -3,7 +3,7 @@ import type { Lane } from '../../bml/lane.js';
 import type { RoundTrip } from './round-trip.js';
 import type { Flight } from './vfrag.js';
 
-const MAX_PROBE_INTERVAL_MS = 400;
+const MAX_ASK_INTERVAL_MS = 400;
 /** After this long without an answer on one lane, the peer is asked on the others. */
 const OVERDUE_MS = 300;
 /** A peer that has just stopped computing gets this long to reach every lane. */
@@ -11,13 +11,13 @@ const CATCH_UP_MS = 200;
 
 export interface WatchdogHost {
   /** False if the lane did not take it. */
-  sendProbe(lane: Lane, serial: number): boolean;
+  requestAck(lane: Lane, serial: number): boolean;
   setSuspect(lane: Lane, suspect: boolean): void;
 }
 
 /**
  * Chases overdue acknowledgements. It never resends blindly: a peer that is computing would only collect copies.
- * It sends a probe, whose answer shows what was lost. A lane is left only when the peer answers on another.
+ * It asks for an ack, which shows what was lost. A lane is left only when the peer answers on another.
  */
 export class Watchdog {
   private readonly timer: Timer;
@@ -45,17 +45,17 @@ export class Watchdog {
     this.timer.stop();
   }
 
-  /** Probes a lane, unless it was probed too recently. */
-  probe(flight: Flight, now: number): void {
-    if (flight.lane.down || now < flight.probedAt + this.intervalMs(flight)) return;
-    flight.probedAt = now;
-    flight.probes++;
-    if (this.host.sendProbe(flight.lane, flight.serial + 1)) flight.probeSerial = ++flight.serial;
+  /** Asks for an ack on a lane, unless it was asked too recently. */
+  ask(flight: Flight, now: number): void {
+    if (flight.lane.down || now < flight.askedAt + this.intervalMs(flight)) return;
+    flight.askedAt = now;
+    flight.asks++;
+    if (this.host.requestAck(flight.lane, flight.serial + 1)) flight.askedSerial = ++flight.serial;
   }
 
   answered(flight: Flight, serial: number, now: number): void {
     if (serial > flight.serial) return;
-    if (serial === flight.probeSerial && flight.probes === 1) this.roundTrip.sample(now - flight.probedAt);
+    if (serial === flight.askedSerial && flight.asks === 1) this.roundTrip.sample(now - flight.askedAt);
     flight.overtakenBy = Math.max(flight.overtakenBy, serial);
     flight.heard(now);
     if (flight.lane.suspect) this.host.setSuspect(flight.lane, false);
@@ -65,8 +65,8 @@ export class Watchdog {
     this.hasten();
   }
 
-  private intervalMs({ probes }: Flight): number {
-    return Math.min(this.roundTrip.timeoutMs * 2 ** Math.max(probes - 1, 0), MAX_PROBE_INTERVAL_MS);
+  private intervalMs({ asks }: Flight): number {
+    return Math.min(this.roundTrip.timeoutMs * 2 ** Math.max(asks - 1, 0), MAX_ASK_INTERVAL_MS);
   }
 
   private check(): void {
@@ -79,9 +79,9 @@ export class Watchdog {
         continue;
       }
       const silentMs = now - flight.silentSince;
-      if (lane.suspect || silentMs >= this.roundTrip.timeoutMs) this.probe(flight, now);
+      if (lane.suspect || silentMs >= this.roundTrip.timeoutMs) this.ask(flight, now);
       if (!lane.suspect && now - flight.doubtedAt >= CATCH_UP_MS) this.host.setSuspect(lane, true);
-      else if (silentMs >= OVERDUE_MS) for (const other of this.flights) this.probe(other, now);
+      else if (silentMs >= OVERDUE_MS) for (const other of this.flights) this.ask(other, now);
       const failoverNear = this.flights.length > 1 && !lane.suspect && silentMs < 4 * OVERDUE_MS;
       nextMs = Math.min(nextMs, this.intervalMs(flight), failoverNear ? CATCH_UP_MS / 4 : Infinity);
     }

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { Random } from '../../../dist/btl/faults/random.js';
 import { NO_RANK } from '../../../dist/lib/comm/checks.js';
-import { testAll, testAny, testSome, waitAll, waitAny, waitSome } from '../../../dist/lib/comm/wait.js';
+import { testAll, testAny, testSome, waitAll, waitAny, waitSome } from '../../../dist/lib/api/wait.js';
 import { ANY_SOURCE } from '../../../dist/lib/pml/pml.js';
 import { mix } from '../../../dist/lib/vprotocol/digest.js';
 

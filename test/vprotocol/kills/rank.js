@@ -1,9 +1,8 @@
 // A simulated rank under recovery, with storage that outlives it and a launcher that restarts it.
-import { crc32c } from '../../../dist/lib/base/crc.js';
-import { familyOf } from '../../../dist/lib/comm/communicator.js';
-import { decode, encode } from '../../../dist/lib/comm/values/codec.js';
-import { valueDigest } from '../../../dist/lib/runtime/recovery-digest.js';
+import { familyOf } from '../../../dist/lib/api/communicator.js';
+import { decode, encode } from '../../../dist/lib/coll/values/codec.js';
 import { Pessimist } from '../../../dist/lib/vprotocol/pessimist.js';
+import { SimEngine } from '../../sim/engine.js';
 import { SimRank } from '../../sim/rank.js';
 import { MemorySpill } from '../spill.js';
 
@@ -20,40 +19,29 @@ export class LoggingRank extends SimRank {
 
   boot() {
     super.boot();
-    this.stack.turns = this.protocol.turns;
+    const { departures } = this.protocol.pml;
+    const isDue = departures.ownMessageIsDue.bind(departures);
+    departures.ownMessageIsDue = () => isDue() && (this.sim.count('ownMessageDue'), true);
     this.protocol.start();
     this.engine.started();
     for (const rank of this.sim.leaving) this.hearOfLeaving(this.sim.ranks[rank]);
   }
 
-  wrap({ pml, engine }) {
-    const { sim, rank, incarnation, timers } = this;
-    const unblocking = {
-      poll: () => engine.poll(),
-      started: () => engine.started(),
-      promise: (operation, finish) => engine.promise(operation, finish),
-      block(operation) {
-        engine.started();
-        if (operation.done) return true;
-        throw new WouldBlock(operation);
-      },
+  extras() {
+    const { sim, rank } = this;
+    const engine = (this.engine = new SimEngine(this));
+    engine.block = (operation) => {
+      engine.started();
+      if (operation.done) return true;
+      throw new WouldBlock(operation);
     };
-    this.protocol = new Pessimist(pml, unblocking, {
-      ...{ rank, incarnation, timers, size: sim.size, credit: sim.credit, logMemory: sim.logMemory },
+    const recovery = {
+      ...{ Protocol: Pessimist, logMemory: sim.logMemory, spill: new MemorySpill() },
       ...sim.storages[rank].open(this),
-      spill: new MemorySpill(),
-      eagerLimit: (peer) => pml.eagerLimit(peer),
-      hasCredit: (peer, length, ahead) => pml.hasCredit(peer, length, ahead),
-      checksum: crc32c,
-      valueDigest,
       afterMicrotasks: (callback) => this.afterMicrotasks(callback),
       fail: (error) => sim.fail(this, error),
-    });
-    pml.hooks = this.protocol.pml;
-    const { departures } = this.protocol.pml;
-    const isDue = departures.ownMessageIsDue.bind(departures);
-    departures.ownMessageIsDue = () => isDue() && (sim.count('ownMessageDue'), true);
-    return this.protocol;
+    };
+    return { engineFor: () => engine, recovery };
   }
 
   afterMicrotasks(callback) {

@@ -1,0 +1,72 @@
+import { type Convertor, convertorOf, type Data, NO_DATA } from './convertor.js';
+
+const SLOTS = 160;
+/** The cache keeps buffers alive, so it starts afresh when it has been given this much of them. */
+const RETAINED_BYTES = 2 ** 26;
+const KNOWN_BUFFERS = 8;
+
+class Entry {
+  /** The one that was asked for after this, the last time. */
+  successor: Entry = this;
+
+  constructor(
+    public data: unknown,
+    public convertor: Convertor,
+  ) {}
+}
+
+/** The convertors of the arrays in use. Making one costs as much as the rest of a send, and loops reuse their arrays. */
+export class ConvertorCache {
+  private readonly keys: unknown[] = [];
+  private readonly entries: Entry[] = [];
+  private readonly nothing: Entry = new Entry(this, NO_DATA);
+  private last: Entry = this.nothing;
+  private oldest: number = 0;
+  private readonly buffers: ArrayBufferLike[] = [];
+  private retainedBytes: number = 0;
+
+  /** Undefined unless `add` has seen it lately. Its memory may have been lost since. */
+  find(data: unknown): Convertor | undefined {
+    const { last } = this;
+    let entry = last.successor;
+    if (entry.data !== data) {
+      const slot = this.keys.indexOf(data);
+      if (slot < 0) return undefined;
+      entry = last.successor = this.entries[slot];
+    }
+    this.last = entry;
+    return entry.convertor;
+  }
+
+  add(data: Data): Convertor {
+    const convertor = convertorOf(data);
+    const buffer = convertor.buffer!;
+    // What can change its length is measured anew each time, and so is what would look the same once it was lost.
+    if (convertor.length === 0 || convertor.resizable || (buffer as { growable?: boolean }).growable === true)
+      return convertor;
+    if (!this.buffers.includes(buffer)) this.retain(buffer);
+    const slot = this.oldest;
+    this.oldest = (slot + 1) % SLOTS;
+    const entry = (this.entries[slot] ??= new Entry(data, convertor));
+    this.keys[slot] = entry.data = data;
+    entry.convertor = convertor;
+    this.last = this.last.successor = entry;
+    return convertor;
+  }
+
+  of(data: Data): Convertor {
+    return this.find(data) ?? this.add(data);
+  }
+
+  /** Call a few times a second, so that no buffer outlives the program's use of it for long. */
+  clear(): void {
+    this.keys.length = this.entries.length = this.buffers.length = this.oldest = this.retainedBytes = 0;
+    this.last = this.nothing.successor = this.nothing;
+  }
+
+  private retain(buffer: ArrayBufferLike): void {
+    if (this.retainedBytes > RETAINED_BYTES) this.clear();
+    this.retainedBytes += buffer.byteLength;
+    if (this.buffers.push(buffer) > KNOWN_BUFFERS) this.buffers.shift();
+  }
+}

@@ -1,0 +1,60 @@
+import { type Request, Role } from '../request.js';
+import { PostedQueue, UnexpectedQueue } from './queues.js';
+
+/** The queues of one context. */
+export class Matcher {
+  readonly receives: PostedQueue = new PostedQueue();
+  readonly probes: PostedQueue = new PostedQueue();
+  readonly unexpected: UnexpectedQueue = new UnexpectedQueue();
+  label: string;
+  /** Undefined for the world's. */
+  ranks: readonly number[] | undefined = undefined;
+
+  constructor(readonly context: number) {
+    this.label = `context ${context}`;
+  }
+
+  get empty(): boolean {
+    return this.receives.empty && this.probes.empty && this.unexpected.empty;
+  }
+
+  queueOf({ role }: Request): PostedQueue {
+    return role === Role.Probe ? this.probes : this.receives;
+  }
+
+  /** The receives and probes that wait. */
+  posted(): Request[] {
+    return [...this.receives.toArray(), ...this.probes.toArray()];
+  }
+}
+
+/** Every context's matcher. A message may arrive before this rank has opened its context. */
+export class Matchers {
+  private readonly all: Map<number, Matcher> = new Map();
+  private recent: Matcher = new Matcher(0);
+
+  constructor() {
+    this.all.set(0, this.recent);
+  }
+
+  of(context: number): Matcher {
+    return this.recent.context === context ? this.recent : this.lookUp(context);
+  }
+
+  /** Drops a matcher unless something still waits in it. */
+  close(context: number): void {
+    if (context === 0 || !this.of(context).empty) return;
+    this.all.delete(context);
+    this.lookUp(0);
+  }
+
+  toArray(): Matcher[] {
+    return [...this.all.values()];
+  }
+
+  private lookUp(context: number): Matcher {
+    let matcher = this.all.get(context);
+    if (matcher === undefined) this.all.set(context, (matcher = new Matcher(context)));
+    return (this.recent = matcher);
+  }
+}

@@ -1,0 +1,91 @@
+import { HawserError } from '../base/errors.js';
+import type { Serialised } from '../values/codec.js';
+import { type Thrown, unpackThrown } from '../values/thrown.js';
+import { Outcome } from './protocol.js';
+import { Queue } from './queue.js';
+import type { Worker } from './workers.js';
+
+export interface Job {
+  readonly order: Serialised;
+  resolve(result: unknown): void;
+  reject(thrown: unknown): void;
+}
+
+function hasLeft(error: unknown): boolean {
+  return error instanceof HawserError && error.code === 'HAWSER_PEER_LEFT';
+}
+
+function isUnreachable(error: unknown): boolean {
+  return error instanceof HawserError && error.code === 'HAWSER_UNREACHABLE';
+}
+
+/** Hands each task to a worker that is free. Its only timing choices are which worker's promise settles first. */
+export class Dispatcher {
+  /** Those that have not been lost. */
+  private readonly workers: Set<Worker>;
+  private readonly idle: Queue<Worker> = new Queue();
+  private readonly waiting: Queue<Job> = new Queue();
+  private dropping: boolean = false;
+  private lastLoss: HawserError | undefined = undefined;
+  private onDrained: (() => void) | undefined = undefined;
+
+  constructor(workers: readonly Worker[]) {
+    this.workers = new Set(workers);
+    for (const worker of workers) this.idle.push(worker);
+  }
+
+  submit(job: Job): void {
+    this.waiting.push(job);
+    this.dispatch();
+  }
+
+  /** Forgets the tasks that have not started. Their promises never settle. */
+  dropWaiting(): void {
+    this.dropping = true;
+    while (this.waiting.length > 0) this.waiting.shift();
+  }
+
+  async drain(): Promise<void> {
+    while (this.idle.length < this.workers.size)
+      await new Promise<void>((resolve) => (this.onDrained = resolve));
+  }
+
+  /** A worker that has left since its last task needs no release. */
+  async release(): Promise<void> {
+    const releases = await Promise.allSettled(Array.from(this.workers, (worker) => worker.release()));
+    for (const release of releases)
+      if (release.status === 'rejected' && !hasLeft(release.reason)) throw release.reason;
+  }
+
+  private dispatch(): void {
+    const { idle, waiting, workers, lastLoss: cause } = this;
+    if (waiting.length > 0 && idle.length > 0) void this.keepBusy(idle.shift()!);
+    while (workers.size === 0 && waiting.length > 0) {
+      const message = `the pool has no worker left to run the task: ${cause!.message}`;
+      waiting.shift()!.reject(new HawserError(cause!.code, message, { cause }));
+    }
+  }
+
+  private async keepBusy(worker: Worker): Promise<void> {
+    for (let job; this.workers.has(worker) && (job = this.waiting.shift()) !== undefined;) {
+      let given = false;
+      try {
+        await worker.give(job.order);
+        given = true;
+        const { tag, value } = await worker.reply();
+        if (tag === Outcome.Returned) job.resolve(value);
+        else job.reject(unpackThrown(value as Thrown));
+      } catch (error) {
+        if (hasLeft(error) || isUnreachable(error)) {
+          this.workers.delete(worker);
+          this.lastLoss = error as HawserError;
+        }
+        if (given || !hasLeft(error)) job.reject(error);
+        else if (!this.dropping) this.waiting.unshift(job);
+      }
+    }
+    if (this.workers.has(worker)) this.idle.push(worker);
+    else this.dispatch();
+    if (this.idle.length === this.workers.size) this.onDrained?.();
+  }
+}

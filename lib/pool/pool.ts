@@ -1,0 +1,138 @@
+import { HawserError } from '../base/errors.js';
+import { checkRank, show } from '../comm/checks.js';
+import { refuseArgument } from '../coll/arguments.js';
+import { Communicator } from '../api/communicator.js';
+import { Dispatcher } from './dispatcher.js';
+import { noSuchTask, type Tasks, writeOrder } from './protocol.js';
+import { stream } from './stream.js';
+import { localWorker, remoteWorker, serve, type Worker } from './workers.js';
+
+/** What a task gives. */
+export type TaskResult<F extends Tasks[string]> = Awaited<ReturnType<F>>;
+
+/** The items that a task can be mapped over. */
+export type TaskItems<F extends Tasks[string]> = Iterable<Parameters<F>[0]> | AsyncIterable<Parameters<F>[0]>;
+
+/** How far `imap` may run ahead of its reader, for each worker, so that one slow task does not idle the rest. */
+const RESULTS_AHEAD = 256;
+
+/** Runs tasks on the other ranks of a communicator. Made by {@link withPool}. */
+export class Pool<T extends Tasks> {
+  /** How many tasks run at once. */
+  readonly workers: number;
+  private readonly dispatcher: Dispatcher;
+  private closed: boolean = false;
+
+  /** @internal */
+  constructor(
+    private readonly tasks: T,
+    workers: readonly Worker[],
+  ) {
+    this.workers = workers.length;
+    this.dispatcher = new Dispatcher(workers);
+  }
+
+  /** Runs a task on the next free worker. Gives its result, or rejects with what it threw. */
+  submit<K extends keyof T & string>(name: K, ...args: Parameters<T[K]>): Promise<TaskResult<T[K]>> {
+    return this.run(name, args);
+  }
+
+  /** Runs a task on each item, and gives the results in order. The first failure in that order rejects it. */
+  async map<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): Promise<TaskResult<T[K]>[]> {
+    const results: TaskResult<T[K]>[] = [];
+    for await (const result of this.stream<TaskResult<T[K]>>(name, items, true, Infinity))
+      results.push(result);
+    return results;
+  }
+
+  /** As {@link Pool.map}, but yields each result in turn, and draws items only as they are needed. */
+  imap<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): AsyncGenerator<TaskResult<T[K]>, void> {
+    return this.stream(name, items, true, RESULTS_AHEAD * this.workers);
+  }
+
+  /** As {@link Pool.imap}, but in the order in which the tasks finish. */
+  imapUnordered<K extends keyof T & string>(
+    name: K,
+    items: TaskItems<T[K]>,
+  ): AsyncGenerator<TaskResult<T[K]>, void> {
+    return this.stream(name, items, false, 4 * this.workers);
+  }
+
+  /** @internal Waits for the tasks that are running and, if `finish` is set, for the rest. Then releases the workers. */
+  async close(finish: boolean): Promise<void> {
+    this.closed = !finish;
+    if (!finish) this.dispatcher.dropWaiting();
+    await this.dispatcher.drain();
+    this.closed = true;
+    await this.dispatcher.release();
+  }
+
+  private async run<R>(name: string, args: unknown[]): Promise<R> {
+    if (this.closed)
+      throw new HawserError('HAWSER_INVALID_STATE', 'the pool has closed, since its main function has ended');
+    if (!Object.hasOwn(this.tasks, name)) throw noSuchTask(this.tasks, name);
+    const order = writeOrder([name, ...args]);
+    return await new Promise<R>((resolve, reject) => this.dispatcher.submit({ order, resolve, reject }));
+  }
+
+  private stream<R>(
+    name: string,
+    items: TaskItems<T[string]>,
+    ordered: boolean,
+    ahead: number,
+  ): AsyncGenerator<R, void> {
+    return stream(items, (item) => this.run<R>(name, [item]), ordered, { running: 2 * this.workers, ahead });
+  }
+}
+
+/**
+ * Every rank of `comm` calls this. The root runs `main`, and gets what it returns once all its tasks are done.
+ * The other ranks run the tasks, one at a time, and then get undefined. A root on its own runs them itself.
+ */
+export async function withPool<T extends Tasks, R>(
+  comm: Communicator,
+  tasks: T,
+  main: (pool: Pool<T>) => R | Promise<R>,
+  root: number = 0,
+): Promise<R | undefined> {
+  checkPool(comm, tasks, main, root);
+  // A private communicator keeps the pool's messages apart from any that its tasks send.
+  const link = await comm.dup();
+  try {
+    // This fails on every rank if they differ on the root, where they would otherwise wait for each other.
+    await link.bcast(new ArrayBuffer(0), root);
+    return await (link.rank === root ? lead(link, tasks, main) : serve(link, tasks, root));
+  } finally {
+    link.free();
+  }
+}
+
+function checkPool(comm: Communicator, tasks: Tasks, main: unknown, root: number): void {
+  if (!(comm instanceof Communicator)) {
+    throw new HawserError('HAWSER_INVALID_ARGUMENT', `withPool: expected a communicator, not ${show(comm)}`);
+  }
+  const caller = { name: 'withPool', stack: comm.member.stack };
+  if (typeof tasks !== 'object' || tasks === null) {
+    refuseArgument(caller, `tasks must be an object of functions, such as { square }, not ${show(tasks)}`);
+  }
+  if (typeof main !== 'function') refuseArgument(caller, `main must be a function, not ${show(main)}`);
+  checkRank(comm.member.stack, root, comm.size, 'root');
+}
+
+async function lead<T extends Tasks, R>(
+  link: Communicator,
+  tasks: T,
+  main: (pool: Pool<T>) => R | Promise<R>,
+): Promise<R> {
+  const others = Array.from({ length: link.size }, (_, rank) => rank).filter((rank) => rank !== link.rank);
+  const workers = others.map((rank) => remoteWorker(link, rank));
+  const pool = new Pool(tasks, workers.length > 0 ? workers : [localWorker(tasks)]);
+  let succeeded = false;
+  try {
+    const result = await main(pool);
+    succeeded = true;
+    return result;
+  } finally {
+    await pool.close(succeeded);
+  }
+}

@@ -1,0 +1,65 @@
+// Assembles one rank's layers, for a real process and for the simulator alike.
+import { isAllocated } from '../base/alloc.js';
+import { crc32c } from '../base/crc.js';
+import { pin } from '../base/pin.js';
+import type { Stack } from '../comm/stack.js';
+import { ConvertorCache } from '../data/convertor-cache.js';
+import { liveChoices } from '../engine/choices.js';
+import type { Engine } from '../engine/engine.js';
+import type { PmlOptions } from '../pml/core.js';
+import { DrPml } from '../pml/dr-pml.js';
+import type { Pml } from '../pml/pml.js';
+import type { Pessimist } from '../vprotocol/pessimist.js';
+import type { Lodging, Surroundings } from '../vprotocol/surroundings.js';
+
+export interface Environment<E extends Engine>
+  extends Omit<PmlOptions, 'checksum' | 'pin'>, Pick<Stack, 'synchronousSends' | 'hostMap'> {
+  engineFor(pml: DrPml): E;
+  /** Gives what the layers above call in place of the PML. */
+  observe?(pml: DrPml): Pml;
+  /** The class is handed in, since only a rank that recovers loads it. */
+  readonly recovery?: Lodging & { readonly Protocol: typeof Pessimist };
+}
+
+export interface Layers<E extends Engine> {
+  /** What the program's communicators see. */
+  readonly stack: Stack;
+  readonly pml: DrPml;
+  readonly engine: E;
+  readonly protocol: Pessimist | undefined;
+}
+
+/** The transports are started, but nothing has made progress. */
+export function buildStack<E extends Engine>(environment: Environment<E>): Layers<E> {
+  const { rank, size, timers, credit, recovery, synchronousSends, hostMap } = environment;
+  // What a transfer leaves in pinned memory may differ from what was logged.
+  const pinOf: typeof pin =
+    recovery === undefined ? pin : (buffer) => (isAllocated(buffer) ? pin(buffer) : undefined);
+  const pml = new DrPml({ ...environment, checksum: crc32c, pin: pinOf });
+  const engine = environment.engineFor(pml);
+  const observed = environment.observe?.(pml) ?? pml;
+  const surroundings: Surroundings | undefined = recovery && {
+    ...recovery,
+    ...{ rank, size, timers, credit, checksum: crc32c, incarnation: environment.incarnationOf(rank) },
+    eagerLimit: (peer) => recovery.formerEagerLimit?.(peer) ?? pml.eagerLimit(peer),
+    hasCredit: (peer, length, ahead) => pml.hasCredit(peer, length, ahead),
+    posted: () => pml.posted(),
+    activeRequests: () => stack.activeRequests,
+  };
+  const protocol = recovery && new recovery.Protocol(observed, engine, surroundings!);
+  if (protocol !== undefined) pml.hooks = protocol.pml;
+  const stack: Stack = {
+    ...{ rank, size, timers, synchronousSends, hostMap },
+    pml: protocol?.pml ?? observed,
+    engine: protocol?.engine ?? engine,
+    choices: protocol?.choices ?? liveChoices,
+    convertors: new ConvertorCache(),
+    replayable: protocol !== undefined,
+    turns: protocol?.turns,
+    activeRequests: 0,
+    lostSend: undefined,
+    finalized: false,
+  };
+  for (const btl of environment.btls) btl.start(pml.sink);
+  return { stack, pml, engine, protocol };
+}

@@ -1,0 +1,151 @@
+import { injectedFaults } from '../../btl/faults/index.js';
+import { type Communicator, createWorld } from '../api/communicator.js';
+import { HawserError } from '../base/errors.js';
+import type { Stack } from '../comm/stack.js';
+import type { RealEngine } from '../engine/real-engine.js';
+import type { DrPml } from '../pml/dr-pml.js';
+import { Operation } from '../pml/operation.js';
+import { buildStack } from './build-stack.js';
+import { Diagnostics } from '../diagnostics/rank/diagnostics.js';
+import type { LocalRank } from './local-rank.js';
+import type { Recovery } from '../vprotocol/host/recovery.js';
+import type { Stats } from './stats.js';
+
+const TENDING_MS = 250;
+
+/** A rank that has joined its job: the stack that its program sees, and how it ends. */
+export class Session {
+  readonly stack: Stack;
+  readonly world: Communicator;
+  private readonly pml: DrPml;
+  private readonly engine: RealEngine;
+  private readonly diagnostics: Diagnostics;
+  private readonly departed: number[] = [];
+  private leaving: Operation | undefined = undefined;
+  private finalized: Promise<void> | undefined = undefined;
+  private closed: boolean = false;
+
+  constructor(
+    readonly rank: LocalRank,
+    readonly recovery: Recovery | undefined,
+  ) {
+    const { bootstrap, timers } = rank;
+    this.diagnostics = new Diagnostics(rank, () => this.stats());
+    const { stack, pml, engine, protocol } = buildStack({
+      ...rank.environment(),
+      observe: (pml) => this.diagnostics.observe(pml),
+      recovery: recovery?.lodging(),
+    });
+    this.stack = stack;
+    this.pml = pml;
+    this.engine = engine;
+    this.world = createWorld(stack);
+    process.on('exit', this.atExit);
+    const tending = timers.create(() => {
+      pml.checkWaits(bootstrap.name !== 'hawser');
+      stack.convertors.clear();
+      tending.start(TENDING_MS);
+    });
+    tending.start(TENDING_MS);
+    const peerLeft = (peer: number): void => this.peerLeft(peer);
+    if (recovery !== undefined) recovery.start(protocol!, pml, engine, peerLeft);
+    else bootstrap.listen({ peerLeft, peerRestarted: refuseRestart });
+    // Only now, or a message could arrive before the vprotocol has loaded its checkpoint.
+    engine.started();
+  }
+
+  finalize(): Promise<void> {
+    if (this.closed) return this.finalized ?? Promise.resolve();
+    return (this.finalized ??= this.stack.engine.promise(this.leave(), (left) => this.close(left)));
+  }
+
+  finalizeSync(): void {
+    if (this.closed) return;
+    const left = this.leave();
+    this.engine.block(left);
+    this.close(left);
+  }
+
+  stats(): Stats {
+    const { pml } = this;
+    const faults = injectedFaults(this.rank.btls);
+    return {
+      ...pml.counters,
+      ...(this.recovery?.protocol.stats() ?? { restarts: 0, loggedEvents: 0, logBytes: 0 }),
+      rails: pml.railStats(),
+      ...(faults && { faults }),
+    };
+  }
+
+  private leave(): Operation {
+    this.stack.finalized = true;
+    return (this.leaving ??= this.recovery?.protocol.finish() ?? this.drain());
+  }
+
+  /** Completes when nothing is owed to any peer, and the launcher lets this rank go. */
+  private drain(): Operation {
+    const left = new Operation();
+    this.pml.stopReceiving();
+    const drained = this.pml.drained();
+    drained.whenDone(() =>
+      drained.error ? left.complete(drained.error) : this.rank.bootstrap.leave(() => left.complete()),
+    );
+    return left;
+  }
+
+  /** The launcher's word that a rank has left can overtake that rank's last messages. */
+  private peerLeft(rank: number): void {
+    if (this.departed.push(rank) > 1) return;
+    this.rank.timers
+      .create(() => {
+        const ranks = this.departed.splice(0);
+        this.engine.progress.drain();
+        for (const peer of ranks) this.pml.peerLeft(peer);
+      })
+      .start(0);
+  }
+
+  private close(left: Operation): void {
+    const error = left.error ?? this.stack.lostSend;
+    if (error !== undefined) throw error;
+    if (this.closed) return;
+    this.closed = true;
+    // Under recovery the rank stays until the process ends, so that it can be killed and restarted up to then.
+    if (this.recovery === undefined) this.disconnect();
+  }
+
+  private disconnect(): void {
+    process.off('exit', this.atExit);
+    this.diagnostics.close();
+    this.engine.close();
+    this.pml.close();
+    this.rank.close();
+  }
+
+  private abort(code: number): void {
+    this.diagnostics.close();
+    this.rank.bootstrap.abort(code);
+  }
+
+  private readonly atExit = (code: number): void => {
+    // Some launchers leave the other ranks running when one fails.
+    if (code !== 0) return this.abort(code);
+    try {
+      this.finalizeSync();
+      if (this.recovery === undefined) return;
+      this.recovery.serve();
+      this.disconnect();
+    } catch (error) {
+      console.error(error);
+      process.exitCode = 1;
+      this.abort(1);
+    }
+  };
+}
+
+function refuseRestart(peer: number): never {
+  throw new HawserError(
+    'HAWSER_BOOTSTRAP',
+    `rank ${peer} was restarted, but this rank runs without --recover`,
+  );
+}

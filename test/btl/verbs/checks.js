@@ -1,0 +1,13 @@
+import { root } from '../../support/run.js';
+
+export const program = (name) => `${root}test/btl/verbs/programs/${name}.js`;
+
+/** Asserts that a program built on `runChecks` succeeded with `count` lines, and returns those. */
+export function expectChecks(t, { status, stdout, stderr }, count) {
+  const lines = stdout.split('\n').filter((line) => line.startsWith('{"passed"'));
+  const checks = lines.map((line) => JSON.parse(line));
+  for (const line of lines) t.comment(line);
+  t.equal(status, 0, 'the program succeeds', { stderr });
+  t.equal(checks.length, count, 'every check passes');
+  return checks;
+}

@@ -1,0 +1,62 @@
+// What every transport must pass, and the examples, on an RDMA device.
+import t from 'tap';
+import { checkConformance, conformanceArguments, FAULTS } from '../../conformance/suite.js';
+import { skipSoftRoce, softRoce } from '../../support/soft-roce.js';
+
+// The suite tests either side of each threshold, so low ones keep it to a few megabytes.
+const env = {
+  HAWSER_VERBS_EAGER_LIMIT: '2K',
+  HAWSER_VERBS_MAX_SEND_SIZE: '4K',
+  HAWSER_VERBS_MIN_RDMA_SIZE: '16K',
+  HAWSER_VERBS_MAX_RDMA_SIZE: '64K',
+};
+const LARGEST_PACKET = 4096;
+
+t.test('over verbs', { skip: skipSoftRoce() }, async (t) => {
+  const machine = await softRoce(t);
+
+  for (const faults of [undefined, FAULTS]) {
+    await t.test(`the conformance suite, with ${faults ?? 'no faults'}`, async (t) => {
+      const options = { btl: 'verbs', small: true, faults };
+      const before = await machine.rdmaPackets();
+      const ranks = checkConformance(
+        t,
+        await machine.hawser(conformanceArguments(options), { env }),
+        options,
+      );
+      t.ok(
+        ranks.some(({ gets }) => gets > 0),
+        'RDMA carried long messages',
+      );
+      if (faults) return;
+      const bytes = ranks
+        .flatMap(({ rails }) => rails)
+        .reduce((sum, rail) => sum + (rail.btl === 'verbs' ? rail.bytesReceived : 0), 0);
+      t.ok(
+        (await machine.rdmaPackets()) - before >= bytes / LARGEST_PACKET,
+        `the device counted packets for ${bytes} bytes`,
+      );
+    });
+  }
+
+  for (const [name, ...args] of [
+    ['heat', '--size', '32', '--steps', '50'],
+    ['cg', 'S'],
+  ]) {
+    await t.test(`the ${name} example`, async (t) => {
+      const before = await machine.rdmaPackets();
+      const { status, stdout, stderr } = await machine.hawser([
+        'run',
+        '-n',
+        '2',
+        '--btl',
+        'verbs',
+        `examples/${name}.ts`,
+        ...args,
+      ]);
+      t.equal(status, 0, 'succeeds', { stderr });
+      t.match(stdout, `${name}: ok`);
+      t.ok((await machine.rdmaPackets()) - before >= 100, 'the device counted its packets');
+    });
+  }
+});

@@ -1,25 +1,31 @@
 // The reading side's shapes, remembered from one value to the next by their bytes.
-import type { Members } from './encoder.js';
+import { compile, literal, USES_BEFORE_COMPILING } from './compile.js';
 
 const SLOTS = 1024;
 const MAX_KEPT_BYTES = 2048;
 
+type ReadObject = (decoder: { item(depth: number): unknown }, depth: number) => object;
+
 /** Makes the objects of one shape. */
 export class Builder {
   /** Whether assigning would run into what objects inherit, as it does for `__proto__`. */
-  private readonly shadows: boolean;
+  readonly shadows: boolean;
+  /** Set once the shape has been used often. The object does not exist until its members do. */
+  read: ReadObject | undefined = undefined;
+  private uses: number = 0;
 
   constructor(readonly keys: readonly string[]) {
     this.shadows = keys.some((key) => key in Object.prototype);
   }
 
-  /** Readies `object` to have its properties assigned, in order. */
-  prepare<T extends object>(object: T): T & Members {
-    if (this.shadows) {
-      for (const key of this.keys)
-        Object.defineProperty(object, key, { writable: true, enumerable: true, configurable: true });
-    }
-    return object as T & Members;
+  noteUse(): void {
+    if (++this.uses !== USES_BEFORE_COMPILING) return;
+    // Unless it is computed, `__proto__` in a literal sets the prototype.
+    const names = this.keys.map((key) => (key === '__proto__' ? `[${literal(key)}]` : literal(key)));
+    this.read = compile(
+      'decoder, depth',
+      `return { ${names.map((name) => `${name}: decoder.item(depth)`)} };`,
+    );
   }
 }
 

@@ -2,7 +2,15 @@ import { Parts, snapshot } from '../data/convertor.js';
 import { copyBytes } from '../base/bytes.js';
 import { Builder, recall, remember } from './builders.js';
 import type { Members } from './encoder.js';
-import { type Encoded, ERRORS, MAX_DEPTH, repeatableLength, STACKS_HEADER_BYTES, Tag } from './format.js';
+import {
+  type Encoded,
+  ERRORS,
+  Flag,
+  MAX_DEPTH,
+  repeatableLength,
+  STACKS_OFFSET_BYTES,
+  Tag,
+} from './format.js';
 import { Reader } from './reader.js';
 import {
   BUFFER,
@@ -23,7 +31,8 @@ const MAX_PRESIZED = 2 ** 25;
 
 /** Reads what an Encoder wrote. */
 export class Decoder extends Reader {
-  private objects: unknown[] = [];
+  /** Undefined if nothing refers to them. */
+  private objects: unknown[] | undefined = undefined;
   private builders: Builder[] = [];
   private encoded: Encoded = NONE;
   private taken: number = 0;
@@ -37,16 +46,17 @@ export class Decoder extends Reader {
     this.taken = 1;
     try {
       this.open(encoded[0]);
-      if (this.bytes[0] === Tag.Stacks) this.readStacks(encoded[0]);
+      const flags = this.byte();
+      if (flags & Flag.References) this.objects = [];
+      if (flags & Flag.Stacks) this.readStacks(encoded[0]);
       const value = this.root();
       this.expect(0);
       return value;
     } finally {
       this.close();
-      if (this.objects.length > 0) this.objects = [];
       while (this.builders.length > 0) this.builders.pop();
       this.encoded = NONE;
-      this.stacks = this.later = undefined;
+      this.objects = this.stacks = this.later = undefined;
     }
   }
 
@@ -58,7 +68,7 @@ export class Decoder extends Reader {
     return value;
   }
 
-  protected item(depth: number): unknown {
+  item(depth: number): unknown {
     const tag = this.bytes[this.at++];
     if (tag >= Tag.Zero) return tag - Tag.Zero;
     switch (tag) {
@@ -69,9 +79,9 @@ export class Decoder extends Reader {
       case Tag.Int32:
         return this.view.getInt32((this.at += 4) - 4, true);
       case Tag.Shaped:
-        return this.record(this.builders[this.count()], {}, depth);
+        return this.record(this.builders[this.count()], depth);
       case Tag.NewShape:
-        return this.record(this.newShape(), {}, depth);
+        return this.record(this.newShape(), depth);
       case Tag.Array:
         return this.array(this.size(), depth);
       case Tag.Int32s:
@@ -98,17 +108,19 @@ export class Decoder extends Reader {
       case Tag.Utf16:
         return this.utf16();
       case Tag.Reference:
-        return this.objects[this.count()];
+        return this.objects![this.count()];
       case Tag.BigInt: {
         const digits = this.string();
         return digits[0] === '-' ? -BigInt(`0x${digits.slice(1)}`) : BigInt(`0x${digits}`);
       }
       case Tag.Dictionary:
-        return this.record(new Builder(this.strings()), {}, depth);
-      case Tag.SparseArray: {
-        const array = new Array(this.count());
-        return this.record(new Builder(this.strings()), array, depth);
-      }
+        return this.dictionary(this.keep(Object.create(null)), this.strings(), depth);
+      case Tag.SparseArray:
+        return this.dictionary(
+          this.keep(Object.setPrototypeOf(new Array(this.count()), null)),
+          this.strings(),
+          depth,
+        );
       case Tag.Map:
         return this.entries(this.keep(new Map()), this.size(), depth);
       case Tag.Set:
@@ -132,14 +144,14 @@ export class Decoder extends Reader {
 
   /** Gives an object its number. */
   protected keep<T>(object: T): T {
-    this.objects.push(object);
+    this.objects?.push(object);
     return object;
   }
 
   private readStacks(head: Uint8Array): void {
     this.at = repeatableLength(head);
     this.stacks = Array.from({ length: this.size() }, () => this.item(0)).reverse();
-    this.at = STACKS_HEADER_BYTES;
+    this.at = 1 + STACKS_OFFSET_BYTES;
   }
 
   /** Apart from its callers, so that they make no closure unless they need it. */
@@ -157,8 +169,19 @@ export class Decoder extends Reader {
     return builder;
   }
 
-  private record(builder: Builder, object: object, depth: number): object {
-    return this.properties(this.keep(builder.prepare(object)), builder.keys, depth);
+  private record(builder: Builder, depth: number): object {
+    if (builder.read !== undefined && this.objects === undefined && depth < MAX_DEPTH)
+      return builder.read(this, depth + 1);
+    builder.noteUse();
+    if (builder.shadows) return this.dictionary(this.keep(Object.create(null)), builder.keys, depth);
+    return this.properties(this.keep({}), builder.keys, depth);
+  }
+
+  /** `object` gets its prototype last, so that no key runs into what it would inherit. */
+  private dictionary(object: Members, keys: readonly string[], depth: number): Members {
+    if (depth === MAX_DEPTH) return this.putOff(this.dictionary, object, keys);
+    this.properties(object, keys, depth);
+    return Object.setPrototypeOf(object, Array.isArray(object) ? Array.prototype : Object.prototype);
   }
 
   private properties(object: Members, keys: readonly string[], depth: number): Members {

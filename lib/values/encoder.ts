@@ -1,6 +1,6 @@
 import { inspect, types } from 'node:util';
 import { HawserError, messageOf } from '../base/errors.js';
-import { ERRORS, MAX_DEPTH, SMALL_INTEGERS, STACKS_HEADER_BYTES, Tag } from './format.js';
+import { ERRORS, Flag, MAX_DEPTH, MAX_NESTING, SMALL_INTEGERS, STACKS_OFFSET_BYTES, Tag } from './format.js';
 import { classNameOf, isOpaque, mayHaveNames, pathTo } from './inspection.js';
 import { Numbering } from './numbering.js';
 import { Shapes } from './shapes.js';
@@ -22,8 +22,10 @@ export type Members = Record<string, unknown>;
 const LONG_ARRAY = 96;
 const CAUSE = ['cause'];
 const UINT8 = kindOf(new Uint8Array(0));
-// An optimised `array[index]` that has seen several kinds of array converts the program's to the most general.
-const { at: elementAt, includes } = Array.prototype;
+const { every, includes } = Array.prototype;
+const { toString } = Object.prototype;
+const STAGED_NUMBERS = 4096;
+const stagedNumbers = new Float64Array(STAGED_NUMBERS);
 
 class Refusal {
   constructor(
@@ -48,6 +50,7 @@ export class Encoder extends Writer {
   encode(value: unknown, apartBytes: number, name: string): Uint8Array[] {
     this.apartBytes = apartBytes;
     try {
+      this.byte(0);
       this.root(value);
       if (this.stacks !== undefined) this.appendStacks(this.stacks);
       return this.apart === undefined ? [this.take()] : [this.take(), ...this.apart];
@@ -63,22 +66,29 @@ export class Encoder extends Writer {
 
   protected root(value: unknown): void {
     this.item(value, 0);
-    if (this.later === undefined) return;
-    for (const [holder, keys] of this.later) {
-      if (keys === undefined) this.elements(holder as unknown[], (holder as unknown[]).length, 0);
-      else this.properties(holder as Members, keys, 0);
+    for (
+      let nesting = MAX_DEPTH, { later } = this;
+      later !== undefined;
+      nesting += MAX_DEPTH, { later } = this
+    ) {
+      if (nesting === MAX_NESTING) throw new RangeError(`it is nested more than ${MAX_NESTING} levels deep`);
+      this.later = undefined;
+      for (const [holder, keys] of later) {
+        if (keys === undefined) this.elements(holder as unknown[], (holder as unknown[]).length, 0);
+        else this.properties(holder as Members, keys, 0);
+      }
     }
-    this.later = undefined;
   }
 
-  protected item(value: unknown, depth: number): void {
+  item(value: unknown, depth: number): void {
     if (typeof value === 'number') this.number(value);
     else if (typeof value === 'string') this.string(value);
     else if (typeof value === 'object') {
       if (value === null) return this.byte(Tag.Null);
       const number = this.numbering.meet(value);
-      if (number < 0) this.object(value, depth);
-      else this.begin(Tag.Reference, number);
+      if (number < 0) return this.object(value, depth);
+      this.bytes[this.start] |= Flag.References;
+      this.begin(Tag.Reference, number);
     } else if (typeof value === 'boolean') this.byte(value ? Tag.True : Tag.False);
     else if (value === undefined) this.byte(Tag.Undefined);
     else if (typeof value === 'bigint') {
@@ -91,11 +101,12 @@ export class Encoder extends Writer {
   protected object(object: object, depth: number): void {
     if (Array.isArray(object)) this.array(object, depth);
     else if (ArrayBuffer.isView(object)) this.arrayView(object);
-    else if (object.constructor !== Object) this.instance(object, depth);
+    else if (object.constructor !== Object && toString.call(object) !== '[object Object]')
+      this.exotic(object, depth);
     else {
       const keys = Object.keys(object);
-      // An iterator has no constructor of its own.
-      if (keys.length === 0 && Symbol.toStringTag in object) this.instance(object, depth);
+      // An iterator has Object for its constructor, and one of Node's handles has no tag.
+      if (keys.length === 0 && Object.getPrototypeOf(object) !== Object.prototype) this.exotic(object, depth);
       else this.record(object, keys, depth);
     }
   }
@@ -162,6 +173,9 @@ export class Encoder extends Writer {
       this.begin(Tag.NewShape, spelling.length);
       this.raw(spelling);
     }
+    if (shape?.writeValues !== undefined && depth < MAX_DEPTH)
+      return shape.writeValues(this, object, depth + 1);
+    shape?.noteUse(keys);
     this.properties(object as Members, keys, depth);
   }
 
@@ -172,9 +186,9 @@ export class Encoder extends Writer {
 
   private elements(list: readonly unknown[], length: number, depth: number): void {
     if (depth === MAX_DEPTH) {
-      return void (this.later ??= []).push([Array.from({ length }, (_, index) => list[index]), undefined]);
+      return void (this.later ??= []).push([Array.from(list), undefined]);
     }
-    for (let index = 0; index < length; index++) this.item(elementAt.call(list, index), depth + 1);
+    for (let index = 0; index < length; index++) this.item(list[index], depth + 1);
   }
 
   private array(array: readonly unknown[], depth: number): void {
@@ -188,32 +202,26 @@ export class Encoder extends Writer {
         return this.properties(array as object as Members, keys, depth);
       }
     }
-    if (typeof elementAt.call(array, 0) === 'number' && this.numbers(array, length)) return;
+    if (length > 0 && every.call(array, stageNumber)) return this.numbers(array as number[], length);
     this.begin(Tag.Array, length);
     this.elements(array, length, depth);
   }
 
-  /** False, with nothing written, if an element is not a number. */
-  private numbers(array: readonly unknown[], length: number): boolean {
+  private numbers(array: readonly number[], length: number): void {
+    const numbers = length <= STAGED_NUMBERS ? stagedNumbers : new Float64Array(array);
     let whole = true;
-    for (let index = 0; index < length; index++) {
-      const element = elementAt.call(array, index);
-      if (typeof element !== 'number') return false;
-      whole &&= isInt32(element);
-    }
+    for (let index = 0; whole && index < length; index++) whole = isInt32(numbers[index]);
     this.begin(whole ? Tag.Int32s : Tag.Doubles, length);
     const width = whole ? 4 : 8;
     this.reserve(width * length);
     const { view, at } = this;
-    for (let index = 0; index < length; index++) {
-      if (whole) view.setInt32(at + 4 * index, elementAt.call(array, index), true);
-      else setDouble(view, at + 8 * index, elementAt.call(array, index));
-    }
+    if (whole)
+      for (let index = 0; index < length; index++) view.setInt32(at + 4 * index, numbers[index], true);
+    else for (let index = 0; index < length; index++) setDouble(view, at + 8 * index, numbers[index]);
     this.at = at + width * length;
-    return true;
   }
 
-  private instance(object: object, depth: number): void {
+  private exotic(object: object, depth: number): void {
     if (types.isMap(object)) {
       const list: unknown[] = [];
       Map.prototype.forEach.call(object, (member, key) => list.push(key, member));
@@ -260,15 +268,22 @@ export class Encoder extends Writer {
   }
 
   private appendStacks(stacks: readonly (string | undefined)[]): void {
-    this.reserve(STACKS_HEADER_BYTES);
+    this.reserve(STACKS_OFFSET_BYTES);
     const { bytes, start } = this;
-    bytes.copyWithin(start + STACKS_HEADER_BYTES, start, this.at);
-    this.at += STACKS_HEADER_BYTES;
-    bytes[start] = Tag.Stacks;
+    bytes.copyWithin(start + 1 + STACKS_OFFSET_BYTES, start + 1, this.at);
+    this.at += STACKS_OFFSET_BYTES;
+    bytes[start] |= Flag.Stacks;
     setDouble(this.view, start + 1, this.at - start);
     this.count(stacks.length);
     for (const stack of stacks) this.item(stack, 0);
   }
+}
+
+/** An optimised `array[index]` that has seen several kinds of array would box the numbers in the program's own. */
+function stageNumber(value: unknown, index: number): boolean {
+  if (typeof value !== 'number') return false;
+  if (index < STAGED_NUMBERS) stagedNumbers[index] = value;
+  return true;
 }
 
 function isInt32(value: number): boolean {

@@ -5,11 +5,17 @@
 /** A value's head, then its large arrays. */
 export type Encoded = readonly Uint8Array[];
 
+/** The first byte of a head. The value's item follows. */
+export const enum Flag {
+  /** It holds a Reference, so a reader must number the objects. */
+  References = 1,
+  /** It holds errors. A double comes next, with the offset of their stacks: a count, and an item for each. */
+  Stacks = 2,
+}
+
 /** The first byte of each item, and what follows it. Objects are numbered in the order of their tags. */
 export const enum Tag {
-  /** Starts a head that holds errors. A double gives the offset of their stacks: a count, and an item for each. */
-  Stacks = 1,
-  Undefined,
+  Undefined = 1,
   Null,
   False,
   True,
@@ -63,13 +69,16 @@ export const enum Tag {
 }
 
 export const SMALL_INTEGERS = 256 - Tag.Zero;
-export const STACKS_HEADER_BYTES = 9;
+export const STACKS_OFFSET_BYTES = 8;
 
 /**
  * The members of an object at this depth are put off until after the value, in order, and there start again from
  * depth 0. So a value of any depth takes only a few kilobytes of stack.
  */
 export const MAX_DEPTH = 16;
+
+/** A multiple of MAX_DEPTH. Without a limit, a getter that makes new objects would run until memory was gone. */
+export const MAX_NESTING = 65_536;
 
 export const ERRORS = [Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 
@@ -92,5 +101,5 @@ export const VIEWS = [
 
 /** How much of a head is the same in every run. The stacks differ, since a replay reaches a line by another road. */
 export function repeatableLength(head: Uint8Array): number {
-  return head[0] === Tag.Stacks ? Buffer.prototype.readDoubleLE.call(head, 1) : head.length;
+  return head[0] & Flag.Stacks ? Buffer.prototype.readDoubleLE.call(head, 1) : head.length;
 }

@@ -4,8 +4,10 @@ import { Tag } from './format.js';
 const STAGE_BYTES = 4096;
 const stage = Buffer.allocUnsafeSlow(STAGE_BYTES);
 const stageView = new DataView(stage.buffer);
-/** V8 joins strings into a flat one up to this length. */
-const SHORT_TEXT = 12;
+/** Short strings are cut from a string of this many bytes, since a call into Node costs as much as several cuts. */
+const WINDOW_BYTES = 512;
+/** Up to this length, making a string here is quicker than either. */
+const TINY_TEXT = 8;
 const { fromCharCode } = String;
 
 /** Reads what a Writer wrote. Reading runs none of the program's code, so one head is read at a time. */
@@ -14,6 +16,8 @@ export class Reader {
   protected view: DataView = stageView;
   protected at: number = 0;
   protected end: number = 0;
+  private window: string = '';
+  private windowStart: number = 0;
 
   protected open(head: Uint8Array): void {
     this.at = 0;
@@ -26,6 +30,7 @@ export class Reader {
   protected close(): void {
     this.bytes = stage;
     this.view = stageView;
+    this.window = '';
   }
 
   protected byte(): number {
@@ -61,7 +66,7 @@ export class Reader {
     const length = this.count();
     let at = this.skip(length);
     const { bytes, at: end } = this;
-    if (length > SHORT_TEXT) return bytes.toString('latin1', at, end);
+    if (length > TINY_TEXT) return this.cut(at, end);
     let text = '';
     for (; at + 4 <= end; at += 4)
       text += fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]);
@@ -71,8 +76,31 @@ export class Reader {
     return text + fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2]);
   }
 
+  private text(encoding: BufferEncoding, start: number, end: number): string {
+    // Some versions of Node cut the offsets to 32 bits.
+    return end < 2 ** 31
+      ? this.bytes.toString(encoding, start, end)
+      : this.bytes.subarray(start, end).toString(encoding);
+  }
+
+  private cut(start: number, end: number): string {
+    if (end - start > WINDOW_BYTES / 4) return this.text('latin1', start, end);
+    if (start < this.windowStart || end > this.windowStart + this.window.length) {
+      this.window = this.text('latin1', start, Math.min(start + WINDOW_BYTES, this.end));
+      this.windowStart = start;
+    }
+    return this.window.slice(start - this.windowStart, end - this.windowStart);
+  }
+
   protected utf16(): string {
-    return this.bytes.toString('utf16le', this.skip(2 * this.count()), this.at);
+    const length = this.count();
+    let at = this.skip(2 * length);
+    const { view, at: end } = this;
+    if (length > TINY_TEXT) return this.text('utf16le', at, end);
+    let text = '';
+    for (; at + 4 <= end; at += 4)
+      text += fromCharCode(view.getUint16(at, true), view.getUint16(at + 2, true));
+    return at === end ? text : text + fromCharCode(view.getUint16(at, true));
   }
 
   protected string(): string {

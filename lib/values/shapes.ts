@@ -1,12 +1,19 @@
 // A shape is a list of keys, which a value spells out once for all its objects that have them.
+import { compile, literal, USES_BEFORE_COMPILING } from './compile.js';
 import { Writer } from './writer.js';
 
 /** Past either limit keys are probably data, and each object spells out its own. */
-export const MAX_SHAPE_KEYS = 64;
+const MAX_SHAPE_KEYS = 64;
 const MAX_SHAPES = 256;
 /** What is remembered from one value to the next, in characters of keys and a weight for each. */
 const KEPT_WEIGHT = 2 ** 18;
 const KEY_WEIGHT = 32;
+
+type WriteValues = (
+  encoder: { item(value: unknown, depth: number): void },
+  object: object,
+  depth: number,
+) => void;
 
 /** A node in a tree of keys. */
 export class Shape {
@@ -17,6 +24,15 @@ export class Shape {
   lastKey: string = '';
   last: Shape | undefined = undefined;
   branches: Map<string, Shape> | undefined = undefined;
+  /** Set once the shape has been used often. */
+  writeValues: WriteValues | undefined = undefined;
+  private uses: number = 0;
+
+  noteUse(keys: readonly string[]): void {
+    if (++this.uses !== USES_BEFORE_COMPILING) return;
+    const steps = keys.map((key) => `encoder.item(object[${literal(key)}], depth);`);
+    this.writeValues = compile('encoder, object, depth', steps.join(''));
+  }
 }
 
 /** The writing side's shapes. What it remembers of earlier values changes only its speed, never the bytes. */

@@ -63,23 +63,19 @@ export class Writer {
 
   string(text: string): void {
     const { length } = text;
-    if (length <= SHORT_TEXT) {
-      this.reserve(2 + length);
-      const { bytes, at } = this;
-      let bits = 0;
-      for (let index = 0; index < length; index++) bits |= bytes[at + 2 + index] = text.charCodeAt(index);
-      if (bits < 256) {
-        bytes[at] = Tag.Latin1;
-        bytes[at + 1] = length;
-        this.at = at + 2 + length;
-        return;
-      }
-    }
-    const wide = WIDE_CHARACTER.test(text);
-    const byteLength = wide ? 2 * length : length;
-    this.begin(wide ? Tag.Utf16 : Tag.Latin1, length);
-    this.reserve(byteLength);
-    this.at += this.bytes.write(text, this.at, byteLength, wide ? 'utf16le' : 'latin1');
+    if (length > SHORT_TEXT) return this.longString(text);
+    this.reserve(2 + 2 * length);
+    const { bytes, at } = this;
+    let bits = 0;
+    for (let index = 0; index < length && bits < 256; index++)
+      bits |= bytes[at + 2 + index] = text.charCodeAt(index);
+    const wide = bits >= 256;
+    if (wide)
+      for (let index = 0; index < length; index++)
+        this.view.setUint16(at + 2 + 2 * index, text.charCodeAt(index), true);
+    bytes[at] = wide ? Tag.Utf16 : Tag.Latin1;
+    bytes[at + 1] = length;
+    this.at = at + 2 + (wide ? 2 * length : length);
   }
 
   /** A count, and that many strings. */
@@ -91,6 +87,14 @@ export class Writer {
   /** Makes room for `length` more bytes. The run may move, so read the fields afterwards. */
   protected reserve(length: number): void {
     if (this.at + length > this.capacity) this.move(length);
+  }
+
+  private longString(text: string): void {
+    const wide = WIDE_CHARACTER.test(text);
+    const byteLength = wide ? 2 * text.length : text.length;
+    this.begin(wide ? Tag.Utf16 : Tag.Latin1, text.length);
+    this.reserve(byteLength);
+    this.at += this.bytes.write(text, this.at, byteLength, wide ? 'utf16le' : 'latin1');
   }
 
   private move(more: number): void {

@@ -115,6 +115,34 @@ t.test('imap keeps the order of the items, and imapUnordered that of finishing',
   });
 });
 
+t.test('items may be promises, and a source that throws or is no source rejects the map', async (t) => {
+  function* failing() {
+    yield [1];
+    throw new Error('ran dry');
+  }
+  await inPool(3, async (pool) => {
+    t.same(await pool.map('last', [Promise.resolve([1]), [2]]), [1, 2]);
+    await t.rejects(pool.map('last', failing()), /ran dry/);
+    await t.rejects(pool.map('last', undefined), TypeError);
+    await t.rejects(pool.map('last', [[1], [Symbol()]]), /cannot be serialised/);
+  });
+});
+
+t.test('imap waits for a slow reader, and then goes on', async (t) => {
+  let drawn = 0;
+  function* counted() {
+    while (drawn < 600) yield [drawn++];
+  }
+  await inPool(2, async (pool) => {
+    const results = pool.imap('last', counted());
+    await results.next();
+    for (let wait = 0; wait < 400; wait++) await pool.submit('add', 1, 1);
+    t.equal(drawn, 257);
+    for await (const result of results) if (result === 599) t.pass('the last result came');
+    t.equal(drawn, 600);
+  });
+});
+
 t.test('an endless source is drawn only as needed, and closed', async (t) => {
   let [drawn, closed] = [0, false];
   async function* endless() {

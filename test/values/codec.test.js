@@ -3,6 +3,7 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import t from 'tap';
 import { decode, decodeCopy, encode } from '../../dist/lib/comm/values/codec.js';
+import { run } from '../support/run.js';
 import { assertSameGraph, chain, values } from './graphs.js';
 
 const carried = (value) => decodeCopy(encode(value));
@@ -55,7 +56,7 @@ t.test('a long chain of causes may lead back to its error', async (t) => {
   t.doesNotThrow(() => assertSameGraph(carried(first), first));
 });
 
-t.test('depth has no limit, even where the stack is nearly full', async (t) => {
+t.test('a deep value is carried even where the stack is nearly full', async (t) => {
   const value = chain(30_000);
   carried(chain(100));
   let copy;
@@ -71,6 +72,56 @@ t.test('depth has no limit, even where the stack is nearly full', async (t) => {
   };
   descend();
   t.doesNotThrow(() => assertSameGraph(copy, value));
+});
+
+t.test('a value nested past the limit is refused where it is written', async (t) => {
+  const nested = (levels) =>
+    Array(levels)
+      .fill()
+      .reduce((inner) => ({ inner }), 0);
+  const endless = () => ({
+    get inner() {
+      return endless();
+    },
+  });
+  t.ok(carried(nested(65_536)));
+  for (const value of [nested(65_537), endless()])
+    t.throws(() => encode(value), { code: 'HAWSER_INVALID_ARGUMENT', message: /more than 65536 levels/ });
+});
+
+t.test('a shape that is used often is carried as a rare one is', async (t) => {
+  const often = (value) => range(300, () => structuredClone(value));
+  const odd = JSON.parse('{"__proto__":[1],"\\"]);//\\u2028\\ud800":{"toString":2},"3":null}');
+  const examples = [[odd], [chain(100)]];
+  const property = fc.property(values, (value) => {
+    for (const copy of often(value)) carried(copy);
+    assertCloned(value);
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 14, numRuns: 15, examples }));
+  const trees = fc.jsonValue({ depthSize: 'large' }).map(often);
+  t.doesNotThrow(() => fc.assert(fc.property(trees, assertCloned), { seed: 15, numRuns: 30 }));
+});
+
+t.test('values are carried where code may not be made from strings', async (t) => {
+  const source = `import { decode, encode } from './dist/lib/values/codec.js';
+    console.log(decode(encode(Array.from({ length: 1000 }, (_, id) => ({ id })))).at(-1).id);`;
+  const flags = ['--disallow-code-generation-from-strings', '--input-type=module', '-e', source];
+  t.match(await run(process.execPath, flags), { stdout: '999\n' });
+});
+
+t.test('arrays of numbers keep their unboxed form, at both ends', async (t) => {
+  const source = `import { decode, encode } from './dist/lib/values/codec.js';
+    const make = () => [[1, 2], [0.5, 2], [1, 'a'], new Array(2).fill(0.5)];
+    for (let round = 0; round < 20000; round++) decode(encode(make()));
+    const sent = make();
+    for (const [whole, real] of [decode(encode(sent)), sent]) console.log(%HasSmiElements(whole), %HasDoubleElements(real));`;
+  const { stdout } = await run(process.execPath, [
+    '--allow-natives-syntax',
+    '--input-type=module',
+    '-e',
+    source,
+  ]);
+  t.equal(stdout, 'true true\n'.repeat(2));
 });
 
 t.test('what structuredClone refuses is refused, with its place', async (t) => {

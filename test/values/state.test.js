@@ -150,10 +150,10 @@ t.test('the stored form of version 1 stays readable, and another version is refu
     Object.freeze(new Map([[1n, [0.5]]])),
   ];
   const arrays = [
-    '0f020c180409047374657009046e616d650904677269640903726f77062c0100000901e91d050000431d050002421302080901311101000000000000e03f0f010f040b0402040f0002',
-    '0f02410f010f044046020f010f02401a0306010002000300',
+    '010e020b180408047374657008046e616d650804677269640803726f77052c0100000801e91c050000431c050002421202070801311001000000000000e03f0e010e040a0401030e0001',
+    '000e02410e010e044046010e010e0240190306010002000300',
   ].map((hex) => new Uint8Array(Buffer.from(hex, 'hex')));
   t.doesNotThrow(() => assertSameGraph(decodeState(arrays), state));
-  arrays[1][2]++;
+  arrays[1][3]++;
   t.throws(() => decodeState(arrays), /has version 2, and this Hawser reads 1/);
 });

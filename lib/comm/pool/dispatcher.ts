@@ -5,10 +5,15 @@ import { Outcome } from './protocol.js';
 import { Queue } from './queue.js';
 import type { Worker } from './workers.js';
 
-export interface Job {
-  readonly order: Serialised;
+/** Hears how a task ended. */
+export interface Listener {
   resolve(result: unknown): void;
   reject(thrown: unknown): void;
+}
+
+interface Job {
+  readonly order: Serialised;
+  readonly listener: Listener;
 }
 
 function hasLeft(error: unknown): boolean {
@@ -34,8 +39,8 @@ export class Dispatcher {
     for (const worker of workers) this.idle.push(worker);
   }
 
-  submit(job: Job): void {
-    this.waiting.push(job);
+  submit(order: Serialised, listener: Listener): void {
+    this.waiting.push({ order, listener });
     this.dispatch();
   }
 
@@ -62,7 +67,7 @@ export class Dispatcher {
     if (waiting.length > 0 && idle.length > 0) void this.keepBusy(idle.shift()!);
     while (workers.size === 0 && waiting.length > 0) {
       const message = `the pool has no worker left to run the task: ${cause!.message}`;
-      waiting.shift()!.reject(new HawserError(cause!.code, message, { cause }));
+      waiting.shift()!.listener.reject(new HawserError(cause!.code, message, { cause }));
     }
   }
 
@@ -73,14 +78,14 @@ export class Dispatcher {
         await worker.give(job.order);
         given = true;
         const { tag, value } = await worker.reply();
-        if (tag === Outcome.Returned) job.resolve(value);
-        else job.reject(unpackThrown(value as Thrown));
+        if (tag === Outcome.Returned) job.listener.resolve(value);
+        else job.listener.reject(unpackThrown(value as Thrown));
       } catch (error) {
         if (hasLeft(error) || isUnreachable(error)) {
           this.workers.delete(worker);
           this.lastLoss = error as HawserError;
         }
-        if (given || !hasLeft(error)) job.reject(error);
+        if (given || !hasLeft(error)) job.listener.reject(error);
         else if (!this.dropping) this.waiting.unshift(job);
       }
     }

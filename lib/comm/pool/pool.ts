@@ -2,9 +2,9 @@ import { HawserError } from '../../base/errors.js';
 import { checkRank, show } from '../checks.js';
 import { refuseArgument } from '../coll/arguments.js';
 import { Communicator } from '../communicator.js';
-import { Dispatcher } from './dispatcher.js';
-import { noSuchTask, type Tasks, writeOrder } from './protocol.js';
-import { stream } from './stream.js';
+import { Dispatcher, type Listener } from './dispatcher.js';
+import { noSuchTask, type Order, type Tasks, writeOrder } from './protocol.js';
+import { Stream } from './stream.js';
 import { localWorker, remoteWorker, serve, type Worker } from './workers.js';
 
 /** What a task gives. */
@@ -34,20 +34,17 @@ export class Pool<T extends Tasks> {
 
   /** Runs a task on the next free worker. Gives its result, or rejects with what it threw. */
   submit<K extends keyof T & string>(name: K, ...args: Parameters<T[K]>): Promise<TaskResult<T[K]>> {
-    return this.run(name, args);
+    return new Promise((resolve, reject) => this.start([name, ...args], true, { resolve, reject }));
   }
 
   /** Runs a task on each item, and gives the results in order. The first failure in that order rejects it. */
-  async map<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): Promise<TaskResult<T[K]>[]> {
-    const results: TaskResult<T[K]>[] = [];
-    for await (const result of this.stream<TaskResult<T[K]>>(name, items, true, Infinity))
-      results.push(result);
-    return results;
+  map<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): Promise<TaskResult<T[K]>[]> {
+    return this.stream(name, items, true, Infinity).all();
   }
 
   /** As {@link Pool.map}, but yields each result in turn, and draws items only as they are needed. */
   imap<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): AsyncGenerator<TaskResult<T[K]>, void> {
-    return this.stream(name, items, true, RESULTS_AHEAD * this.workers);
+    return this.stream(name, items, true, RESULTS_AHEAD * this.workers).each();
   }
 
   /** As {@link Pool.imap}, but in the order in which the tasks finish. */
@@ -55,7 +52,7 @@ export class Pool<T extends Tasks> {
     name: K,
     items: TaskItems<T[K]>,
   ): AsyncGenerator<TaskResult<T[K]>, void> {
-    return this.stream(name, items, false, 4 * this.workers);
+    return this.stream(name, items, false, 4 * this.workers).each();
   }
 
   /** @internal Waits for the tasks that are running and, if `finish` is set, for the rest. Then releases the workers. */
@@ -67,21 +64,30 @@ export class Pool<T extends Tasks> {
     await this.dispatcher.release();
   }
 
-  private async run<R>(name: string, args: unknown[]): Promise<R> {
-    if (this.closed)
-      throw new HawserError('HAWSER_INVALID_STATE', 'the pool has closed, since its main function has ended');
-    if (!Object.hasOwn(this.tasks, name)) throw noSuchTask(this.tasks, name);
-    const order = writeOrder([name, ...args]);
-    return await new Promise<R>((resolve, reject) => this.dispatcher.submit({ order, resolve, reject }));
+  private start(order: Order, copy: boolean, listener: Listener): void {
+    try {
+      if (this.closed)
+        throw new HawserError(
+          'HAWSER_INVALID_STATE',
+          'the pool has closed, since its main function has ended',
+        );
+      if (!Object.hasOwn(this.tasks, order[0])) throw noSuchTask(this.tasks, order[0]);
+      this.dispatcher.submit(writeOrder(order, copy), listener);
+    } catch (error) {
+      listener.reject(error);
+    }
   }
 
-  private stream<R>(
-    name: string,
-    items: TaskItems<T[string]>,
+  private stream<K extends keyof T & string>(
+    name: K,
+    items: TaskItems<T[K]>,
     ordered: boolean,
     ahead: number,
-  ): AsyncGenerator<R, void> {
-    return stream(items, (item) => this.run<R>(name, [item]), ordered, { running: 2 * this.workers, ahead });
+  ): Stream<unknown, TaskResult<T[K]>> {
+    // Drawing from an array runs no code that could refill an earlier item.
+    const copy = !Array.isArray(items);
+    const start = (item: unknown, listener: Listener): void => this.start([name, item], copy, listener);
+    return new Stream<unknown, TaskResult<T[K]>>(items, start, ordered, { running: 2 * this.workers, ahead });
   }
 }
 

@@ -21,21 +21,23 @@ export interface Reply<T> {
   readonly value: T;
 }
 
-/** Reads the arguments now, with their large arrays, since the task may wait long for a worker. */
-export function writeOrder(order: Order): Serialised {
-  return new Serialised(copyOfEncoded(encode(order)));
+/** @param copy Whether to read its large arrays now too, since the task may wait long for a worker. */
+export function writeOrder(order: Order, copy: boolean): Serialised {
+  const encoded = encode(order);
+  return new Serialised(copy ? copyOfEncoded(encoded) : encoded);
+}
+
+export function isThenable(value: unknown): boolean {
+  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
 }
 
 /** A result that cannot be serialised fails its own task alone. */
-export function perform(
-  tasks: Tasks,
-  [name, ...args]: Order,
-): Reply<Serialised> | Promise<Reply<Serialised>> {
+export function perform(tasks: Tasks, order: Order): Reply<Serialised> | Promise<Reply<Serialised>> {
+  const name = order[0];
   try {
     if (!Object.hasOwn(tasks, name)) throw noSuchTask(tasks, name);
-    const result = tasks[name](...(args as never[]));
-    const promised = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
-    return promised ? Promise.resolve(result).then(returned).catch(threw) : returned(result);
+    const result = tasks[name](...(order.slice(1) as never[]));
+    return isThenable(result) ? Promise.resolve(result).then(returned).catch(threw) : returned(result);
   } catch (thrown) {
     return threw(thrown);
   }

@@ -17,6 +17,7 @@ export class Queue<T> {
   }
 
   shift(): T | undefined {
+    if (this.outgoing.length === 0 && this.incoming.length <= 1) return this.incoming.pop();
     if (this.outgoing.length === 0) [this.incoming, this.outgoing] = [this.outgoing, this.incoming.reverse()];
     return this.outgoing.pop();
   }

@@ -1,4 +1,4 @@
-import { decode, decodeCopy, type Serialised } from '../../values/codec.js';
+import { decodeCopy, type Serialised } from '../../values/codec.js';
 import type { Communicator } from '../communicator.js';
 import { type Order, perform, type Reply, type Tasks } from './protocol.js';
 
@@ -28,7 +28,7 @@ export function localWorker(tasks: Tasks): Worker {
   return {
     give: async (next) => void (order = next),
     async reply() {
-      const reply = perform(tasks, decode(order!.encoded) as Order);
+      const reply = perform(tasks, decodeCopy(order!.encoded) as Order);
       order = undefined;
       return copy(reply instanceof Promise ? await reply : reply);
     },

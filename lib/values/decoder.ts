@@ -17,7 +17,7 @@ import {
   classOf,
   DATA_VIEW,
   makeBuffer,
-  makeView,
+  wholeView,
   piecesOf,
   TINY_BYTES,
   tinyBytes,
@@ -136,7 +136,7 @@ export class Decoder extends Reader {
       case Tag.ArrayBuffer:
         return this.keep(this.arrayBuffer(this.item(depth) as number | undefined, this.size()));
       case Tag.ViewApart:
-        return this.keep(makeView(this.count(), this.takeApart(this.count())));
+        return this.keep(wholeView(this.count(), this.takeApart(this.count())));
       default:
         throw new Error(`it has the unknown tag ${tag}`);
     }
@@ -243,7 +243,7 @@ export class Decoder extends Reader {
       return new (classOf(kind))(tinyView(kind, byteLength));
     }
     const { buffer, byteOffset } = this.view;
-    return makeView(kind, buffer.slice(byteOffset + at, byteOffset + at + byteLength));
+    return wholeView(kind, buffer.slice(byteOffset + at, byteOffset + at + byteLength));
   }
 
   private arrayBuffer(maxLength: number | undefined, length: number): ArrayBufferLike {

@@ -16,6 +16,9 @@ export type SavedBuffer = readonly [
   pieces: readonly (readonly [offset: number, bytes: Uint8Array])[],
 ];
 
+/** Every version of Node can read a piece this long. */
+const PIECE_BYTES = 2 ** 32;
+
 type Range = [start: number, end: number];
 
 /** Collects the bytes that a state covers. The rest of a buffer may be a stranger's, as in Node's pool of Buffers. */
@@ -41,7 +44,7 @@ export class Memory {
       buffer.byteLength,
       maxLengthOf(buffer),
       merged(ranges)
-        .flatMap(([start, end]) => piecesOf(buffer, start, end - start))
+        .flatMap(([start, end]) => piecesOf(buffer, start, end - start, PIECE_BYTES))
         .map((bytes) => [bytes.byteOffset, bytes]),
     ]);
   }

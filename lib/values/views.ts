@@ -48,11 +48,21 @@ export function makeView(
   return kind === BUFFER ? Buffer.from(buffer, offset, length) : new (classOf(kind))(buffer, offset, length);
 }
 
+/** A view of all of `buffer`. Unless it is given the length, Node 20 refuses the longest. */
+export function wholeView(kind: number, buffer: ArrayBufferLike): ArrayBufferView {
+  return makeView(kind, buffer, 0, buffer.byteLength / (classOf(kind).BYTES_PER_ELEMENT ?? 1));
+}
+
 /** A range as bytes. On Node 20, wide elements can fill more than one Uint8Array holds. */
-export function piecesOf(buffer: ArrayBufferLike, offset: number, length: number): Uint8Array[] {
+export function piecesOf(
+  buffer: ArrayBufferLike,
+  offset: number,
+  length: number,
+  most: number = constants.MAX_LENGTH,
+): Uint8Array[] {
   const pieces = [];
-  for (let done = 0; done < length; done += constants.MAX_LENGTH)
-    pieces.push(new Uint8Array(buffer, offset + done, Math.min(constants.MAX_LENGTH, length - done)));
+  for (let done = 0; done < length; done += most)
+    pieces.push(new Uint8Array(buffer, offset + done, Math.min(most, length - done)));
   return pieces;
 }
 

@@ -20,8 +20,7 @@ import {
 } from './native.js';
 import { type PinBudget, Pins } from './pins.js';
 import type { Plan } from './plan.js';
-import { QueuePair } from './queue-pair.js';
-import type { VerbsRail } from './rail.js';
+import { type PairPort, type PairRail, QueuePair } from './queue-pair.js';
 import { type FoundPort, kibibytes } from './survey.js';
 
 // V8 would look it up in a hash table at every poll.
@@ -29,16 +28,16 @@ const { poll } = native;
 
 const PACKET_NUMBERS = 2 ** 24;
 
-export class Port {
+export class Port implements PairPort {
   readonly name: string;
   readonly pins: Pins;
   readonly sends: Int32Array = new Int32Array(SEND_BATCH * Send.Words);
   /** Set by `activate`. */
   pool: FramePool = undefined!;
   /** The rails that have been used or wait for the port, which hear of the port's events. */
-  readonly rails: Set<VerbsRail> = new Set();
+  readonly rails: Set<PairRail> = new Set();
   /** Rails that were refused a send buffer. */
-  readonly starved: Set<VerbsRail> = new Set();
+  readonly starved: Set<PairRail> = new Set();
 
   private readonly handle: PortHandle;
   private readonly completions: Int32Array = new Int32Array(COMPLETION_BATCH * Completion.Words);
@@ -107,7 +106,7 @@ export class Port {
   }
 
   /** A new queue pair, or why there can be none. */
-  openPair(rail: VerbsRail, gid: Gid): QueuePair | string {
+  openPair(rail: PairRail, gid: Gid): QueuePair | string {
     const obstacle = this.whyDown() ?? this.activate();
     if (obstacle !== undefined) return obstacle;
     const index = this.indexOf(gid);

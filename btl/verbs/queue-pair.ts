@@ -1,9 +1,9 @@
 // The traffic on one connection: credits, and what each posted request holds until it completes.
 import { describeErrno } from '../../lib/base/sockets.js';
-import { frameBytes } from './frames.js';
+import type { Rail, RailSink } from '../btl.js';
+import { frameBytes, type FramePool } from './frames.js';
 import { native, type PairHandle, Send, SEND_QUEUE_DEPTH, SendFlag, Status } from './native.js';
-import type { Port } from './port.js';
-import type { VerbsRail } from './rail.js';
+import type { Plan } from './plan.js';
 import type { RdmaTransfer } from './transfer.js';
 
 const ID_MASK = SEND_QUEUE_DEPTH - 1;
@@ -15,6 +15,27 @@ const MOST_REQUESTS = SEND_QUEUE_DEPTH - 1;
 const MOST_FRAME_SENDS = MOST_REQUESTS - MOST_TRANSFERS - 4;
 const SIGNAL_EVERY = 16;
 const NO_BUFFER = -1;
+
+/** The port, as a queue pair on it sees it. */
+export interface PairPort {
+  readonly plan: Plan;
+  readonly pool: FramePool;
+  readonly sends: Int32Array;
+  countNotReady(): number;
+  hasBufferFor(held: number): boolean;
+  takeBuffer(): number;
+  releaseBuffer(start: number): void;
+  closePair(pair: QueuePair): void;
+}
+
+/** The rail, as its queue pair and its port see it. */
+export interface PairRail extends Rail {
+  readonly sink: RailSink;
+  readonly connector: { peerHeard(): void; restart(): void; fail(reason: string): void };
+  probePassed(): void;
+  portChanged(whyDown: string | undefined): void;
+  resume(): void;
+}
 
 export class QueuePair {
   readonly number: number;
@@ -47,8 +68,8 @@ export class QueuePair {
 
   constructor(
     readonly handle: PairHandle,
-    private readonly port: Port,
-    private readonly rail: VerbsRail,
+    private readonly port: PairPort,
+    private readonly rail: PairRail,
   ) {
     const { number, inlineBytes, endpoint } = native.describePair(handle);
     this.number = number;

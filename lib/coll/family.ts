@@ -1,6 +1,6 @@
 import { HawserError } from '../base/errors.js';
 import type { Stack } from '../comm/stack.js';
-import type { Group } from './group.js';
+
 import { Scratch } from './scratch.js';
 
 const MAX_CONTEXT = 2 ** 31 - 2;
@@ -11,10 +11,16 @@ export interface FamilyState {
   readonly sequences: readonly (readonly [context: number, sequence: number])[];
 }
 
+/** One communicator's count of its collectives. */
+interface Numbered {
+  sequence: number;
+  readonly outstanding: number;
+}
+
 /** What the communicators of one rank share. */
 export class Family {
   readonly scratch: Scratch = new Scratch();
-  readonly groups: Map<number, Group> = new Map();
+  readonly groups: Map<number, Numbered> = new Map();
   private reserved: number = 0;
 
   constructor(readonly stack: Stack) {}

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { COMMAND_FILE } from '../base/package.js';
 import { HawserError } from '../base/errors.js';
+import { asCommand } from '../launcher/remote-agent.js';
 import { flagOf } from '../settings/table.js';
 import { type ClusterReport, type Problem, type RailResult, RANK_MARKER, type RankResult } from './report.js';
 
@@ -54,11 +55,12 @@ async function runRanks(options: ClusterOptions): Promise<RankResult[]> {
     options[key] === undefined ? [] : [`${flagOf(key)}=${options[key]}`],
   );
   // A host that is not this one may have Hawser somewhere else.
-  const whereverItIs = `[ -x "$1" ] && [ -e "$2" ] && exec "$1" "$2" info-rank; exec ${options.remoteHawser} info-rank`;
+  const whereverItIs = (remote: string): string =>
+    `[ -x "$1" ] && [ -e "$2" ] && exec "$1" "$2" info-rank; exec ${asCommand(remote)} info-rank`;
   const program =
     options.remoteHawser === undefined
       ? [COMMAND_FILE, 'info-rank']
-      : ['sh', '-c', whereverItIs, 'sh', process.execPath, COMMAND_FILE];
+      : ['sh', '-c', whereverItIs(options.remoteHawser), 'sh', process.execPath, COMMAND_FILE];
   const launcher = spawn(
     process.execPath,
     [COMMAND_FILE, 'run', ...flags, '--ppn=1', '--wdir=/', ...program],

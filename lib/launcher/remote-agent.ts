@@ -163,7 +163,7 @@ function agentCommand({ name, route }: Host, { rsh, remoteHawser }: JobOptions):
 }
 
 /** The path of a file is one word, whatever is in it. Anything else is a command line, for a shell to read. */
-function asCommand(text: string): string {
+export function asCommand(text: string): string {
   return text.includes('/') && existsSync(text) ? quote(text) : text;
 }
 

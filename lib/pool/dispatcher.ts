@@ -11,7 +11,7 @@ export interface Listener {
   reject(thrown: unknown): void;
 }
 
-interface Job {
+interface Assignment {
   readonly order: Serialised;
   readonly listener: Listener;
 }
@@ -29,7 +29,7 @@ export class Dispatcher {
   /** Those that have not been lost. */
   private readonly workers: Set<Worker>;
   private readonly idle: Queue<Worker> = new Queue();
-  private readonly waiting: Queue<Job> = new Queue();
+  private readonly waiting: Queue<Assignment> = new Queue();
   private dropping: boolean = false;
   private lastLoss: HawserError | undefined = undefined;
   private onDrained: (() => void) | undefined = undefined;
@@ -72,21 +72,21 @@ export class Dispatcher {
   }
 
   private async keepBusy(worker: Worker): Promise<void> {
-    for (let job; this.workers.has(worker) && (job = this.waiting.shift()) !== undefined;) {
+    for (let task; this.workers.has(worker) && (task = this.waiting.shift()) !== undefined;) {
       let given = false;
       try {
-        await worker.give(job.order);
+        await worker.give(task.order);
         given = true;
         const { tag, value } = await worker.reply();
-        if (tag === Outcome.Returned) job.listener.resolve(value);
-        else job.listener.reject(unpackThrown(value as Thrown));
+        if (tag === Outcome.Returned) task.listener.resolve(value);
+        else task.listener.reject(unpackThrown(value as Thrown));
       } catch (error) {
         if (hasLeft(error) || isUnreachable(error)) {
           this.workers.delete(worker);
           this.lastLoss = error as HawserError;
         }
-        if (given || !hasLeft(error)) job.listener.reject(error);
-        else if (!this.dropping) this.waiting.unshift(job);
+        if (given || !hasLeft(error)) task.listener.reject(error);
+        else if (!this.dropping) this.waiting.unshift(task);
       }
     }
     if (this.workers.has(worker)) this.idle.push(worker);

@@ -1,4 +1,5 @@
 import { HawserError } from '../base/errors.js';
+import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { checkRank, show } from '../comm/checks.js';
 import { refuseArgument } from '../coll/arguments.js';
 import { Communicator } from '../api/communicator.js';
@@ -16,7 +17,7 @@ export type TaskItems<F extends Tasks[string]> = Iterable<Parameters<F>[0]> | As
 /** How far `imap` may run ahead of its reader, for each worker, so that one slow task does not idle the rest. */
 const RESULTS_AHEAD = 256;
 
-/** Runs tasks on the other ranks of a communicator. Made by {@link withPool}. */
+/** Runs tasks on the other ranks of a communicator. Made by {@own withPool}. */
 export class Pool<T extends Tasks> {
   /** How many tasks run at once. */
   readonly workers: number;
@@ -38,20 +39,32 @@ export class Pool<T extends Tasks> {
   }
 
   /** Runs a task on each item, and gives the results in order. The first failure in that order rejects it. */
-  map<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): Promise<TaskResult<T[K]>[]> {
-    return this.stream(name, items, true, Infinity).all();
+  async map<K extends keyof T & string>(
+    name: K,
+    items: TaskItems<T[K]>,
+    options?: NoOptions,
+  ): Promise<TaskResult<T[K]>[]> {
+    checkNoOptions('map', options);
+    return await this.stream(name, items, true, Infinity).all();
   }
 
-  /** As {@link Pool.map}, but yields each result in turn, and draws items only as they are needed. */
-  imap<K extends keyof T & string>(name: K, items: TaskItems<T[K]>): AsyncGenerator<TaskResult<T[K]>, void> {
+  /** As {@own Pool.map}, but yields each result in turn, and draws items only as they are needed. */
+  imap<K extends keyof T & string>(
+    name: K,
+    items: TaskItems<T[K]>,
+    options?: NoOptions,
+  ): AsyncGenerator<TaskResult<T[K]>, void> {
+    checkNoOptions('imap', options);
     return this.stream(name, items, true, RESULTS_AHEAD * this.workers).each();
   }
 
-  /** As {@link Pool.imap}, but in the order in which the tasks finish. */
+  /** As {@own Pool.imap}, but in the order in which the tasks finish. */
   imapUnordered<K extends keyof T & string>(
     name: K,
     items: TaskItems<T[K]>,
+    options?: NoOptions,
   ): AsyncGenerator<TaskResult<T[K]>, void> {
+    checkNoOptions('imapUnordered', options);
     return this.stream(name, items, false, 4 * this.workers).each();
   }
 
@@ -100,16 +113,18 @@ export async function withPool<T extends Tasks, R>(
   tasks: T,
   main: (pool: Pool<T>) => R | Promise<R>,
   root: number = 0,
+  options?: NoOptions,
 ): Promise<R | undefined> {
+  checkNoOptions('withPool', options);
   checkPool(comm, tasks, main, root);
   // A private communicator keeps the pool's messages apart from any that its tasks send.
-  const link = await comm.dup();
+  const own = await comm.dup();
   try {
     // This fails on every rank if they differ on the root, where they would otherwise wait for each other.
-    await link.bcast(new ArrayBuffer(0), root);
-    return await (link.rank === root ? lead(link, tasks, main) : serve(link, tasks, root));
+    await own.bcast(new ArrayBuffer(0), root);
+    return await (own.rank === root ? lead(own, tasks, main) : serve(own, tasks, root));
   } finally {
-    link.free();
+    own.free();
   }
 }
 
@@ -126,12 +141,12 @@ function checkPool(comm: Communicator, tasks: Tasks, main: unknown, root: number
 }
 
 async function lead<T extends Tasks, R>(
-  link: Communicator,
+  own: Communicator,
   tasks: T,
   main: (pool: Pool<T>) => R | Promise<R>,
 ): Promise<R> {
-  const others = Array.from({ length: link.size }, (_, rank) => rank).filter((rank) => rank !== link.rank);
-  const workers = others.map((rank) => remoteWorker(link, rank));
+  const others = Array.from({ length: own.size }, (_, rank) => rank).filter((rank) => rank !== own.rank);
+  const workers = others.map((rank) => remoteWorker(own, rank));
   const pool = new Pool(tasks, workers.length > 0 ? workers : [localWorker(tasks)]);
   let succeeded = false;
   try {

@@ -10,11 +10,11 @@ export interface Worker {
   release(): Promise<void>;
 }
 
-export function remoteWorker(link: Communicator, rank: number): Worker {
+export function remoteWorker(comm: Communicator, rank: number): Worker {
   return {
-    give: (order) => link.sendValue(order, rank),
-    reply: () => link.recvValue(rank),
-    release: () => link.sendValue(undefined, rank),
+    give: (order) => comm.sendValue(order, rank),
+    reply: () => comm.recvValue(rank),
+    release: () => comm.sendValue(undefined, rank),
   };
 }
 
@@ -37,12 +37,12 @@ export function localWorker(tasks: Tasks): Worker {
 }
 
 /** A worker's own side. */
-export async function serve(link: Communicator, tasks: Tasks, root: number): Promise<undefined> {
+export async function serve(comm: Communicator, tasks: Tasks, root: number): Promise<undefined> {
   for (;;) {
-    const { value: order } = await link.recvValue<Order | undefined>(root);
+    const { value: order } = await comm.recvValue<Order | undefined>(root);
     if (order === undefined) return undefined;
     const reply = perform(tasks, order);
     const { tag, value } = reply instanceof Promise ? await reply : reply;
-    await link.sendValue(value, root, tag);
+    await comm.sendValue(value, root, tag);
   }
 }

@@ -1,5 +1,6 @@
 // What a program calls to shorten its recovery, or to keep it true.
 import { HawserError } from '../base/errors.js';
+import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.js';
 import { checkRunning, show } from '../comm/checks.js';
 import type { FamilyState } from '../coll/family.js';
 import { familyOf } from '../api/communicator.js';
@@ -30,6 +31,8 @@ export async function restore<T>(options?: {
 export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | undefined {
   const { stack, world, recovery } = currentSession('restore');
   checkRunning(stack);
+  const problem = options && unknownOption(options, ['classes']);
+  if (problem) throw new HawserError('HAWSER_INVALID_ARGUMENT', `restore: ${problem}`);
   const listed = options?.classes ?? [];
   if (!Array.isArray(listed) || !listed.every((entry) => typeof entry === 'function' && entry.prototype)) {
     const message = `restore: classes must be an array of classes, such as [Particle], not ${show(listed)}`;
@@ -50,12 +53,13 @@ export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | und
  * Refused while a request is active or a communicator made after `restore` is alive.
  * Without `--recover` it saves nothing, which rank 0 says once on stderr.
  */
-export async function checkpoint(state: unknown): Promise<void> {
-  checkpointSync(state);
+export async function checkpoint(state: unknown, options?: NoOptions): Promise<void> {
+  checkpointSync(state, options);
 }
 
 /** As {@link checkpoint}, but blocks the thread. */
-export function checkpointSync(state: unknown): void {
+export function checkpointSync(state: unknown, options?: NoOptions): void {
+  checkNoOptions('checkpoint', options);
   const { stack, world, recovery, rank } = currentSession('checkpoint');
   checkRunning(stack);
   if (recovery !== undefined) {
@@ -79,7 +83,8 @@ export function checkpointSync(state: unknown): void {
  * which does not run `source`. If `source` returns a promise, its outcome is recorded, and so is the order in which
  * it settles among Hawser's own. `source` may not call Hawser. Without `--recover` this only calls `source`.
  */
-export function logged<T>(source: () => T): T {
+export function logged<T>(source: () => T, options?: NoOptions): T {
+  checkNoOptions('logged', options);
   if (typeof source !== 'function') {
     const message = `logged() takes a function, such as () => Date.now(), not ${show(source)}`;
     throw new HawserError('HAWSER_INVALID_ARGUMENT', message);

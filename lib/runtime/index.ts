@@ -1,6 +1,7 @@
 // The calls that concern the process as a whole. This is the only state outside a rank's own objects.
 
 import { HawserError } from '../base/errors.js';
+import { checkNoOptions, type NoOptions } from '../base/options.js';
 import type { Communicator } from '../api/communicator.js';
 import '../bootstrap/link-signal-guard.js';
 import { Session } from './session.js';
@@ -29,7 +30,8 @@ export function currentSession(call: string): Session {
 }
 
 /** Joins the job and returns the world. With no launcher at all, the job has one rank. Later calls give the same. */
-export async function init(): Promise<Communicator> {
+export async function init(options?: NoOptions): Promise<Communicator> {
+  checkNoOptions('init', options);
   const { stack, world } = await (joining ??= join());
   if (stack.finalized)
     throw new HawserError('HAWSER_FINALIZED', `rank ${stack.rank}: this rank has already finalized`);
@@ -37,12 +39,14 @@ export async function init(): Promise<Communicator> {
 }
 
 /** Waits until nothing is owed to any peer, then leaves the job. Ending, or `process.exit(0)`, does the same. */
-export async function finalize(): Promise<void> {
+export async function finalize(options?: NoOptions): Promise<void> {
+  checkNoOptions('finalize', options);
   await (session ?? (await joining))?.finalize();
 }
 
 /** As {@link finalize}, but blocks the thread. */
-export function finalizeSync(): void {
+export function finalizeSync(options?: NoOptions): void {
+  checkNoOptions('finalize', options);
   session?.finalizeSync();
 }
 
@@ -52,6 +56,7 @@ export function abort(code: number = 1): never {
 }
 
 /** This rank's counters. */
-export function stats(): Stats {
+export function stats(options?: NoOptions): Stats {
+  checkNoOptions('stats', options);
   return currentSession('stats').stats();
 }

@@ -30,7 +30,7 @@ export const protocolSettings = {
   },
   spin: {
     argument: 'MICROSECONDS',
-    help: 'how long a waiting rank polls before it sleeps; unset means 2000, more under emulation, and none when ranks outnumber CPUs',
+    help: 'how long a waiting rank polls before it sleeps; unset means 2000, or none when ranks outnumber CPUs',
     parse: integer(0, 10 ** 9),
   },
 };

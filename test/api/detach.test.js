@@ -32,6 +32,15 @@ for (const btl of ['sm', 'tcp']) {
     },
   );
 
+  for (const victim of [0, 1]) {
+    t.test(`${btl}: lost buffers fail the same calls when rank ${victim} replays`, async (t) => {
+      const args = [join(t.testdir(), 'lost'), victim];
+      const reports = await reportsOf('detach', 'queued', { btl, args, flags: ['--recover'] });
+      t.equal(reports[victim].restarts, 1);
+      t.strictSame(reports[victim].outcomes, reports[1 - victim].outcomes);
+    });
+  }
+
   t.test(`${btl}: a buffer that is shrunk and grown again gives the bytes as sent`, async (t) => {
     t.equal((await reportsOf('detach', 'regrown', { btl }))[1].length, 6);
   });

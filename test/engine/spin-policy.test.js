@@ -1,22 +1,25 @@
 import t from 'tap';
 import { SpinPolicy } from '../../dist/lib/engine/spin-policy.js';
 
-/** A machine on which a yield takes `yieldMs`, and runs another task while `busy()` says so. */
-function machine({ spinMs, yieldMs = 0.001, busy = () => false }) {
-  let now = 0;
-  const yieldCpu = () => {
-    now += yieldMs;
-    return Number(busy());
+/** A machine on which a yield runs another task for `otherMs()`, if that is more than 0. */
+function machine({ spinMs, otherMs = () => 0 }) {
+  const counts = { now: 0, yields: 0, preemptions: 0 };
+  const policy = new SpinPolicy(spinMs, () => counts.now, {
+    yieldCpu() {
+      counts.yields++;
+      counts.now += 0.001 + otherMs();
+      if (otherMs() > 0) counts.preemptions++;
+    },
+    preemptions: () => counts.preemptions,
+  });
+  /** How long a wait for nothing polls before it sleeps. */
+  const spin = () => {
+    const start = counts.now;
+    do counts.now += 0.001;
+    while (policy.keepSpinning(counts.now - start, counts.now));
+    return counts.now - start;
   };
-  const policy = new SpinPolicy(spinMs, () => now, yieldCpu);
-  /** How long a wait for nothing polls, with a check every `stepMs`. */
-  const spin = (stepMs = 0.01) => {
-    const start = now;
-    do now += stepMs;
-    while (policy.keepSpinning(now - start, now));
-    return now - start;
-  };
-  return { policy, spin };
+  return { policy, spin, counts };
 }
 
 t.test('a free CPU is polled for 2 ms, or as long as was asked', async (t) => {
@@ -25,17 +28,23 @@ t.test('a free CPU is polled for 2 ms, or as long as was asked', async (t) => {
   t.notOk(machine({ spinMs: 0 }).policy.cpuIsFree);
 });
 
-t.test('only the default grows where yields are slow, and only so far', async (t) => {
-  t.equal(Math.round(machine({ yieldMs: 0.015 }).spin()), 10);
-  t.equal(Math.round(machine({ yieldMs: 0.04 }).spin()), 20);
-  t.equal(Math.round(machine({ yieldMs: 0.02, spinMs: 1 }).spin()), 1);
+t.test('a shared CPU is yielded at the first vain poll, until it is free again', async (t) => {
+  let otherMs = 0.002;
+  const { policy, spin, counts } = machine({ otherMs: () => otherMs });
+  spin();
+  t.notOk(policy.cpuIsFree);
+  const before = counts.yields;
+  t.ok(policy.keepSpinning(0, counts.now));
+  t.equal(counts.yields, before + 1);
+  otherMs = 0;
+  spin();
+  t.ok(policy.cpuIsFree);
 });
 
-t.test('a shared CPU is hardly polled, until it is free again', async (t) => {
-  let shared = true;
-  const { policy, spin } = machine({ busy: () => shared });
-  t.ok(spin() < 0.15);
-  t.notOk(policy.cpuIsFree);
-  shared = false;
-  t.equal(Math.round(spin()), 2);
+t.test('beside a task that never yields back, a rank sleeps where it would have yielded', async (t) => {
+  const { spin, counts } = machine({ otherMs: () => 3 });
+  spin();
+  const before = counts.yields;
+  t.ok(spin() < 0.05);
+  t.equal(counts.yields, before);
 });

@@ -59,6 +59,7 @@ t.test('hosts and counts come from a Slurm allocation', async (t) => {
   t.equal(routes({ env: { ...env, SLURMD_NODENAME: 'n08' } }), 'local,local,srun');
   t.equal(routes({ env, rsh: 'ssh' }), 'rsh,rsh,rsh');
   t.throws(() => map({}, { env: { ...env, SLURM_JOB_NODELIST: 'n[1-' } }), /cannot read Slurm's node list/);
+  t.throws(() => map({}, { env: { ...env, SLURM_JOB_NODELIST: '-oFlag' } }), /cannot read Slurm's node list/);
   t.throws(() => map({}, { env: { ...env, SLURM_TASKS_PER_NODE: '2' } }), /does not fit the nodes/);
 });
 

@@ -61,7 +61,9 @@ function parseNodeList(nodeList: string): Pattern[] {
     if (other === undefined) patterns.at(-1)!.push(text ?? ranges.split(',').map(parseRange));
     else patterns.push(other === ',' ? [] : refuse());
   }
-  return patterns.every((pattern) => pattern.length > 0) ? patterns : refuse();
+  // A remote shell would read a leading dash as a flag.
+  const isName = ([first]: Pattern): boolean => first !== undefined && first[0] !== '-';
+  return patterns.every(isName) ? patterns : refuse();
 }
 
 function numbersOf({ first, length }: Range): string[] {

@@ -57,7 +57,13 @@ await play({
       same('waitAll waitAny waitSome testAll testAny testSome startAll', []),
       same('alloc', Int32Array, 1),
       same('strided', cell(), shape),
+      same('init finalize stats restore'),
+      same('checkpoint logged', cell),
+      same('withPool', world, {}, cell, 0),
     ]);
+    await hawser.withPool(world, { cell }, (pool) =>
+      tryAll(outcomes, 'pool', pool, [same('map imap imapUnordered', 'cell', [])]),
+    );
     const layout = { counts: [1] };
     const within = {
       shape: () => hawser.strided(cell(), { ...shape, ...UNKNOWN }),

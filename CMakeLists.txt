@@ -46,6 +46,8 @@ target_precompile_headers(hawser PRIVATE <napi.h>)
 target_compile_options(hawser PRIVATE -fno-sanitize=vptr)
 target_link_libraries(hawser core -Wl,-z,nodelete)
 
+add_executable(hawser-exec csrc/exec/main.c)
+
 file(GLOB tests test/c/*_test.c)
 foreach(source ${tests})
   get_filename_component(name ${source} NAME_WE)

@@ -11,6 +11,15 @@
       # The collector may call into the addon after the Worker that loaded it has ended.
       "ldflags": ["-Wl,-z,nodelete"],
       "libraries": ["-ldl"]
+    },
+    {
+      "target_name": "hawser-exec",
+      "type": "executable",
+      "sources": ["csrc/exec/main.c"],
+      "defines": ["_GNU_SOURCE"],
+      "cflags": ["-Wall", "-Wextra"],
+      "cflags_c": ["-std=c11"],
+      "ldflags": ["-Wl,--as-needed"]
     }
   ]
 }

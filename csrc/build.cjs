@@ -16,7 +16,8 @@ function fail(message) {
 /** In a process of its own, because an addon from another machine may crash it. */
 function addonLoads() {
   const script = 'require(process.argv[1])';
-  return spawnSync(process.execPath, ['-e', script, join(release, 'hawser.node')]).status === 0;
+  const command = [process.execPath, '-e', script, join(release, 'hawser.node')];
+  return spawnSync(join(release, 'hawser-exec'), command).status === 0;
 }
 
 if (mode === '--unless-it-loads' && addonLoads()) process.exit(0);

@@ -29,7 +29,7 @@ const answers = {
   defines: () => Object.keys(optionalHeaders).filter((name) => compiles(optionalHeaders[name])),
   sources: () =>
     readdirSync(__dirname, { recursive: true })
-      .filter((file) => /\.cc?$/.test(file))
+      .filter((file) => /\.cc?$/.test(file) && !file.startsWith('exec/'))
       .sort()
       .map((file) => `csrc/${file}`),
 };

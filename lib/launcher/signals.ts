@@ -15,7 +15,7 @@ export function watchSignals({ interrupt, report, forward, notify }: SignalActio
     SIGQUIT: report,
     SIGUSR1: notify,
     SIGUSR2: report,
-    // The kernel discards SIGTSTP for a group that has no terminal, as each rank's is.
+    // A rank could catch or ignore SIGTSTP, and run on alone.
     SIGTSTP: () => {
       forward('SIGSTOP');
       process.kill(process.pid, 'SIGSTOP');

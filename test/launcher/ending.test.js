@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { chmodSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import {
@@ -145,6 +145,28 @@ t.test('a child that holds the pipes of a finished rank does not hold the job', 
   const { status, stdout } = await runJob(t, ['-n', '1', 'sh', '-c', 'sleep 600 & echo $!']);
   t.equal(status, 0);
   await allGone([stdout.trim()]);
+});
+
+t.test(
+  'each rank leads a process group, all in one session so that a yield reaches another rank',
+  async (t) => {
+    const { stdout } = await runJob(t, ['-n', '3', 'sh', '-c', 'cut -d " " -f 1,5,6 /proc/$$/stat']);
+    const ranks = stdout
+      .trim()
+      .split('\n')
+      .map((line) => line.split(' '));
+    t.strictSame(
+      ranks.map(([pid, group]) => pid === group),
+      [true, true, true],
+    );
+    t.equal(new Set(ranks.map(([, , session]) => session)).size, 1);
+  },
+);
+
+t.test('a script whose interpreter is missing says so', async (t) => {
+  const script = file(t, 'script', '#!/no/such\n');
+  chmodSync(script, 0o755);
+  t.match(await runJob(t, ['-n', '1', script]), { status: 127, stderr: /its interpreter is missing/ });
 });
 
 t.test('what cannot start is one line', async (t) => {

@@ -73,7 +73,7 @@ export class Agent implements AgentHandle {
 
   private start(spec: RankSpec): void {
     const obstacle = obstacleTo(spec);
-    if (obstacle !== undefined) return this.fail(obstacle, 127, spec.rank);
+    if (obstacle !== undefined) return this.fail(...obstacle, spec.rank);
     const { rank, incarnation, eventFiles } = spec;
     const recovery = this.folders && { ...this.folders, eventFiles };
     const welcome: Welcome = { type: 'welcome', rank, size: this.setup.size, incarnation, recovery };

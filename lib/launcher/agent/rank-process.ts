@@ -10,7 +10,7 @@ import { explainLimit } from './limits.js';
 import type { LinkConnection, LinkServer } from './link-server.js';
 import { Notice } from './notice.js';
 import { Reader } from './reader.js';
-import { signalGroup, type Reaper } from './reaper.js';
+import { signalGroup, signalProcess, type Reaper } from './reaper.js';
 import { spawnRank } from './spawn-rank.js';
 
 /** How long a rank's children may keep its pipes open after it has ended well, as a filter on its output does. */
@@ -67,7 +67,9 @@ export class RankProcess {
 
   signal(signal: NodeJS.Signals): void {
     if (signal === 'SIGUSR1') return this.state === 'running' ? this.notice?.send() : undefined;
-    if (this.pid !== undefined && this.state !== 'gone') signalGroup(this.pid, signal);
+    const missed = this.pid !== undefined && this.state !== 'gone' && !signalGroup(this.pid, signal);
+    // A rank that has only just started has yet to make its group.
+    if (missed && this.state === 'running') signalProcess(this.pid!, signal);
     if (signal !== 'SIGSTOP' && signal !== 'SIGCONT') this.jobEnding = true;
     if (signal === 'SIGKILL' && this.state === 'lingering') this.killRemains();
   }
@@ -145,14 +147,14 @@ export class RankProcess {
   }
 
   private failedToStart({ code, message }: NodeJS.ErrnoException): void {
-    const causes: Record<string, string> = {
-      ENOENT: 'its interpreter is missing',
-      EACCES: 'permission denied',
-    };
-    const reason = `cannot run ${this.spec.command[0]}: ${causes[code!] ?? explainLimit(message)}`;
-    const status = code === 'ENOENT' ? 127 : 126;
-    this.context.report({ type: 'failed', reason, status });
-    this.ended({ code: status, signal: null });
+    const cause =
+      code === 'ENOENT' ? 'hawser-exec is missing; run "npx hawser build"' : explainLimit(message);
+    this.context.report({
+      type: 'failed',
+      reason: `cannot run ${this.spec.command[0]}: ${cause}`,
+      status: 126,
+    });
+    this.ended({ code: 126, signal: null });
   }
 
   private ended(exit: RankExit): void {

@@ -90,16 +90,17 @@ export class Reaper {
   }
 }
 
-/** Does nothing if the group has ended. */
-export function signalGroup(group: number, signal: NodeJS.Signals): void {
-  signalProcess(-group, signal);
+/** False if there is no such group. */
+export function signalGroup(group: number, signal: NodeJS.Signals): boolean {
+  return signalProcess(-group, signal);
 }
 
-/** Does nothing if the process has ended. */
-export function signalProcess(pid: number, signal: NodeJS.Signals): void {
+/** False if the process has ended. */
+export function signalProcess(pid: number, signal: NodeJS.Signals): boolean {
   try {
-    process.kill(pid, signal);
+    return process.kill(pid, signal);
   } catch (error) {
     if (!['ESRCH', 'EPERM'].includes((error as NodeJS.ErrnoException).code!)) throw error;
+    return false;
   }
 }

@@ -1,5 +1,5 @@
 import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { packagePath } from '../../base/package.js';
@@ -8,28 +8,38 @@ import { SIGNAL_GUARD } from '../../bootstrap/link-signal-guard.js';
 import type { RankSpec } from '../messages.js';
 
 const BLOCKING_OUTPUT = packagePath('dist/lib/bootstrap/link-stdio.cjs');
+const EXEC = packagePath('build/Release/hawser-exec');
 const TYPESCRIPT_LOADER = pathToFileURL(packagePath('dist/lib/register/index.js')).href;
 const SCRIPT = /\.[cm]?[jt]s$/;
 
-/** What would keep a rank from starting, where spawn would give a worse message or none. */
-export function obstacleTo({ command: [program], directory, env }: RankSpec): string | undefined {
+/** What would keep a rank from starting, with a shell's status for it. Exec would say so once for each rank, and less well. */
+export function obstacleTo({
+  command: [program],
+  directory,
+  env,
+}: RankSpec): [reason: string, status: number] | undefined {
   if (!existsSync(directory))
-    return `the working directory ${directory} does not exist; choose one with --wdir`;
-  if (SCRIPT.test(program) || program.includes('/')) {
-    const file = resolve(directory, program);
-    return existsSync(file) ? undefined : `there is no file ${file}`;
-  }
-  // With a folder in PATH that this user cannot read, spawn would say "permission denied".
-  const path = (env.PATH ?? process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
-  const found = path.some((folder) => existsSync(resolve(directory, folder, program)));
-  return found ? undefined : `cannot run ${program}: command not found`;
+    return [`the working directory ${directory} does not exist; choose one with --wdir`, 127];
+  const script = SCRIPT.test(program);
+  const named = script || program.includes('/');
+  const folders = named ? [''] : (env.PATH ?? process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
+  const files = folders.map((folder) => resolve(directory, folder, program));
+  if (!files.some(existsSync))
+    return [named ? `there is no file ${files[0]}` : `cannot run ${program}: command not found`, 127];
+  return script || files.filter(existsSync).some(isExecutable)
+    ? undefined
+    : [`cannot run ${program}: permission denied`, 126];
 }
 
-/** Starts a rank in a session of its own, so that it gets signals only from the launcher and its children get them too. */
+function isExecutable(file: string): boolean {
+  const stats = statSync(file);
+  return stats.isFile() && (stats.mode & 0o111) !== 0;
+}
+
+/** Starts a rank in a process group of its own, so that it gets signals only from the launcher and its children get them too. */
 export function spawnRank(spec: RankSpec, stdio: StdioOptions, bindToCore: boolean): ChildProcess {
-  const [program, ...args] = commandLine(spec);
   const env = { ...process.env, PWD: spec.directory, ...spec.env };
-  const start = (): ChildProcess => spawn(program, args, { cwd: spec.directory, env, stdio, detached: true });
+  const start = (): ChildProcess => spawn(EXEC, commandLine(spec), { cwd: spec.directory, env, stdio });
   if (!bindToCore) return start();
 
   const allowed = launchNative.getAffinity();

@@ -23,12 +23,14 @@ export class Connection {
   /** Polls in a row that found nothing. */
   misses: number = 0;
   open: boolean = true;
-  private readonly reader: FrameReader = new FrameReader();
+  private readonly reader: FrameReader;
   private readonly writer: FrameWriter;
   private readonly handler: (events: number) => void = (events) => this.handle(events);
   private readonly healthState: Uint32Array = new Uint32Array(HEALTH_STATE_WORDS);
   private idleChecks: number = 0;
   private delivering: boolean = false;
+  /** The kernel has refused bytes, and the sink has yet to hear that it has taken them. */
+  private awaitingRoom: boolean = false;
 
   constructor(
     private readonly fd: number,
@@ -36,8 +38,10 @@ export class Connection {
     private readonly owner: ConnectionOwner,
     private readonly sink: RailSink,
     lender: Lender,
+    backlogBytes: number,
   ) {
-    this.writer = new FrameWriter(fd, lender);
+    this.reader = new FrameReader(fd, owner, sink);
+    this.writer = new FrameWriter(fd, lender, backlogBytes);
     poller.watch(fd, READABLE, this.handler);
   }
 
@@ -46,25 +50,28 @@ export class Connection {
   }
 
   reserve(payload: Uint8Array, offset: number, length: number): number {
-    if (this.writer.blocked) return -1;
     this.idleChecks = 0;
     return this.writer.reserve(payload, offset, length);
   }
 
   commit(how: Commit): boolean {
-    const held = this.writer.commit(how);
-    return !this.awaitRoom() && held;
+    const wantsFlush = this.writer.commit(how);
+    this.awaitRoom();
+    return wantsFlush;
   }
 
   flush(): void {
-    if (this.writer.blocked) return;
-    this.writer.flush();
+    this.writer.endBurst();
     this.awaitRoom();
   }
 
   /** As `read`, for a spin loop. A read locks the socket, and so would hold up the packet that it waits for. */
   poll(): number {
-    return this.open && sockets.waitFor(this.fd, READABLE, 0) !== 0 ? this.read() : 0;
+    if (!this.open) return 0;
+    const events = sockets.waitFor(this.fd, this.awaitingRoom ? READABLE | WRITABLE : READABLE, 0);
+    if (events === 0) return 0;
+    const found = events === WRITABLE ? 0 : this.read();
+    return events > 0 && events & WRITABLE ? found + this.useRoom() : found;
   }
 
   /** Delivers what has come. Above 0 if anything happened. */
@@ -73,7 +80,7 @@ export class Connection {
     if (this.delivering) return 0;
     let events = 0;
     for (let reads = 0; reads < READS_AT_ONCE; reads++) {
-      const count = this.reader.fill(this.fd);
+      const count = this.reader.fill();
       if (count === WOULD_BLOCK) break;
       if (count <= 0) return this.fail(this.endReason(count));
       events++;
@@ -118,25 +125,35 @@ export class Connection {
   private deliver(): number {
     this.delivering = true;
     try {
-      return this.reader.deliver(this.owner, this.sink);
+      return this.reader.deliver();
     } finally {
       this.delivering = false;
     }
   }
 
-  private awaitRoom(): boolean {
-    if (this.writer.blocked) this.poller.watch(this.fd, READABLE | WRITABLE, this.handler);
-    return this.writer.blocked;
+  private awaitRoom(): void {
+    if (!this.writer.blocked || this.awaitingRoom) return;
+    this.awaitingRoom = true;
+    this.poller.watch(this.fd, READABLE | WRITABLE, this.handler);
   }
 
   private handle(events: number): void {
     if (events !== WRITABLE && this.read() > 0 && this.open) this.owner.woken(this);
-    if (!this.open || !this.writer.blocked) return;
+    this.useRoom();
+  }
+
+  /** Writes what the kernel had refused. Above 0 if it had refused any. */
+  private useRoom(): number {
+    if (!this.open || !this.awaitingRoom) return 0;
     this.writer.flush();
-    if (this.writer.error !== 0) return this.abandon(describeErrno(this.writer.error));
-    if (this.writer.blocked) return;
-    this.poller.watch(this.fd, READABLE, this.handler);
-    this.sink.railReady(this.owner);
+    if (this.writer.error !== 0) {
+      this.abandon(describeErrno(this.writer.error));
+    } else if (!this.writer.blocked) {
+      this.awaitingRoom = false;
+      this.poller.watch(this.fd, READABLE, this.handler);
+      this.sink.railReady(this.owner);
+    }
+    return 1;
   }
 
   private endReason(readResult: number): string {
@@ -159,6 +176,7 @@ export class Connection {
   private detach(): void {
     this.open = false;
     this.reader.ending = 'goodbye';
+    this.writer.close();
     this.poller.unwatch(this.fd);
   }
 }

@@ -31,6 +31,8 @@ class TcpBtl implements Btl {
       activity: this.activity,
       lender: this.lender,
       sink,
+      // So every send that has credit also has room.
+      backlogBytes: this.context.settings.credit,
     };
     this.network.start((peer, channel) => this.railsTo(peer).at(channel)?.dialer);
     this.network.offerService((peer) => this.railsTo(peer).some(({ down }) => !down));

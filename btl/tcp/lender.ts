@@ -10,6 +10,7 @@ export class Lender {
   write(
     fd: number,
     head: Uint8Array,
+    headOffset: number,
     headLength: number,
     payload: Uint8Array,
     offset: number,
@@ -17,8 +18,8 @@ export class Lender {
   ): number {
     if (this.state === 'unopened') this.state = tcpSocket.openPipe(this.pipe) === 0 ? 'open' : 'unavailable';
     return this.state === 'open'
-      ? tcpSocket.lend(this.pipe, fd, head, 0, headLength, payload, offset, length)
-      : sockets.writePair(fd, head, 0, headLength, payload, offset, length);
+      ? tcpSocket.lend(this.pipe, fd, head, headOffset, headLength, payload, offset, length)
+      : sockets.writePair(fd, head, headOffset, headLength, payload, offset, length);
   }
 
   close(): void {

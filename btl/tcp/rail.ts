@@ -17,6 +17,8 @@ export interface RailHost {
   readonly activity: Activity;
   readonly lender: Lender;
   readonly sink: RailSink;
+  /** How much a connection keeps of what the kernel has no room for. */
+  readonly backlogBytes: number;
 }
 
 /** One pair of interfaces, and whichever connection joins them just now. */
@@ -69,14 +71,14 @@ export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
   get(): undefined {}
 
   connected(fd: number): void {
-    const { poller, activity, lender, sink } = this.host;
+    const { poller, activity, lender, sink, backlogBytes } = this.host;
     const old = this.connection;
     if (old !== undefined) {
       activity.remove(old);
       old.discard();
     }
     tcpSocket.tune(fd, this.device === LOOPBACK);
-    this.connection = new Connection(fd, poller, this, sink, lender);
+    this.connection = new Connection(fd, poller, this, sink, lender, backlogBytes);
     activity.add(this.connection);
     this.failing = false;
     this.redialDelayMs = 0;

@@ -1,8 +1,17 @@
 import { copyBytes, NO_BYTES } from '../../lib/base/bytes.js';
 import { sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import { Commit } from '../btl.js';
-import { checkOf, frameBytes, HEAD_BYTES, PREFIX_BYTES, PREFIX_WORDS } from './framing.js';
+import {
+  checkOf,
+  frameBytes,
+  HEAD_WORDS,
+  headCrcOf,
+  LONG_PAYLOAD,
+  PREFIX_BYTES,
+  PREFIX_WORDS,
+} from './framing.js';
 import type { Lender } from './lender.js';
+import { Offer } from './offer.js';
 
 const SMALLEST_BUFFER = 1024;
 /** A batch is written once it is this long. */
@@ -13,28 +22,46 @@ const DIRECT_BYTES = 8 * 1024;
 const BATCHED_DIRECT_BYTES = 48 * 1024;
 /** Below this, a copy costs less than the calls that avoid it. */
 const LENT_BYTES = 128 * 1024;
+/** Keeps the buffer's indexes within 31 bits. */
+const LONGEST_BACKLOG = 2 ** 28;
 
-/** One connection's outgoing bytes: a batch that is being gathered, or what the kernel had no room for. */
+/**
+ * One connection's outgoing bytes: a batch that is being gathered, or a backlog that the kernel had no room for.
+ * Between calls, whatever it holds is on offer to the flusher.
+ */
 export class FrameWriter {
-  /** The kernel has refused bytes. Nothing may be added until `flush` gets rid of them. */
+  /** The kernel refused bytes at the last try. */
   blocked: boolean = false;
   /** The errno that blocked it for good, or 0. */
   error: number = 0;
   private bytes: Uint8Array = new Uint8Array(SMALLEST_BUFFER);
   words: Int32Array = new Int32Array(this.bytes.buffer);
+  private readonly offer: Offer;
   private payload: Uint8Array = NO_BYTES;
   private offset: number = 0;
   private start: number = 0;
+  /** Always on a word. */
   private end: number = 0;
+  /** The backlog ends in a lent payload. More of those are better left where they are than copied here. */
+  private lentLast: boolean = false;
+  /** The frames so far of a burst, which begins with Commit.Soon. */
+  private burst: number = 0;
+  /** The last burst was of one frame, so the first of the next is not kept waiting for others. */
+  private lone: boolean = true;
 
   constructor(
     private readonly fd: number,
     private readonly lender: Lender,
-  ) {}
+    private readonly backlogBytes: number,
+  ) {
+    this.offer = new Offer(fd);
+  }
 
-  /** As `Outlet.reserve`, for a writer that is not blocked. */
+  /** As `Outlet.reserve`. */
   reserve(payload: Uint8Array, offset: number, length: number): number {
-    this.grow(this.end + (length < BATCHED_DIRECT_BYTES ? frameBytes(length) : frameBytes(length) - length));
+    if (this.blocked && !this.mayQueue(length)) return -1;
+    const size = frameBytes(length) - (length < BATCHED_DIRECT_BYTES || this.blocked ? 0 : length);
+    if (this.end + size > this.bytes.length) this.makeRoom(size);
     this.payload = payload;
     this.offset = offset;
     const at = this.end >> 2;
@@ -43,41 +70,50 @@ export class FrameWriter {
     return at + PREFIX_WORDS;
   }
 
+  /** As `Outlet.commit`. A burst asks for a flush even if nothing is held, since that shows where it ends. */
   commit(how: Commit): boolean {
-    const { payload, offset } = this;
-    const length = this.words[this.end >> 2];
+    const { payload, offset, words } = this;
+    const at = this.end >> 2;
+    const length = words[at];
     const frameEnd = this.end + frameBytes(length);
+    const soon = how === Commit.Soon;
+    const held = soon && (this.burst > 0 || !this.lone);
+    if (soon || this.burst > 0) this.burst++;
     this.payload = NO_BYTES;
-    if (length >= (how === Commit.Soon ? BATCHED_DIRECT_BYTES : DIRECT_BYTES)) {
-      this.writeDirect(
-        frameEnd - length,
-        payload,
-        offset,
-        length,
-        how === Commit.Lent && length >= LENT_BYTES,
-      );
-      return false;
+    this.lentLast = how === Commit.Lent;
+    if (length >= LONG_PAYLOAD) words[at + HEAD_WORDS] = headCrcOf(words, at);
+    if (length >= (held ? BATCHED_DIRECT_BYTES : DIRECT_BYTES) && !this.blocked) {
+      this.writeDirect(frameEnd - length, payload, offset, length);
+      return soon;
     }
     copyBytes(payload, offset, this.bytes, frameEnd - length, length);
     this.end = frameEnd;
-    if (how !== Commit.Soon || frameEnd >= BATCH_BYTES) this.flush();
-    return this.end > 0;
+    if (!held || (frameEnd - this.start >= BATCH_BYTES && !this.blocked) || !this.leave()) this.flush();
+    return soon;
   }
 
   /** Sends PING or GOODBYE. */
   signal(kind: number): void {
-    if (this.blocked) return;
-    this.grow(this.end + PREFIX_BYTES);
+    if (this.end + PREFIX_BYTES > this.bytes.length) this.makeRoom(PREFIX_BYTES);
     this.words.set([kind, checkOf(kind)], this.end >> 2);
     this.end += PREFIX_BYTES;
     this.flush();
   }
 
+  endBurst(): void {
+    if (this.burst > 0) this.lone = this.burst === 1;
+    this.burst = 0;
+    if (!this.blocked) this.flush();
+  }
+
   flush(): void {
-    if (this.end === 0 || this.error !== 0) return;
-    this.start += this.taken(sockets.write(this.fd, this.bytes, this.start, this.end - this.start));
+    if (this.end === 0) return;
+    this.reclaim();
+    if (this.start < this.end && this.error === 0)
+      this.start += this.taken(sockets.write(this.fd, this.bytes, this.start, this.end - this.start));
     this.blocked = this.start < this.end;
-    if (!this.blocked) this.start = this.end = 0;
+    if (this.blocked) this.leave();
+    else this.start = this.end = 0;
   }
 
   /** Gives back the memory of a connection that has gone quiet. */
@@ -85,27 +121,54 @@ export class FrameWriter {
     if (this.end === 0 && this.bytes.length > SMALLEST_BUFFER) this.adopt(new Uint8Array(SMALLEST_BUFFER));
   }
 
-  private writeDirect(
-    headLength: number,
-    payload: Uint8Array,
-    offset: number,
-    length: number,
-    lend: boolean,
-  ): void {
+  /** Call before the socket is closed. */
+  close(): void {
+    this.offer.close();
+  }
+
+  private mayQueue(length: number): boolean {
+    if (this.lentLast || this.end - this.start >= Math.min(this.backlogBytes, LONGEST_BACKLOG)) return false;
+    // The kernel may have room by now, which would save a long copy.
+    if (length >= DIRECT_BYTES) this.flush();
+    return this.error === 0;
+  }
+
+  /** Leaves all that it holds to the flusher. False if that cannot take it. */
+  private leave(): boolean {
+    const { offer } = this;
+    if (offer.standing && offer.extend(this.end)) return true;
+    this.reclaim();
+    return this.error === 0 && offer.make(this.bytes, this.start, this.end);
+  }
+
+  private reclaim(): void {
+    if (!this.offer.standing) return;
+    const result = this.offer.reclaim();
+    if (result < 0) this.error = result;
+    else this.start = result;
+  }
+
+  private writeDirect(headEnd: number, payload: Uint8Array, offset: number, length: number): void {
+    this.reclaim();
+    const { fd, bytes, start } = this;
+    const headLength = headEnd - start;
     const taken = this.taken(
-      lend
-        ? this.lender.write(this.fd, this.bytes, headLength, payload, offset, length)
-        : sockets.writePair(this.fd, this.bytes, 0, headLength, payload, offset, length),
+      this.error ||
+        (this.lentLast && length >= LENT_BYTES
+          ? this.lender.write(fd, bytes, start, headLength, payload, offset, length)
+          : sockets.writePair(fd, bytes, start, headLength, payload, offset, length)),
     );
-    this.end = 0;
+    this.start = this.end = 0;
     if (taken === headLength + length) return;
     // The caller gets its memory back on return, so the rest is kept here.
-    const payloadTaken = Math.max(0, taken - headLength);
-    this.start = Math.min(taken, headLength);
-    this.end = headLength + length - payloadTaken;
-    this.grow(this.end);
-    copyBytes(payload, offset + payloadTaken, this.bytes, headLength, length - payloadTaken);
+    const rest = Math.min(length, headLength + length - taken);
+    this.start = taken < headLength ? start + taken : -rest & 3;
+    this.end = taken < headLength ? headEnd : this.start;
+    if (this.end + rest > bytes.length) this.makeRoom(rest);
+    copyBytes(payload, offset + length - rest, this.bytes, this.end, rest);
+    this.end += rest;
     this.blocked = true;
+    this.leave();
   }
 
   private taken(result: number): number {
@@ -113,11 +176,20 @@ export class FrameWriter {
     return Math.max(result, 0);
   }
 
-  private grow(size: number): void {
-    if (size <= this.bytes.length) return;
-    const bytes = new Uint8Array(Math.max(frameBytes(size) - HEAD_BYTES, this.bytes.length * 2));
-    bytes.set(this.bytes);
-    this.adopt(bytes);
+  /** Moves what it holds to the front, by whole words. It grows unless that frees as much as it moves. */
+  private makeRoom(size: number): void {
+    this.reclaim();
+    const { bytes } = this;
+    const from = this.start & ~3;
+    const kept = this.end - from;
+    if (kept + size <= bytes.length && kept <= from) {
+      bytes.copyWithin(0, from, this.end);
+    } else {
+      this.adopt(new Uint8Array((2 * kept + Math.max(size, SMALLEST_BUFFER) * 2 + 3) & ~3));
+      this.bytes.set(bytes.subarray(from, this.end));
+    }
+    this.start -= from;
+    this.end = kept;
   }
 
   private adopt(bytes: Uint8Array): void {

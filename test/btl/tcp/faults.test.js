@@ -11,7 +11,7 @@ async function streaming(t, { links = 2, flags } = {}) {
   // Otherwise the kernel may grow a window past all that the program sends.
   await rig.b.shell('echo 4096 131072 1048576 >/proc/sys/net/ipv4/tcp_rmem');
   const stream = new Stream(rig, flags);
-  for (let dialer = 0; link < links; link++) await stream.carries(`net${link}`);
+  for (let link = 0; link < links; link++) await stream.carries(`net${link}`);
   await stream.advance(1);
   return { ...rig, stream };
 }

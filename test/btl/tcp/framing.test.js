@@ -1,47 +1,24 @@
 import assert from 'node:assert/strict';
-import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
 import t from 'tap';
-import { HEADER_WORDS } from '../../../dist/btl/btl.js';
 import { checkOf, frameBytes, LONGEST_PAYLOAD, PING } from '../../../dist/btl/tcp/framing.js';
-import { FrameReader } from '../../../dist/btl/tcp/reader.js';
-import { FrameWriter } from '../../../dist/btl/tcp/writer.js';
-import { sockets } from '../../../dist/lib/base/sockets.js';
 import { pattern } from '../../support/pattern.js';
+import { encode, Feed } from './feed.js';
 
-const name = randomUUID();
-const listener = sockets.listenUnix(name);
-const [near, far] = [sockets.connectUnix(name), sockets.accept(listener)];
-
-function encode(sizes) {
-  const writer = new FrameWriter(near);
-  const stream = new Uint8Array(2 ** 20);
-  let end = 0;
-  for (const [id, size] of sizes.entries()) {
-    if (size === PING) writer.signal(PING);
-    else writer.add(new Int32Array(HEADER_WORDS).fill(id), pattern(size, id), 0, size, false);
-    end += sockets.read(far, stream, end, stream.length - end);
-  }
-  return stream.slice(0, end);
-}
-
+/** Every other frame has a place. */
 function decode(stream, cuts) {
-  const reader = new FrameReader();
-  const payloads = [];
-  const sink = {
-    receive: (_rail, _words, _at, bytes, offset, length) =>
-      payloads.push(bytes.slice(offset, offset + length)),
-  };
+  const places = [];
+  const feed = new Feed((id, length) =>
+    id % 2 === 0 ? (places[id] ??= { bytes: new Uint8Array(length), offset: 0, length }) : undefined,
+  );
   for (let at = 0, turn = 0; at < stream.length; turn++) {
-    at += sockets.write(near, stream, at, Math.min(cuts[turn] ?? 50_000, stream.length - at));
-    while (reader.ending === undefined && reader.fill(far) > 0) reader.deliver(undefined, sink);
-    if (turn % 3 === 0) reader.shrink();
-    while (sockets.read(far, new Uint8Array(65_536), 0, 65_536) > 0);
+    feed.push(stream.subarray(at, (at += cuts[turn] ?? 50_000)));
+    if (turn % 3 === 0) feed.reader.shrink();
   }
-  return { payloads, ending: reader.ending };
+  return { payloads: feed.payloads, ending: feed.reader.ending };
 }
 
-const size = fc.oneof(fc.nat(60), fc.nat(40_000));
+const size = fc.oneof(fc.nat(60), fc.nat(70_000), fc.integer({ min: 32_700, max: 32_780 }));
 const cuts = fc.array(
   size.map((bytes) => bytes + 1),
   { maxLength: 40 },

@@ -8,6 +8,7 @@ export function openRank(t, rank, cards, { env, ...options } = {}) {
     env: { HAWSER_SINGLE_HOST: '1', ...env },
     ...options,
   });
+  opened.btl.host.sink.placeOf ??= () => undefined;
   opened.card.addresses = { tcp: opened.btl.address };
   let skippedMs = 0;
   opened.timers.now = () => performance.now() + skippedMs;

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import t from 'tap';
 import { HEADER_WORDS } from '../../../dist/btl/btl.js';
+import { NO_BYTES } from '../../../dist/lib/base/bytes.js';
 import { sockets } from '../../../dist/lib/base/sockets.js';
 import { Commit, sendFrame } from '../../support/frames.js';
 import { checkPattern, pattern } from '../../support/pattern.js';
@@ -41,14 +42,43 @@ t.test('connects on first use, and carries frames of every size', async (t) => {
   t.same([news(a), news(b)], [[], []]);
 });
 
-t.test('a batch waits for its flush', async (t) => {
+t.test('a burst shares a system call and one offer to the flusher', async (t) => {
+  const [a, b] = openPair(t);
+  // Grows the buffer, which would otherwise interrupt an offer.
+  carry(a, b, 1, 0, pattern(4000, 0));
+  const { offer } = a.rail(1).connection.writer;
+  // A flusher that never comes, so that the counts do not depend on time.
+  const offers = t.capture(offer, 'make', (bytes) => Boolean((offer.bytes = bytes)));
+  t.capture(offer, 'reclaim', () => (offer.bytes = NO_BYTES).length);
+  const writes = t.capture(sockets, 'write', sockets.write);
+  const burst = (count) => {
+    for (let id = 0; id < count; id++) a.send(1, id, pattern(8, id), true);
+    const early = writes().length;
+    a.rail(1).flush();
+    until([b], () => b.frames.length === count);
+    b.frames.length = 0;
+    return { early, late: writes().length, offers: offers().length };
+  };
+  t.same(burst(1), { early: 1, late: 0, offers: 0 }, 'a lone frame leaves at once');
+  t.same(burst(50), { early: 1, late: 1, offers: 1 });
+  t.same(burst(50), { early: 0, late: 1, offers: 1 });
+  burst(1);
+  t.same(burst(1), { early: 1, late: 0, offers: 0 });
+});
+
+t.test('committed frames leave with no further call, also those that the kernel refused', async (t) => {
   const [a, b] = openPair(t);
   carry(a, b, 1, 0);
-  for (const id of [1, 2, 3]) a.send(1, id, pattern(8, id), true);
-  t.same(b.drain(), []);
-  t.ok(a.rail(1).flush());
-  until([b], () => b.frames.length === 3);
-  t.same(ids(b), [1, 2, 3]);
+  for (const sizes of [[8], [100_001, 7, 5000]]) {
+    const sizeOf = (id) => sizes[id % sizes.length];
+    let sent = 0;
+    while (sent < 1000 && a.send(1, sent, pattern(sizeOf(sent), sent), true)) sent++;
+    t.equal(a.rail(1).connection.writer.blocked, sizes.length > 1);
+    until([b], () => b.frames.length === sent);
+    t.ok(
+      b.frames.splice(0).every(({ payload }, id) => Buffer.compare(payload, pattern(sizeOf(id), id)) === 0),
+    );
+  }
 });
 
 t.test('a full rail refuses, is no failure for an hour, and loses nothing', async (t) => {
@@ -57,11 +87,11 @@ t.test('a full rail refuses, is no failure for an hour, and loses nothing', asyn
   const sizeOf = (id) => [100_001, 7, 5000][id % 3];
   let sent = 0;
   while (a.send(1, sent, pattern(sizeOf(sent), sent), sent % 2 === 0)) sent++;
-  t.equal(a.rail(1).flush(), false);
+  a.rail(1).flush();
   a.events.length = 0;
   a.skip(HOUR_MS);
   a.progress();
-  until([a, b], () => b.frames.length === sent);
+  until([a, b], () => b.frames.length === sent && a.events.length > 0);
   t.doesNotThrow(() => b.frames.forEach(({ payload }, id) => checkPattern(payload, id)));
   t.same(
     b.frames.map(({ payload }) => payload.length),
@@ -81,6 +111,7 @@ t.test('lent payloads arrive whole, also when the rail fills or lending is forbi
       sendFrame(a.rail(1), header, (lent[id] = pattern(400_001, id)), 0, 400_001, Commit.Lent);
     let sent = 0;
     for (let fills = 0; fills < 3; fills++) {
+      until([a], () => lend(sent) && ++sent);
       while (lend(sent)) sent++;
       until([a, b], () => b.frames.length === sent);
     }
@@ -204,6 +235,7 @@ t.test('closing gives back every descriptor', async (t) => {
   const [a, b] = openPair(t);
   const before = descriptors();
   carry(a, b, 1, 0);
+  for (const id of [1, 2, 3]) a.send(1, id, undefined, true);
   a.btl.forget(1);
   b.btl.forget(0);
   t.equal(descriptors(), before);

@@ -14,7 +14,7 @@ const enum Size {
   /** The marker and the header. */
   PayloadAt = 48,
   Control = 256,
-  }
+}
 
 /** Keeps one busy peer from starving the others. */
 const FRAMES_PER_POLL = 64;

@@ -1,3 +1,4 @@
+import { mixSize } from '../base/hash.js';
 import { HawserError } from '../base/errors.js';
 
 import { Convertor, type Data, isData, NO_DATA } from '../data/convertor.js';
@@ -8,7 +9,7 @@ import { type Request, Role } from '../pml/request.js';
 import type { Stack } from '../comm/stack.js';
 import type { Group } from './group.js';
 import { Borrowing } from './borrowing.js';
-import { alarmOf, type Call, Health, healthOf, mix, signatureOf } from './signature.js';
+import { alarmOf, type Call, Health, healthOf, signatureOf } from './signature.js';
 
 /** An algorithm. Each `yield` ends a round: it resumes when the messages posted since the last are done. */
 export type Rounds<T = void> = Generator<void, T, void>;
@@ -30,7 +31,7 @@ export interface Terms {
 }
 
 export function termsOf(name: string): Terms {
-  return { id: [...name].reduce((digest, letter) => mix(digest, letter.charCodeAt(0)), 0), name };
+  return { id: [...name].reduce((digest, letter) => mixSize(digest, letter.charCodeAt(0)), 0), name };
 }
 
 export const NO_TERMS: Terms = termsOf('');
@@ -106,8 +107,8 @@ export class Collective {
     this.terms = terms;
     this.count = count;
     this.counts = counts;
-    const digest = mix(mix(terms.id, root * 16 + op), count);
-    this.signature = signatureOf(this.call, counts === undefined ? digest : counts.reduce(mix, digest));
+    const digest = mixSize(mixSize(terms.id, root * 16 + op), count);
+    this.signature = signatureOf(this.call, counts === undefined ? digest : counts.reduce(mixSize, digest));
   }
 
   enter(): void {

@@ -58,13 +58,6 @@ export const enum Health {
 }
 const FIRST_DIGEST = 4;
 
-/** Adds a whole number of up to 53 bits to a 32-bit digest. */
-export function mix(digest: number, value: number): number {
-  const low = Math.imul(digest ^ value, 0x9e3779b1);
-  const high = Math.imul((low ^ (low >>> 15)) + (value > 0xffffffff ? value / 2 ** 32 : 0) + 1, 0x85ebca6b);
-  return high ^ (high >>> 13);
-}
-
 export function signatureOf(call: Call, digest: number): number {
   return (Math.max(digest >>> (CALL_BITS + 1), FIRST_DIGEST) << CALL_BITS) | call.id;
 }

@@ -1,10 +1,10 @@
 // Agreements for calls in which no rank knows the length of every part.
+import { mixSize } from '../base/hash.js';
 import { HawserError } from '../base/errors.js';
 import { NO_OP, type Collective, type Rounds } from './collective.js';
 import type { Reduction } from './ops/reduction.js';
 import { agree, butterflyAllreduce } from './butterfly.js';
 import { bytesOf, FLOAT64 } from './element.js';
-import { mix } from './signature.js';
 import { alltoallSlots } from './slots.js';
 
 /** The element counts of the parts for, or from, consecutive ranks. */
@@ -48,7 +48,7 @@ export function* agreeOnLongest(collective: Collective, length: number): Rounds<
 export function* agreeOnCounts(collective: Collective, sent: Counts, expected: Counts): Rounds<number> {
   const { rank } = collective;
   const digest = (source: number, dest: number, count: number): number =>
-    mix(mix(mix(0, source), dest), count);
+    mixSize(mixSize(mixSize(0, source), dest), count);
   let balance = 0;
   let longest = 0;
   sent.counts.forEach((count, index) => {

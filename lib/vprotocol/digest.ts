@@ -1,14 +1,9 @@
 // A message's stamp is a digest of it and of every earlier message in its flow, so one stamp vouches for them all.
+import { mix } from '../base/hash.js';
 import type { Convertor } from '../data/convertor.js';
 import { repeatableLength } from '../values/format.js';
 import { fromMessage } from '../values/message.js';
 import type { Surroundings } from './surroundings.js';
-
-/** One step of a hash. For a given word it is a bijection, so a difference between two sums never fades. */
-export function mix(sum: number, word: number): number {
-  const product = Math.imul(sum ^ word, 0x9e3779b1);
-  return product ^ (product >>> 15);
-}
 
 /** What travels with a message: the chained digest, whose lowest bit says that the send is synchronous. */
 export function stampOf(chain: number, synchronous: boolean): number {

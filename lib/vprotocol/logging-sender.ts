@@ -1,10 +1,11 @@
+import { mix } from '../base/hash.js';
 import { Chain } from '../base/chain.js';
 import type { Timer } from '../base/timers.js';
 import type { Convertor } from '../data/convertor.js';
 import { DONE } from '../pml/operation.js';
 import { type Pml, SendMode } from '../pml/pml.js';
 import type { Request } from '../pml/request.js';
-import { keyOf, flowOf, mix, stampOf } from './digest.js';
+import { keyOf, flowOf, stampOf } from './digest.js';
 import { Loans } from './loans.js';
 import { LoggedSend } from './logged-send.js';
 import { type Note, sendPing, sendSkip } from './notes.js';

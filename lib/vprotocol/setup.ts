@@ -1,4 +1,4 @@
-import { mix } from './digest.js';
+import { mix } from '../base/hash.js';
 
 /** The part of a program before `restore`, which every incarnation runs. A program that never calls that is all set-up. */
 export class Setup {

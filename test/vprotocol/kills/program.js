@@ -4,7 +4,7 @@ import { Random } from '../../../dist/btl/faults/random.js';
 import { NO_RANK } from '../../../dist/lib/comm/checks.js';
 import { testAll, testAny, testSome, waitAll, waitAny, waitSome } from '../../../dist/lib/api/wait.js';
 import { ANY_SOURCE } from '../../../dist/lib/pml/pml.js';
-import { mix } from '../../../dist/lib/vprotocol/digest.js';
+import { mix } from '../../../dist/lib/base/hash.js';
 
 const SETUP_TAG = 100;
 /** Sent in set-up and probed there, but received only at the end, after every checkpoint. */

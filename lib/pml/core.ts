@@ -5,6 +5,7 @@ import type { Convertor } from '../data/convertor.js';
 import { BufferPool } from './buffer-pool.js';
 import { Counters } from './counters.js';
 import type { Envelope, Request } from './request.js';
+import { Slab } from './slab.js';
 
 /** Everything that a PML needs from outside. It does no I/O and reads no clock of its own. */
 export interface PmlOptions {
@@ -66,6 +67,7 @@ export class Core {
   readonly timers: Timers;
   readonly counters: Counters = new Counters();
   readonly buffers: BufferPool = new BufferPool();
+  readonly slab: Slab = new Slab();
   hooks: PmlHooks | undefined = undefined;
   observer: PmlObserver | undefined = undefined;
   /** This rank has finalized, and takes no more messages. */

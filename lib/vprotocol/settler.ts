@@ -1,3 +1,4 @@
+import { Chain, type Linked } from '../base/chain.js';
 import type { Engine } from '../engine/engine.js';
 import { type Identified, IdTable } from '../base/id-table.js';
 import type { Operation } from '../pml/operation.js';
@@ -7,7 +8,9 @@ import type { Journal } from './journal.js';
 import type { Surroundings } from './surroundings.js';
 
 /** Its id is the number of the call that made it. */
-interface Pledge extends Identified<Pledge> {
+interface Pledge extends Identified<Pledge>, Linked<Pledge> {
+  /** The queue that it is in. It is in none while the engine watches it. */
+  queue: Chain<Pledge> | undefined;
   readonly operation: Operation;
   readonly finish: (operation: never) => unknown;
   readonly resolve: (value: never) => void;
@@ -25,11 +28,9 @@ export class Settler {
 
   private readonly pledges: IdTable<Pledge> = new IdTable();
   private sole: Pledge | undefined = undefined;
-  /** A queue, of which the first `passed` are gone. */
-  private readonly ready: Pledge[] = [];
-  private passed: number = 0;
-  /** Made in the replay, which may settle them without the engine's help. */
-  private readonly unwatched: Set<Pledge> = new Set();
+  private readonly ready: Chain<Pledge> = new Chain();
+  /** Watched only once the microtasks have drained, so that an answer is awaited after that cost and not before. */
+  private readonly unwatched: Chain<Pledge> = new Chain();
   /** No promise can have settled since the last call, or since the last settlement that the log knows of. */
   private sameTask: boolean = false;
   private scheduled: boolean = false;
@@ -51,6 +52,9 @@ export class Settler {
       const pledge: Pledge = {
         id: journal.clock,
         nextInBucket: undefined,
+        previous: undefined,
+        next: undefined,
+        queue: this.unwatched,
         operation,
         finish,
         resolve,
@@ -59,8 +63,7 @@ export class Settler {
       if (this.pledges.size === 0 && !overtaken) this.sole = pledge;
       this.pledges.add(pledge);
       journal.onCall = this.onCall;
-      if (journal.replaying) this.unwatched.add(pledge);
-      else this.watch(pledge);
+      this.unwatched.push(pledge);
       this.beginTask();
     });
   }
@@ -86,9 +89,10 @@ export class Settler {
   }
 
   private watch(pledge: Pledge): void {
+    pledge.queue = undefined;
     void this.engine.promise(pledge.operation, () => {
       if (this.pledges.get(pledge.id) === undefined) return;
-      this.ready.push(pledge);
+      (pledge.queue = this.ready).push(pledge);
       this.schedule();
     });
   }
@@ -100,28 +104,19 @@ export class Settler {
   }
 
   private readonly step = (): void => {
+    const { replaying } = this.journal;
     this.scheduled = this.sameTask = false;
-    if (this.journal.replaying ? this.replay() : this.settleNext()) return;
-    for (const pledge of this.unwatched) this.watch(pledge);
-    // Clearing makes new storage, even for an empty set.
-    if (this.unwatched.size > 0) this.unwatched.clear();
+    if (replaying && this.replay()) return;
+    // What is ready at once needs no step but this one.
+    this.scheduled = !replaying;
+    for (let pledge; (pledge = this.unwatched.shift()) !== undefined;) this.watch(pledge);
+    if (replaying) return;
+    this.scheduled = false;
+    const pledge = this.ready.first;
+    if (pledge === undefined) return;
+    if (pledge !== this.sole) this.journal.record(EventKind.Settled, pledge.id, [this.journal.clock]);
+    this.settle(pledge);
   };
-
-  private settleNext(): boolean {
-    const { journal, ready } = this;
-    while (ready.length > 0) {
-      const pledge = ready[this.passed++];
-      if (2 * this.passed >= ready.length) {
-        ready.copyWithin(0, this.passed).length -= this.passed;
-        this.passed = 0;
-      }
-      if (this.pledges.get(pledge.id) === undefined) continue;
-      if (pledge !== this.sole) journal.record(EventKind.Settled, pledge.id, [journal.clock]);
-      this.settle(pledge);
-      return true;
-    }
-    return false;
-  }
 
   private replay(): boolean {
     const { journal } = this;
@@ -149,7 +144,7 @@ export class Settler {
 
   private settle(pledge: Pledge): void {
     this.pledges.remove(pledge);
-    this.unwatched.delete(pledge);
+    pledge.queue?.remove(pledge);
     if (pledge === this.sole) this.sole = undefined;
     if (this.pledges.size === 0) this.journal.onCall = undefined;
     try {

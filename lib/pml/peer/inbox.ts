@@ -12,6 +12,7 @@ import { BUFFER_SIGNATURE, VALUE_SIGNATURE } from '../pml.js';
 import { type ReceiveHost, RendezvousReceive } from '../rendezvous/receive.js';
 import type { Transfers } from '../rendezvous/transfers.js';
 import type { Request } from '../request.js';
+import { unfilled } from '../slab.js';
 import { Flag, Kind, KindWord, Limit, Word } from '../wire.js';
 import type { Orphans } from './orphans.js';
 
@@ -236,8 +237,11 @@ export class Inbox implements MessageHolder, ReceiveHost {
 
   private allocate(message: Message, request: Request): Error | undefined {
     try {
+      const { partLengths, length, signature } = message;
+      // Decoding keeps no view of a value's head, so that may share its memory with others.
+      const whole = partLengths === undefined && signature === VALUE_SIGNATURE;
       request.data = convertorOfParts(
-        (message.partLengths ?? [message.length]).map((length) => new Uint8Array(length)),
+        whole ? [this.core.slab.take(length)] : (partLengths ?? [length]).map(unfilled),
       );
       return undefined;
     } catch {

@@ -23,10 +23,15 @@ export function copyBytes(
 export const MAX_VIEW_BYTES = 2 ** 32;
 
 /** A range of any length, as views end to end. */
-export function viewsOf(buffer: ArrayBufferLike, start: number, length: number): Uint8Array[] {
+export function viewsOf(
+  buffer: ArrayBufferLike,
+  start: number,
+  length: number,
+  most: number = MAX_VIEW_BYTES,
+): Uint8Array[] {
   const views = [];
-  for (let at = 0; at < length; at += MAX_VIEW_BYTES)
-    views.push(new Uint8Array(buffer, start + at, Math.min(MAX_VIEW_BYTES, length - at)));
+  for (let at = 0; at < length; at += most)
+    views.push(new Uint8Array(buffer, start + at, Math.min(most, length - at)));
   return views;
 }
 

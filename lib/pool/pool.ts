@@ -17,7 +17,7 @@ export type TaskItems<F extends Tasks[string]> = Iterable<Parameters<F>[0]> | As
 /** How far `imap` may run ahead of its reader, for each worker, so that one slow task does not idle the rest. */
 const RESULTS_AHEAD = 256;
 
-/** Runs tasks on the other ranks of a communicator. Made by {@own withPool}. */
+/** Runs tasks on the other ranks of a communicator. Made by {@link withPool}. */
 export class Pool<T extends Tasks> {
   /** How many tasks run at once. */
   readonly workers: number;
@@ -48,7 +48,7 @@ export class Pool<T extends Tasks> {
     return await this.stream(name, items, true, Infinity).all();
   }
 
-  /** As {@own Pool.map}, but yields each result in turn, and draws items only as they are needed. */
+  /** As {@link Pool.map}, but yields each result in turn, and draws items only as they are needed. */
   imap<K extends keyof T & string>(
     name: K,
     items: TaskItems<T[K]>,
@@ -58,7 +58,7 @@ export class Pool<T extends Tasks> {
     return this.stream(name, items, true, RESULTS_AHEAD * this.workers).each();
   }
 
-  /** As {@own Pool.imap}, but in the order in which the tasks finish. */
+  /** As {@link Pool.imap}, but in the order in which the tasks finish. */
   imapUnordered<K extends keyof T & string>(
     name: K,
     items: TaskItems<T[K]>,

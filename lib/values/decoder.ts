@@ -1,5 +1,5 @@
 import { convertorOfParts, snapshot } from '../data/convertor.js';
-import { copyBytes } from '../base/bytes.js';
+import { copyBytes, viewsOf } from '../base/bytes.js';
 import { Builder, recall, remember } from './builders.js';
 import type { Members } from './encoder.js';
 import {
@@ -18,7 +18,6 @@ import {
   DATA_VIEW,
   makeBuffer,
   wholeView,
-  piecesOf,
   TINY_BYTES,
   tinyBytes,
   tinyView,
@@ -248,7 +247,7 @@ export class Decoder extends Reader {
 
   private arrayBuffer(maxLength: number | undefined, length: number): ArrayBufferLike {
     const buffer = makeBuffer(length, maxLength, false);
-    for (const piece of piecesOf(buffer, 0, length))
+    for (const piece of viewsOf(buffer, 0, length))
       copyBytes(this.bytes, this.skip(piece.length), piece, 0, piece.length);
     return buffer;
   }

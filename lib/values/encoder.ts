@@ -1,19 +1,11 @@
+import { viewsOf } from '../base/bytes.js';
 import { inspect, types } from 'node:util';
 import { HawserError, messageOf } from '../base/errors.js';
 import { ERRORS, Flag, MAX_DEPTH, MAX_NESTING, SMALL_INTEGERS, STACKS_OFFSET_BYTES, Tag } from './format.js';
 import { classNameOf, isOpaque, mayHaveNames, pathTo } from './inspection.js';
 import { Numbering } from './numbering.js';
 import { Shapes } from './shapes.js';
-import {
-  BUFFER,
-  DATA_VIEW,
-  isDetached,
-  kindOf,
-  maxLengthOf,
-  piecesOf,
-  TINY_BYTES,
-  tinyView,
-} from './views.js';
+import { BUFFER, DATA_VIEW, isDetached, kindOf, maxLengthOf, TINY_BYTES, tinyView } from './views.js';
 import { Writer } from './writer.js';
 
 export type Members = Record<string, unknown>;
@@ -121,8 +113,10 @@ export class Encoder extends Writer {
     if (byteLength === 0 && isDetached(view.buffer))
       return this.refuse(view, 'a view of a transferred buffer');
     if (byteLength >= this.apartBytes) {
-      const pieces = piecesOf(view.buffer, view.byteOffset, byteLength);
-      (this.apart ??= []).push(...pieces);
+      const pieces = viewsOf(view.buffer, view.byteOffset, byteLength);
+      // A buffer that was shrunk and grown again before it left would go as zeros.
+      const fragile = (view.buffer as { resizable?: boolean }).resizable === true;
+      (this.apart ??= []).push(...(fragile ? pieces.map((piece) => piece.slice()) : pieces));
       this.begin(Tag.ViewApart, kind);
       return this.count(pieces.length);
     }
@@ -142,7 +136,7 @@ export class Encoder extends Writer {
     this.byte(Tag.ArrayBuffer);
     this.item(maxLengthOf(buffer), 0);
     this.count(buffer.byteLength);
-    for (const piece of piecesOf(buffer, 0, buffer.byteLength)) this.raw(piece);
+    for (const piece of viewsOf(buffer, 0, buffer.byteLength)) this.raw(piece);
   }
 
   private number(value: number): void {

@@ -1,7 +1,8 @@
 // The buffers of a state. Each comes back once, at its own length, so that its views overlap as they did.
+import { viewsOf } from '../base/bytes.js';
 import { alloc, isAllocated } from '../base/alloc.js';
 import { types } from 'node:util';
-import { makeBuffer, maxLengthOf, piecesOf } from './views.js';
+import { makeBuffer, maxLengthOf } from './views.js';
 
 const enum Origin {
   Plain,
@@ -44,7 +45,7 @@ export class Memory {
       buffer.byteLength,
       maxLengthOf(buffer),
       merged(ranges)
-        .flatMap(([start, end]) => piecesOf(buffer, start, end - start, PIECE_BYTES))
+        .flatMap(([start, end]) => viewsOf(buffer, start, end - start, PIECE_BYTES))
         .map((bytes) => [bytes.byteOffset, bytes]),
     ]);
   }

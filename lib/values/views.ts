@@ -1,4 +1,3 @@
-import { constants } from 'node:buffer';
 import { VIEWS } from './format.js';
 
 type ViewClass = Uint8ArrayConstructor;
@@ -51,19 +50,6 @@ export function makeView(
 /** A view of all of `buffer`. Unless it is given the length, Node 20 refuses the longest. */
 export function wholeView(kind: number, buffer: ArrayBufferLike): ArrayBufferView {
   return makeView(kind, buffer, 0, buffer.byteLength / (classOf(kind).BYTES_PER_ELEMENT ?? 1));
-}
-
-/** A range as bytes. On Node 20, wide elements can fill more than one Uint8Array holds. */
-export function piecesOf(
-  buffer: ArrayBufferLike,
-  offset: number,
-  length: number,
-  most: number = constants.MAX_LENGTH,
-): Uint8Array[] {
-  const pieces = [];
-  for (let done = 0; done < length; done += most)
-    pieces.push(new Uint8Array(buffer, offset + done, Math.min(most, length - done)));
-  return pieces;
 }
 
 /** What ES2024 adds to both kinds of buffer. */

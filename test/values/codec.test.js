@@ -155,3 +155,11 @@ t.test('short values share a buffer, and keep their bytes', async (t) => {
   t.ok(new Set(heads.map(({ buffer }) => buffer)).size < 10);
   t.ok(heads.every((head, id) => decode([head]).id === id));
 });
+
+t.test('a long view of a resizable buffer is read at once', async (t) => {
+  const buffer = new ArrayBuffer(2 ** 16, { maxByteLength: 2 ** 16 });
+  const encoded = encode(new Uint8Array(buffer).fill(7));
+  buffer.resize(0);
+  buffer.resize(2 ** 16);
+  t.ok(decodeCopy(encoded).every((byte) => byte === 7));
+});

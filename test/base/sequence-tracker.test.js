@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { SequenceTracker } from '../../dist/lib/base/sequence-tracker.js';
-import { readSize, unwrap, writeSize } from '../../dist/lib/pml/wire.js';
+import { highWord, readSize, unwrap } from '../../dist/lib/pml/wire.js';
 
 const seeded = { seed: 1, numRuns: 300 };
 
@@ -34,9 +34,7 @@ t.test('a counter is recovered from its low 32 bits, either side of a wrap', asy
 });
 
 t.test('sizes keep all their bits on the wire', async (t) => {
-  const words = new Int32Array(2);
   for (const size of [0, 2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1, 2 ** 32, 2 ** 40 + 5, Number.MAX_SAFE_INTEGER]) {
-    writeSize(words, 0, size);
-    t.equal(readSize(words, 0), size);
+    t.equal(readSize(Int32Array.of(size, highWord(size)), 0), size);
   }
 });

@@ -55,7 +55,7 @@ t.test(
         await self.sleep((seed * world.rank) % 3);
         const made = await Promise.all([...parents, ...parents].map((comm) => comm.dup()));
         await Promise.all(made.map((comm) => comm.barrier()));
-        return [...parents, ...made].map(({ context }) => context);
+        return [...parents, ...made].map(({ member }) => member.context);
       };
       const contexts = await onRanks(5, program, { seed });
       t.ok(contexts.every((own) => new Set(own).size === 9));

@@ -86,14 +86,11 @@ t.test('with long data no rank sends much more than it must', async (t) => {
     ['reduce', 1, (comm, data) => comm.reduce(data, data, 'sum')],
   ];
   for (const [name, copies, call] of calls) {
-    const sent = await new Simulation({ size: 7, rails: [unitRail()] }).run(async (comm) => {
-      const { pml } = comm.stack;
+    const sent = await new Simulation({ size: 7, rails: [unitRail()] }).run(async (comm, { pml }) => {
       const send = pml.send.bind(pml);
-      // As under a wrapper, every message then goes through `send`.
-      pml.sendAtOnce = undefined;
       let bytes = 0;
       pml.send = (data, ...rest) => {
-        bytes += data.byteLength;
+        bytes += data.length;
         return send(data, ...rest);
       };
       await call(comm, new Float64Array(length));

@@ -1,12 +1,11 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { Contiguous, Parts, snapshot } from '../../dist/lib/data/convertor.js';
-import { RecentViews } from '../../dist/lib/data/recent-views.js';
+import { convertorOf, convertorOfParts, snapshot } from '../../dist/lib/data/convertor.js';
 import { strided } from '../../dist/lib/data/strided.js';
 
 const counting = (length) => Uint8Array.from({ length }, (_, index) => 1 + (index % 251));
 
-/** Each layout makes a payload over `memory`, and lists where its bytes lie. */
+/** Each layout makes a convertor over `memory`, and lists where its bytes lie. */
 const range = (start, length) => Array.from({ length }, (_, index) => start + index);
 const blocks = fc
   .record({
@@ -20,7 +19,7 @@ const blocks = fc
     const size = type.BYTES_PER_ELEMENT;
     const stride = shape.blockLength + gap;
     return {
-      over: (memory) => strided(new type(memory.buffer, 8), { ...shape, stride }),
+      over: (memory) => convertorOf(strided(new type(memory.buffer, 8), { ...shape, stride })),
       places: range(0, shape.blocks).flatMap((block) =>
         range(8 + (shape.offset + block * stride) * size, shape.blockLength * size),
       ),
@@ -28,11 +27,11 @@ const blocks = fc
   });
 const parts = fc.array(fc.nat(99), { maxLength: 6 }).map((lengths) => ({
   over: (memory) =>
-    new Parts(lengths.map((length, index) => memory.subarray(100 * index, 100 * index + length))),
+    convertorOfParts(lengths.map((length, index) => memory.subarray(100 * index, 100 * index + length))),
   places: lengths.flatMap((length, index) => range(100 * index, length)),
 }));
 const view = fc.tuple(fc.nat(9), fc.nat(200)).map(([start, length]) => ({
-  over: (memory) => new DataView(memory.buffer, start, length),
+  over: (memory) => convertorOf(new DataView(memory.buffer, start, length)),
   places: range(start, length),
 }));
 
@@ -46,9 +45,9 @@ t.test('any range of any layout packs and unpacks its own bytes and no others', 
       const wanted = places.slice(offset, offset + (b % (places.length - offset + 1)));
       const source = counting(1024);
       const packed = new Uint8Array(3 + wanted.length);
-      new Contiguous().bind(over(source)).pack(offset, packed, 3, wanted.length);
+      over(source).pack(offset, packed, 3, wanted.length);
       const target = new Uint8Array(1024);
-      new Contiguous().bind(over(target)).unpack(offset, packed, 3, wanted.length);
+      over(target).unpack(offset, packed, 3, wanted.length);
       const whole = new Uint8Array(snapshot(over(source)));
       return (
         target.every((byte, at) => byte === (wanted.includes(at) ? source[at] : 0)) &&
@@ -62,11 +61,11 @@ t.test('any range of any layout packs and unpacks its own bytes and no others', 
 
 t.test('a convertor notices that its memory has gone', async (t) => {
   const layouts = [
-    (buffer) => buffer,
-    (buffer) => new Uint8Array(buffer),
-    (buffer) => new Float64Array(buffer, 8, 7),
-    (buffer) => strided(new Int32Array(buffer), { blocks: 4, blockLength: 1, stride: 5 }),
-    (buffer) => new Parts([counting(3), new Uint8Array(buffer)]),
+    convertorOf,
+    (buffer) => convertorOf(new Uint8Array(buffer)),
+    (buffer) => convertorOf(new Float64Array(buffer, 8, 7)),
+    (buffer) => convertorOf(strided(new Int32Array(buffer), { blocks: 4, blockLength: 1, stride: 5 })),
+    (buffer) => convertorOfParts([counting(3), new Uint8Array(buffer)]),
   ];
   for (const lose of [
     (buffer) => buffer.resize(32),
@@ -74,18 +73,10 @@ t.test('a convertor notices that its memory has gone', async (t) => {
   ]) {
     for (const layout of layouts) {
       const buffer = new ArrayBuffer(64, { maxByteLength: 64 });
-      const convertor = new Contiguous().bind(layout(buffer));
+      const convertor = layout(buffer);
       t.ok(convertor.intact());
       lose(buffer);
       t.notOk(convertor.intact());
     }
   }
-});
-
-t.test('an array that has grown is sent at its new length', async (t) => {
-  const views = new RecentViews();
-  const array = new Int32Array(new ArrayBuffer(8, { maxByteLength: 16 }));
-  t.equal(new Contiguous().bind(array, views).length, 8);
-  array.buffer.resize(16);
-  t.equal(new Contiguous().bind(array, views).length, 16);
 });

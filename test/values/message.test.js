@@ -7,7 +7,7 @@ import { MAX_PARTS } from '../../dist/lib/data/convertor.js';
 import { elementOf, TYPES } from '../coll/support/model.js';
 
 function carried(value) {
-  const { arrays } = toMessage(encode(value));
+  const { parts: arrays } = toMessage(encode(value));
   assert.ok(arrays.length <= MAX_PARTS);
   return decode(fromMessage(arrays.map((bytes) => new Uint8Array(bytes))));
 }
@@ -63,7 +63,7 @@ t.test('more large arrays than a message has parts are packed, but not the longe
     const copies = carried(arrays);
     t.doesNotThrow(() => assert.deepEqual(copies, arrays));
     t.ok(copies.every((array) => array.buffer.byteLength === array.byteLength));
-    t.ok(toMessage(encode(arrays)).arrays.some((part) => part.buffer === arrays.at(-1).buffer));
+    t.ok(toMessage(encode(arrays)).parts.some((part) => part.buffer === arrays.at(-1).buffer));
   }
 });
 

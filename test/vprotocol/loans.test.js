@@ -73,32 +73,32 @@ t.test('a receiver that takes nothing for a minute still holds its sender back',
 });
 
 for (const victims of [[0], [1], [0, 1]]) {
-  t.test(`with no checkpoint, sends take the short cut again after ${victims} restart`, async (t) => {
-    const program = async (world, self) => {
-      const peer = 1 - world.rank;
-      const data = new Uint8Array(4);
-      const exchange = async (rounds) => {
-        for (let round = 0; round < rounds; round++) {
-          await world.send(data, peer);
-          await world.recv(word(), peer);
-        }
+  t.test(
+    `with no checkpoint, sends go straight from their buffers again after ${victims} restart`,
+    async (t) => {
+      const program = async (world, self) => {
+        const peer = 1 - world.rank;
+        const data = new Uint8Array(4);
+        const exchange = async (rounds) => {
+          for (let round = 0; round < rounds; round++) {
+            await world.send(data, peer);
+            await world.recv(word(), peer);
+          }
+        };
+        await exchange(200);
+        if (victims.includes(world.rank)) await dieOnce(self);
+        await exchange(20);
+        const { log } = self.protocol.pml.peers.of(peer).sender;
+        const [appends, reads] = [t.capture(log, 'append', log.append), t.capture(log, 'read', log.read)];
+        await exchange(100);
+        return [appends().length, reads().length];
       };
-      await exchange(200);
-      if (victims.includes(world.rank)) await dieOnce(self);
-      await exchange(20);
-      const { log } = self.protocol.pml.peers.of(peer).sender;
-      const [shortCuts, reads] = [
-        t.capture(log, 'appendShort', log.appendShort),
-        t.capture(log, 'read', log.read),
-      ];
-      await exchange(100);
-      return [shortCuts().length, reads().length];
-    };
-    const running = job([program, program], { credit: 4096 });
-    t.same(await running, [
-      [100, 0],
-      [100, 0],
-    ]);
-    t.equal(running.sim.counts.kills, victims.length);
-  });
+      const running = job([program, program], { credit: 4096 });
+      t.same(await running, [
+        [100, 0],
+        [100, 0],
+      ]);
+      t.equal(running.sim.counts.kills, victims.length);
+    },
+  );
 }

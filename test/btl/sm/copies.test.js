@@ -88,6 +88,17 @@ for (const [name, open] of Object.entries(transports)) {
   });
 }
 
+t.test('a region is untouched until a put begins, and its slot is so again for the next', async (t) => {
+  const [owner, copier] = transports.sm(t);
+  for (let round = 0; round < 2; round++) {
+    const region = owner.expose(span(new Uint8Array(100)), 'write');
+    t.ok(region.untouched());
+    t.equal(copier.copy('put', 0, span(pattern(100)), region.key), true);
+    t.notOk(region.untouched());
+    region.close();
+  }
+});
+
 t.test('open sends cannot use up the keys that receives need', async (t) => {
   const [owner] = transports.sm(t);
   const memory = span(new Uint8Array(100));

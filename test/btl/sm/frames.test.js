@@ -36,7 +36,6 @@ t.test('frames of any length arrive whole and in order, lap after lap', async (t
     if (pause === 0) b.progress();
     return { peer: 0, header, payload: source.slice(offset, offset + length) };
   });
-  t.ok(a.rail(1).flush());
   b.progress();
   t.ok(isDeepStrictEqual(b.frames, sent));
 });
@@ -52,17 +51,26 @@ t.test('old payload bytes never pass for a frame', async (t) => {
   t.ok(isDeepStrictEqual(ids, [...Array(2000).keys()]));
 });
 
-t.test('a batch wakes its reader at its flush', async (t) => {
+t.test('the first frame of a burst wakes its reader, with no flush', async (t) => {
   const [a, b] = openPair(t);
   a.send(1, 1);
   b.drain();
   t.ok(b.btl.arm());
   a.send(1, 2, undefined, true);
-  a.send(1, 3, undefined, true);
-  t.equal(b.poller.wait(0), 0);
-  a.rail(1).flush();
   t.equal(b.poller.wait(0), 1);
+  a.send(1, 3, undefined, true);
   t.same(b.drain(), [2, 3]);
+});
+
+t.test('a sink that says so leaves the next frame for the next poll', async (t) => {
+  const ids = [];
+  const [a, b] = openPair(t, { sinkOf: () => ({ receive: (rail, words, at) => ids.push(words[at]) !== 2 }) });
+  for (const id of [1, 2, 3, 4]) a.send(1, id);
+  while (ids.length === 0) b.poller.wait(0) || b.btl.poll();
+  t.same(ids, [1, 2]);
+  t.notOk(b.btl.arm());
+  b.btl.poll();
+  t.same(ids, [1, 2, 3, 4]);
 });
 
 t.test('only a sleeping reader is signalled, and only once', async (t) => {

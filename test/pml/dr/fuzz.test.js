@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { HEADER_WORDS, MAX_KEY_BYTES } from '../../../dist/btl/btl.js';
+import { HEADER_WORDS } from '../../../dist/btl/btl.js';
 import { Random } from '../../../dist/btl/faults/random.js';
 import { HawserError } from '../../../dist/lib/base/errors.js';
 import { Receiver } from '../../../dist/lib/pml/dr/receiver.js';
-import { OfferCodec } from '../../../dist/lib/pml/offer.js';
+import { PartTable, tableBytes } from '../../../dist/lib/pml/part-table.js';
 import { GuardedBuffer } from '../../sim/buffers.js';
 import { smRail, tcpRail, verbsRail } from '../../sim/rails.js';
 import { Simulation } from '../../sim/simulation.js';
@@ -137,16 +137,16 @@ t.test('an envelope that claims terabytes allocates nothing, and fails the recei
   }
 });
 
-t.test('an offer is refused, or is exactly what its bytes say', async (t) => {
-  const codec = new OfferCodec();
-  const KEY = 1 << 9;
+t.test('a table of parts is refused, or is exactly what its bytes say', async (t) => {
+  const table = new PartTable();
   let accepted = 0;
   const property = fc.property(payloads, (payload) => {
-    const offer = codec.decode(payload, 0, payload.length, KEY, undefined);
-    if (offer === undefined || !offer.partLengths.every(Number.isSafeInteger)) return;
+    const lengths = table.read(payload, 0, payload.length);
+    if (lengths === undefined || !lengths.every(Number.isSafeInteger)) return;
     accepted++;
-    assert(offer.key.length <= MAX_KEY_BYTES);
-    assert.deepEqual(codec.encode(offer.partLengths, offer.key), payload);
+    const written = new Uint8Array(tableBytes(lengths.length));
+    table.write(lengths, written);
+    assert.deepEqual(written, payload.slice(0, written.length));
   });
   fc.assert(property, { seed, numRuns: 10 * numRuns });
   t.ok(accepted > 0);

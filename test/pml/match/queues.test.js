@@ -13,7 +13,7 @@ const matches = (want, have) =>
   [have.peer, ANY_SOURCE].includes(want.peer) && [have.tag, ANY_TAG].includes(want.tag);
 
 /** Adds outnumber removals, so that the queue outgrows its scan and is indexed. */
-function agreesWithList(Queue, entries, queries, fits) {
+function agreesWithList(Queue, entries, queries, fits, takeFrom) {
   const step = fc.oneof(
     { weight: 5, arbitrary: fc.record({ add: entries }) },
     { weight: 3, arbitrary: fc.record({ take: queries }) },
@@ -25,18 +25,31 @@ function agreesWithList(Queue, entries, queries, fits) {
     for (const { add, take, cancel } of steps) {
       if (add) queue.add(list[list.push({ ...add }) - 1]);
       const entry = take ? list.find((each) => fits(each, take)) : list[cancel % list.length];
-      if (take && queue.find(take.peer, take.tag) !== entry) return false;
-      if (entry) queue.remove(list.splice(list.indexOf(entry), 1)[0]);
+      if (take && takeFrom(queue, take) !== entry) return false;
+      if (entry && !take) queue.remove(entry);
+      if (entry) list.splice(list.indexOf(entry), 1);
     }
     return queue.toArray().every((entry, index) => entry === list[index]);
   });
 }
 
 t.test('a message takes the oldest receive that matches it', async (t) => {
-  t.doesNotThrow(() => fc.assert(agreesWithList(PostedQueue, pattern, envelope, matches), { seed: 2 }));
+  const take = (queue, { peer, tag }) => queue.take(peer, tag);
+  t.doesNotThrow(() => fc.assert(agreesWithList(PostedQueue, pattern, envelope, matches, take), { seed: 2 }));
 });
 
 t.test('a receive takes the oldest message that matches it', async (t) => {
-  const property = agreesWithList(UnexpectedQueue, envelope, pattern, (have, want) => matches(want, have));
+  const take = (queue, { peer, tag }) => {
+    const message = queue.find(peer, tag);
+    if (message) queue.remove(message);
+    return message;
+  };
+  const property = agreesWithList(
+    UnexpectedQueue,
+    envelope,
+    pattern,
+    (have, want) => matches(want, have),
+    take,
+  );
   t.doesNotThrow(() => fc.assert(property, { seed: 3 }));
 });

@@ -1,9 +1,10 @@
 import t from 'tap';
+import { crc32c } from '../../../dist/lib/base/crc.js';
 import { encode } from '../../../dist/lib/coll/values/codec.js';
 import { toMessage } from '../../../dist/lib/values/message.js';
-import { valueDigest } from '../../../dist/lib/runtime/recovery-digest.js';
+import { digestOf } from '../../../dist/lib/vprotocol/digest.js';
 
-const digest = (value) => valueDigest(toMessage(encode(value)));
+const digest = (value) => digestOf(toMessage(encode(value)), 0, 0, 0, { checksum: crc32c });
 
 t.test('equal values have one digest, however V8 holds them and wherever an error was made', async (t) => {
   const doubles = Object.assign([0.5, 2], [1]);

@@ -1,4 +1,4 @@
-// Rank 0 streams messages of the lengths that may go either way. Rank 1 checks them, and prints how they came.
+// Rank 0 streams messages a little too long to be eager. Rank 1 checks them, and prints how they came.
 import assert from 'node:assert';
 import { init, stats, waitAll, waitAllSync } from 'hawser';
 import { fillPattern, hasPattern } from '../../../../dist/lib/bench/pattern.js';

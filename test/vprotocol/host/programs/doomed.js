@@ -8,16 +8,12 @@ const [program] = process.argv.splice(2, 1);
 if (program.endsWith('.ts')) await import('hawser/register');
 
 const world = await init();
-const { pml } = world.stack;
+const { pml } = world.member.stack;
 let left = plan[world.rank]?.[stats().restarts] ?? Infinity;
-let depth = 0;
-for (const name of ['send', 'sendAtOnce'].filter((name) => name in pml)) {
-  const send = pml[name].bind(pml);
-  pml[name] = (...args) => {
-    depth++;
-    const request = send(...args);
-    if (--depth === 0 && --left === 0) process.kill(process.pid, 'SIGKILL');
-    return request;
-  };
-}
+const send = pml.send.bind(pml);
+pml.send = (...args) => {
+  const request = send(...args);
+  if (--left === 0) process.kill(process.pid, 'SIGKILL');
+  return request;
+};
 await import(resolve(program));

@@ -1,4 +1,5 @@
-import { SimRail } from './rail.js';
+import { RingRail } from './ring-rail.js';
+import { WireRail } from './wire-rail.js';
 
 /** One rank's end of every simulated rail of one transport. */
 export class SimBtl {
@@ -24,7 +25,7 @@ export class SimBtl {
   railsTo(peer) {
     if (!this.#railsByPeer.has(peer)) {
       const specs = this.specs.filter((spec) => this.network.reaches(spec, this.owner.rank, peer));
-      const rails = specs.map((spec) => new SimRail(this, spec, peer));
+      const rails = specs.map((spec) => new (spec.ring ? RingRail : WireRail)(this, spec, peer));
       this.#railsByPeer.set(peer, rails);
     }
     return this.#railsByPeer.get(peer);

@@ -7,26 +7,42 @@ import { scratch, Slab } from './slab.js';
 const GUARD = 0xa5;
 const pinned = new Slab({ make: (length) => alloc(Uint8Array, length), alignment: 1024 });
 const ordinary = new Slab({ alignment: 1024 });
+const TYPES = [Uint8Array, Int16Array, Float32Array, Int32Array, Float64Array, BigInt64Array];
 
-/** A program's buffer of `length` bytes: ordinary or `alloc` memory, unaligned or strided, among guard bytes. */
+/** Ordinary or `alloc` memory, with anything in it. */
+export function someMemory(random, length) {
+  return (random.chance(0.45) ? pinned : ordinary).take(length);
+}
+
+/** A program's buffer of `length` bytes, among guard bytes: of any element type, ordinary or `alloc` memory, whole or strided. */
 export class GuardedBuffer {
   #memory;
+  /** In bytes. */
   #shape;
 
   constructor(random, length) {
+    const Type = random.pick(TYPES.filter((each) => length % each.BYTES_PER_ELEMENT === 0));
+    const size = Type.BYTES_PER_ELEMENT;
+    const count = length / size;
     const blockLength =
       random.chance(0.2) &&
-      random.pick([1, 7, 64, 1000, 3000].filter((size) => length % size === 0 && length / size < 600));
+      random.pick([1, 7, 64, 1000, 3000].filter((each) => count % each === 0 && count / each < 600));
     const offset = random.pick([0, 0, 1, 8, 61]);
-    this.#shape = blockLength
-      ? { offset, blocks: length / blockLength, blockLength, stride: blockLength + random.below(9) }
-      : { offset, blocks: 1, blockLength: length, stride: length };
-    const extent = offset + this.#shape.blocks * this.#shape.stride + 8;
-    this.#memory = (random.chance(0.45) ? pinned : ordinary).take(extent).fill(GUARD);
+    const stride = blockLength ? blockLength + random.below(9) : count;
+    const shape = {
+      offset,
+      blocks: blockLength ? count / blockLength : 1,
+      blockLength: blockLength || count,
+      stride,
+    };
+    const extent = offset + shape.blocks * stride + 8;
+    this.#shape = { offset: offset * size, blockLength: shape.blockLength * size, stride: stride * size };
+    this.#memory = someMemory(random, extent * size).fill(GUARD);
+    const { buffer, byteOffset } = this.#memory;
     this.length = length;
-    this.data = blockLength
-      ? strided(this.#memory, this.#shape)
-      : this.#memory.subarray(offset, offset + length);
+    if (blockLength) this.data = strided(new Type(buffer, byteOffset, extent), shape);
+    else if (random.chance(0.1)) this.data = new DataView(buffer, byteOffset + offset * size, length);
+    else this.data = new Type(buffer, byteOffset + offset * size, count);
   }
 
   fill(id) {

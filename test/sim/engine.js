@@ -1,4 +1,5 @@
 import { DONE } from '../../dist/lib/pml/operation.js';
+import { WouldBlock } from './event-loop.js';
 
 /** The `Engine` of a simulated rank. */
 export class SimEngine {
@@ -15,9 +16,14 @@ export class SimEngine {
     this.#self.progress();
   }
 
-  /** Other ranks make progress meanwhile, but their programs cannot run. */
+  /** Other ranks make progress meanwhile, but their programs cannot run. A replay needs them to, so it throws instead. */
   block(operation, timeoutMs = Infinity) {
     const { sim, clock } = this.#self;
+    if (sim.recovery !== undefined) {
+      this.started();
+      if (operation.done) return true;
+      throw new WouldBlock(operation);
+    }
     const deadline = clock.now + timeoutMs;
     this.poll();
     clock.at(deadline, () => {});

@@ -1,4 +1,5 @@
 import { SimBtl } from './btl.js';
+import { Memory } from './memory.js';
 import { selfRail } from './rails.js';
 
 /** Everything between the ranks: who reaches whom, and which links are cut. */
@@ -14,7 +15,18 @@ export class Network {
   onTransfer = undefined;
   /** Sees `{ rail, span, access }` for each region opened. */
   onExpose = undefined;
-  counts = { frames: 0, puts: 0, gets: 0, refusedKeys: 0, lostToCuts: 0 };
+  /** With `{ chance, longestMs }`, the rest of a half-read frame may come late and damaged. */
+  stalls = undefined;
+  counts = {
+    ...{ frames: 0, puts: 0, gets: 0, refusedKeys: 0, lostToCuts: 0 },
+    /** Frames that found a ring full, and polls that the sink ended with frames left in one. */
+    ...{ fullRings: 0, earlyStops: 0 },
+    /** Shares of a copy that a receiver took back from its sender. */
+    reclaimed: 0,
+    /** Payloads that took several reads to place, and those whose place was withdrawn between two. */
+    ...{ placedInParts: 0, placesWithdrawn: 0 },
+  };
+  memory = new Memory();
   /** Open regions, by the number in their key. */
   regions = new Map();
   regionsMade = 0;

@@ -1,13 +1,12 @@
 import assert from 'node:assert/strict';
-import { HEADER_BYTES, HEADER_WORDS } from '../../dist/btl/btl.js';
-import { Commit } from '../support/frames.js';
 import { expose, startTransfer } from './rdma.js';
-import { scratch } from './slab.js';
 
 const REDIAL_MS = 50;
-const COALESCING_MS = 0.5;
 
-/** One end of a simulated link. It asserts that its caller keeps the contract of `Rail`. */
+/**
+ * One end of a simulated link: its connection, its timing and its RDMA. It asserts that its caller keeps the
+ * contract of `Rail`. A subclass carries the frames, with `words`, `makeRoom`, `send`, `flush` and `connected`.
+ */
 export class SimRail {
   /** idle, connecting, up, down or closed. */
   state;
@@ -16,15 +15,11 @@ export class SimRail {
   /** Changes when the link is cut, which loses whatever was in flight. */
   epoch = 0;
   outlet = this;
-  words = undefined;
   #reserved = undefined;
   #transport;
   #far = undefined;
   #outage = undefined;
-  #unsent = [];
-  #queuedBytes = 0;
   #wireFreeAt = 0;
-  #owesReady = false;
 
   constructor(transport, spec, peer) {
     const { network, owner } = transport;
@@ -42,37 +37,15 @@ export class SimRail {
     assert(length <= this.spec.maxSendSize, 'a frame is over the max send size');
     assert(length === 0 || offset + length <= payload.length, 'a payload runs past its array');
     if (this.state === 'idle') this.#connect();
-    const batched = this.#unsent.reduce((sum, frame) => sum + frame.bytes, 0);
-    const needed = this.spec.backlog ? 0 : HEADER_BYTES + length;
-    const used = this.#queuedBytes + batched;
-    if (this.state !== 'up' || (used > 0 && used + needed > this.spec.queueBytes)) {
-      this.#owesReady = true;
-      this.#push();
-      return -1;
-    }
-    const room = scratch.take(HEADER_BYTES);
-    this.words = new Int32Array(room.buffer, room.byteOffset, HEADER_WORDS).fill(-1);
-    this.#reserved = { payload, offset, length };
-    return 0;
+    const at = this.makeRoom(payload, offset, length);
+    if (at >= 0) this.#reserved = { at, payload, offset, length };
+    return at;
   }
 
   commit(how) {
-    const { payload, offset, length } = this.#reserved;
+    const reserved = this.#reserved;
     this.#reserved = undefined;
-    this.#unsent.push({
-      header: this.words,
-      payload: scratch.copy(payload, offset, length),
-      bytes: HEADER_BYTES + length,
-      loan: how === Commit.Lent && this.spec.backlog ? payload.subarray(offset, offset + length) : undefined,
-    });
-    const coalesces = how === Commit.Soon && this.spec.backlog;
-    if (coalesces) this.clock.after(COALESCING_MS, () => this.#push());
-    else this.#push();
-    return coalesces;
-  }
-
-  flush() {
-    this.#push();
+    return this.send(reserved, how);
   }
 
   expose(span, access) {
@@ -88,13 +61,28 @@ export class SimRail {
   }
 
   /** Hands a frame straight to the other end. */
-  inject({ header, payload }) {
-    this.far?.report((sink) => {
-      sink.receive(this.far, header, 0, payload, 0, payload.length);
-      // Both are valid during the call only.
-      header.fill(-1);
-      payload.fill(0xdd);
-    });
+  inject(frame) {
+    this.far?.report((sink) => this.far.deliver(sink, frame));
+  }
+
+  deliver(sink, { header, payload }) {
+    sink.receive(this, header, 0, payload, 0, payload.length);
+    // Both are valid during the call only.
+    header.fill(-1);
+    payload.fill(0xdd);
+  }
+
+  /** Shows a frame to the network's hooks, and takes the link for it. Gives when it arrives, and whether it is lost. */
+  depart(frame, bytes) {
+    const { network, owner } = this;
+    network.counts.frames++;
+    owner.peers?.add(this.peer);
+    Object.assign(frame, { rail: this, from: owner.rank, to: this.peer });
+    network.trace?.(frame);
+    const verdict = owner.killed ? 'drop' : network.onFrame?.(frame);
+    const arrival = this.occupy(bytes)[1] + (typeof verdict === 'number' ? verdict : 0);
+    owner.lastArrivalMs = Math.max(owner.lastArrivalMs ?? 0, arrival);
+    return { arrival, dropped: verdict === 'drop' };
   }
 
   get far() {
@@ -138,18 +126,17 @@ export class SimRail {
     this.state = 'closed';
     for (const id of this.regions) this.network.regions.delete(id);
     // What is on the wire still arrives, and the hang-up follows it.
-    if (far && this.spec.needsAck) this.clock.at(this.occupy(0)[1], () => far.#fail('the peer hung up'));
+    if (far && this.spec.needsAck) this.clock.at(this.occupy(0)[1], () => far.fail('the peer hung up'));
+  }
+
+  fail(reason) {
+    if (this.state === 'closed' || this.state === 'down') return;
+    this.state = 'down';
+    this.report((sink) => sink.railDown(this, reason));
   }
 
   #detect(outage) {
-    this.clock.after(outage.detectMs, () => this.#outage === outage && this.#fail('the link is cut'));
-  }
-
-  #fail(reason) {
-    if (this.state === 'closed' || this.state === 'down') return;
-    this.state = 'down';
-    this.#unsent = [];
-    this.report((sink) => sink.railDown(this, reason));
+    this.clock.after(outage.detectMs, () => this.#outage === outage && this.fail('the link is cut'));
   }
 
   #connect() {
@@ -182,50 +169,6 @@ export class SimRail {
     if (this.state === 'closed' || this.state === 'up') return;
     if (this.state === 'down') this.report((sink) => sink.railUp(this));
     this.state = 'up';
-    this.#ready();
-  }
-
-  #ready() {
-    if (!this.#owesReady && this.#unsent.length === 0) return;
-    this.report((sink) => {
-      if (this.spec.backlog) this.#push();
-      if (!this.#owesReady || this.state !== 'up') return;
-      this.#owesReady = false;
-      sink.railReady(this);
-      // The promise to report holds until the backlog has gone.
-      if (this.spec.backlog && this.#unsent.length > 0) this.#owesReady = true;
-    });
-  }
-
-  #push() {
-    const unsent = this.#unsent;
-    while (unsent.length > 0) {
-      const fits = this.#queuedBytes === 0 || this.#queuedBytes + unsent[0].bytes <= this.spec.queueBytes;
-      if (!fits) return;
-      this.#transmit(unsent.shift());
-    }
-  }
-
-  #transmit({ header, payload, bytes, loan }) {
-    const { network, clock, epoch, far, owner } = this;
-    network.counts.frames++;
-    owner.peers?.add(this.peer);
-    const frame = { rail: this, from: owner.rank, to: this.peer, header, payload };
-    network.trace?.(frame);
-    const verdict = network.onFrame?.(frame);
-    const arrival = this.occupy(bytes)[1] + (typeof verdict === 'number' ? verdict : 0);
-    const free = () => {
-      this.#queuedBytes -= bytes;
-      this.#ready();
-    };
-    this.#queuedBytes += bytes;
-    owner.lastArrivalMs = Math.max(owner.lastArrivalMs ?? 0, arrival);
-    clock.at(arrival, () => {
-      if (verdict === 'drop' || far === undefined || !this.carries(epoch)) return free();
-      // A kernel reads lent pages as late as this. A test that tampers with frames keeps its own bytes.
-      if (loan?.length > 0 && !network.onFrame) payload.set(loan);
-      far.report(free);
-      this.inject(frame);
-    });
+    this.connected();
   }
 }

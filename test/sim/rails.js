@@ -18,7 +18,11 @@ const plain = {
   needsAck: false,
   needsChecksum: false,
 
-  /** Bytes that may be in flight or unread, one way. */
+  /** Frames go through the real ring. */
+  ring: false,
+  /** Payloads are read straight to where they belong. */
+  places: false,
+  /** Bytes that may be in flight or unread, one way. A ring holds at least four frames of the max send size. */
   queueBytes: 32768,
   /** Past `queueBytes`, one more frame is accepted, and leaves only while the sender runs. */
   backlog: false,
@@ -28,22 +32,23 @@ const plain = {
   local: false,
   /** The chance that `expose`, `put` or `get` declines. */
   refusal: 0,
+  /** The chance that a whole put slips in just after `untouched` has said yes. */
+  slippage: 0,
   /** Set these to make the rail slower than its record claims. */
   actualLatencyUs: undefined,
   actualBandwidthMBps: undefined,
 };
 const network = { ...plain, needsAck: true, needsChecksum: true };
-const copying = { put: true, get: true, cpuCopies: true };
+const memory = { ...plain, ring: true, put: true, get: true, cpuCopies: true };
 
 export const selfRail = (changes) => ({
-  ...plain,
+  ...memory,
   ...{ btl: 'self', device: 'self', latencyUs: 0, exclusivity: 100 },
   ...changes,
 });
 
 export const smRail = (changes) => ({
-  ...plain,
-  ...copying,
+  ...memory,
   ...{ btl: 'sm', device: 'memory', latencyUs: 0.2, exclusivity: 50, connectMs: 0.1, local: true },
   ...changes,
 });
@@ -51,7 +56,7 @@ export const smRail = (changes) => ({
 export const tcpRail = (changes) => ({
   ...network,
   ...{ btl: 'tcp', device: 'eth0', eagerLimit: 1024, latencyUs: 30, bandwidthMBps: 1000, exclusivity: 10 },
-  ...{ queueBytes: 65536, backlog: true, connectMs: 0.3 },
+  ...{ queueBytes: 65536, backlog: true, places: true, connectMs: 0.3 },
   ...changes,
 });
 

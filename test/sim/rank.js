@@ -1,8 +1,10 @@
 import { withFaults } from '../../dist/btl/faults/index.js';
-import { createWorld } from '../../dist/lib/api/communicator.js';
+import { createWorld, familyOf } from '../../dist/lib/api/communicator.js';
 import { Timers } from '../../dist/lib/base/timers.js';
+import { decode, encode } from '../../dist/lib/coll/values/codec.js';
 import { buildStack } from '../../dist/lib/runtime/build-stack.js';
 import { SimEngine } from './engine.js';
+import { EventLoop } from './event-loop.js';
 
 const WAIT_CHECK_MS = 250;
 
@@ -22,6 +24,7 @@ class WakingTimers extends Timers {
 export class SimRank {
   /** False once it has exited or been killed. */
   alive = true;
+  killed = false;
   computing = false;
   /** The ranks that it has sent frames to. */
   peers = new Set();
@@ -30,6 +33,7 @@ export class SimRank {
   finishedMs = undefined;
   /** When the last frame that it has sent will arrive. */
   lastArrivalMs = 0;
+  loop = new EventLoop(this);
   #wakeAt = Infinity;
   #incarnations;
   #waitCheck;
@@ -37,39 +41,28 @@ export class SimRank {
   constructor(sim, rank, incarnation) {
     Object.assign(this, { sim, rank, incarnation, clock: sim.clock });
     this.#incarnations = new Map(sim.incarnations);
-  }
-
-  /** Builds the layers. It is apart from the constructor so that a subclass's fields exist by then. */
-  boot() {
-    const { sim, rank, incarnation } = this;
     const { size, credit, giveUpMs, firstSequence, faults } = sim;
     const timers = (this.timers = new WakingTimers(this));
     const context = { rank, incarnation, timers, settings: { faults } };
     const btls = (this.btls = sim.network.open(this).map((btl) => withFaults(btl, context)));
-    const layers = buildStack({
+    const { stack, pml, engine, protocol } = buildStack({
       ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence, synchronousSends: false },
       hostMap: () => sim.hostMap,
       warn: (message) => this.warnings.push(message),
-      incarnationOf: (peer) => (peer === rank ? incarnation : this.incarnationOf(peer)),
+      incarnationOf: (peer) => this.incarnationOf(peer),
       isRestarting: () => false,
-      engineFor: () => (this.engine = new SimEngine(this)),
-      ...this.extras(),
+      engineFor: () => new SimEngine(this),
+      recovery: sim.recovery?.lodge(this),
     });
-    Object.assign(this, {
-      stack: layers.stack,
-      pml: layers.pml,
-      protocol: layers.protocol,
-      comm: createWorld(layers.stack),
-    });
+    Object.assign(this, { stack, pml, engine, protocol, comm: createWorld(stack) });
+    const { options } = pml.core;
+    options.pin = sim.network.memory.watch(options.pin);
     this.#waitCheck = timers.create(() => {
-      this.pml.checkWaits(false);
+      pml.checkWaits(false);
       this.#waitCheck.start(WAIT_CHECK_MS);
     });
-  }
-
-  /** What a subclass adds to the stack's environment. */
-  extras() {
-    return {};
+    protocol?.start();
+    this.wake();
   }
 
   /** As last heard from the launcher. */
@@ -80,27 +73,23 @@ export class SimRank {
   /** The rank answers nothing for this long. Its other tasks stop too. */
   compute(ms) {
     this.computing = true;
-    return new Promise((resolve) => {
+    const subscribe = (resume) =>
       this.clock.after(ms, () => {
         this.computing = false;
-        this.#resume(resolve);
+        resume();
         this.wake();
       });
-    });
+    return new Promise((resolve) => this.loop.suspend(subscribe, resolve));
   }
 
   /** The program waits in its event loop, so progress goes on. */
   sleep(ms) {
-    return new Promise((resolve) => this.timers.create(() => this.#resume(resolve)).start(ms));
+    return new Promise((resolve) => this.loop.after(ms, resolve));
   }
 
   /** As `sleep`, until the function given to `subscribe` is called. */
   until(subscribe) {
-    return new Promise((resolve) => subscribe(() => this.afterMicrotasks(resolve)));
-  }
-
-  afterMicrotasks(action) {
-    this.timers.create(() => this.#resume(action)).start(0);
+    return new Promise((resolve) => subscribe(() => this.loop.after(0, resolve)));
   }
 
   /** Makes a promise-form call that holds its buffer, or that of `handle`, as the Sync form would. */
@@ -113,6 +102,46 @@ export class SimRank {
     } finally {
       this.engine.holding = false;
     }
+  }
+
+  /** Gives an array's buffer away, as `postMessage` may. */
+  transfer({ buffer }) {
+    this.sim.network.memory.transfer(buffer);
+  }
+
+  /** Makes a call that may block under recovery, and that has no effect until it can finish. */
+  async blocking(call) {
+    for (;;) {
+      try {
+        return call();
+      } catch (thrown) {
+        await new Promise((resolve) => this.loop.block(thrown, resolve));
+      }
+    }
+  }
+
+  logged(source) {
+    return this.protocol.logged(source);
+  }
+
+  restore() {
+    const arrays = this.protocol.restore();
+    if (arrays === undefined) return undefined;
+    const [communicators, state] = decode(arrays);
+    familyOf(this.comm).load(communicators);
+    this.sim.count('restores');
+    return state;
+  }
+
+  checkpoint(state) {
+    this.protocol.checkpoint(encode([familyOf(this.comm).save(), state]));
+    this.wake();
+  }
+
+  /** Shows the world something, as output does. */
+  print(line) {
+    this.protocol.beforeOutput();
+    if (this.alive) this.sim.recovery.storages[this.rank].print(line);
   }
 
   /** One pass over the rails, the timers and the PML. */
@@ -137,39 +166,56 @@ export class SimRank {
   }
 
   async finalize() {
-    this.stack.finalized = true;
-    this.pml.stopReceiving();
-    const { error } = await this.engine.promise(this.pml.drained(), (drained) => drained);
+    const { stack, pml, engine, protocol } = this;
+    stack.finalized = true;
+    if (protocol !== undefined) {
+      await stack.engine.promise(protocol.finish(), () => {});
+      await engine.promise(protocol.ended(), () => {});
+      return this.sim.recovery.leave(this);
+    }
+    pml.stopReceiving();
+    const { error } = await engine.promise(pml.drained(), (drained) => drained);
     if (error) throw error;
-    this.pml.close();
+    pml.close();
   }
 
-  /** The launcher's news, which waits until the rank is not computing. */
+  /** Acts on the launcher's news, once the rank is not computing. */
+  hear(act) {
+    this.timers.create(act).start(0);
+  }
+
   peerLeft(peer) {
+    // All that the peer sent has arrived, and is read first.
+    while (this.btls.reduce((events, btl) => events + btl.poll(), 0) > 0);
     this.pml.peerLeft(peer);
     if (!this.#waitCheck.pending) this.#waitCheck.start(WAIT_CHECK_MS);
   }
 
-  /** `incarnationOf` gives the new one by now. */
-  peerRestarted(peer) {
-    this.pml.peerRestarted(peer, new Error(`rank ${peer} was restarted`));
-  }
-
-  hearOfRestart(peer, incarnation) {
+  peerRestarted(peer, incarnation) {
     if (incarnation <= this.incarnationOf(peer)) return;
     this.#incarnations.set(peer, incarnation);
-    this.peerRestarted(peer);
+    this.protocol.peerRestarted(peer, () =>
+      this.pml.peerRestarted(peer, new Error(`rank ${peer} was restarted`)),
+    );
   }
 
-  /** The process is gone, with no word to anyone. */
-  end() {
+  /** Under recovery, a rank that has ended its program stays until all have. */
+  peerLeaving({ rank, incarnation }) {
+    // The launcher's news is in order, so word of a restart comes before this or takes it back.
+    if (incarnation < this.incarnationOf(rank)) return;
+    this.peerRestarted(rank, incarnation);
+    this.protocol.peerLeaving(rank);
+  }
+
+  exit() {
     this.alive = false;
     for (const btl of this.btls) btl.close();
   }
 
-  #resume(action) {
-    if (!this.alive) return;
-    this.sim.resumed = true;
-    action();
+  /** Its promises never settle. It may be in the middle of a call, which runs on unheard until the rails close. */
+  kill() {
+    this.alive = false;
+    this.killed = true;
+    this.clock.after(0, () => this.exit());
   }
 }

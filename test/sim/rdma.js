@@ -1,44 +1,31 @@
 // Regions, puts and gets of a simulated rail. An adapter moves bytes whether or not either rank is running.
 import assert from 'node:assert/strict';
-import { scratch } from './slab.js';
 
 const KEY_BYTES = 8;
-/** What a read of freed memory finds. */
-const FREED = 0xfe;
 /** How long an adapter retries over a cut link. */
 const RETRY_MS = 500;
 
-const exists = ({ bytes, offset, length }) => offset >= 0 && offset + length <= bytes.length;
-
-function read(span) {
-  return exists(span)
-    ? scratch.copy(span.bytes, span.offset, span.length)
-    : new Uint8Array(span.length).fill(FREED);
-}
-
-function write(span, bytes) {
-  assert(exists(span), 'RDMA wrote to freed memory');
-  span.bytes.set(bytes, span.offset);
-}
-
-function declines(rail, span) {
+function declines(rail) {
   assert.notEqual(rail.state, 'closed', 'a forgotten rail was used');
-  assert(exists(span), 'a span runs past its array');
   return rail.state !== 'up' || rail.network.random.chance(rail.spec.refusal);
 }
 
 export function expose(rail, span, access) {
-  if (declines(rail, span)) return undefined;
   const { network } = rail;
+  const address = network.memory.addressOf(span);
+  if (declines(rail)) return undefined;
   const id = ++network.regionsMade;
-  const region = { rail, span: { ...span }, access, writers: 0 };
+  const region = { rail, span: { ...span }, address, access, writers: 0, touched: false };
   network.onExpose?.(region);
   network.regions.set(id, region);
   rail.regions.add(id);
+  let seenUntouched = false;
+  const untouched = () => (seenUntouched = !region.touched || network.random.chance(rail.spec.slippage));
   return {
+    untouched: rail.spec.cpuCopies ? untouched : undefined,
     key: new Uint8Array(Float64Array.of(id).buffer),
     close() {
-      network.regions.delete(id);
+      if (network.regions.delete(id) && seenUntouched && !region.touched) network.counts.reclaimed++;
       rail.regions.delete(id);
       return region.writers === 0;
     },
@@ -59,32 +46,32 @@ export function startTransfer(rail, kind, span, key, keyOffset, done) {
   const { network, clock, spec, epoch } = rail;
   assert(spec[kind], `this rail cannot ${kind}`);
   assert(span.length <= spec.maxRdmaSize, `a ${kind} of ${span.length} bytes is over the max RDMA size`);
-  if (declines(rail, span) || rail.far === undefined) return undefined;
+  const { memory } = network;
+  const local = memory.addressOf(span);
+  if (declines(rail) || rail.far === undefined) return undefined;
   span = { ...span };
   key = new Uint8Array(key);
   network.counts[`${kind}s`]++;
-  const verdict = network.onTransfer?.({ rail, from: rail.owner.rank, to: rail.peer, kind, span, keyOffset });
+  const made = { rail, from: rail.owner.rank, to: rail.peer, kind, span, keyOffset };
+  const verdict = rail.owner.killed ? 'drop' : network.onTransfer?.(made);
   const delayMs = typeof verdict === 'number' ? verdict : 0;
 
   let cancelled = false;
   const transfer = { cancel: () => void (cancelled = true) };
   const finish = (ok, afterMs) => clock.after(afterMs, () => rail.report(() => cancelled || done(ok)));
   const find = () => regionFor(rail, kind, key, keyOffset, span.length);
-  const within = (region) => ({
-    ...region.span,
-    offset: region.span.offset + keyOffset,
-    length: span.length,
-  });
+  const within = ({ address }) => ({ ...address, start: address.start + keyOffset, length: span.length });
   if (verdict === 'drop') return transfer;
 
   if (spec.cpuCopies) {
     const region = find();
-    if (region && kind === 'put') write(within(region), read(span));
-    else if (region) write(span, read(within(region)));
+    if (region) region.touched = true;
+    if (region && kind === 'put') memory.write(within(region), memory.read(local));
+    else if (region) memory.write(local, memory.read(within(region)));
     rail.bytesSent += span.length;
-    finish(region !== undefined, delayMs);
+    finish(region !== undefined, delayMs + span.length / (spec.bandwidthMBps * 1000));
   } else if (kind === 'put') {
-    const bytes = read(span);
+    const bytes = memory.read(local);
     const [first, last] = rail.occupy(span.length);
     clock.at(first + delayMs, () => {
       if (!rail.carries(epoch)) return finish(false, RETRY_MS);
@@ -93,7 +80,7 @@ export function startTransfer(rail, kind, span, key, keyOffset, done) {
       region.writers++;
       clock.at(last + delayMs, () => {
         region.writers--;
-        if (region.rail.state !== 'closed') write(within(region), bytes);
+        if (region.rail.state !== 'closed') memory.write(within(region), bytes);
         finish(true, rail.latencyMs);
       });
     });
@@ -102,10 +89,10 @@ export function startTransfer(rail, kind, span, key, keyOffset, done) {
       if (!rail.carries(epoch)) return finish(false, RETRY_MS);
       const region = find();
       if (!region) return finish(false, rail.latencyMs);
-      const bytes = read(within(region));
+      const bytes = memory.read(within(region));
       clock.at(rail.far.occupy(span.length)[1], () => {
         if (!rail.carries(epoch)) return finish(false, RETRY_MS);
-        if (!cancelled && rail.state !== 'closed') write(span, bytes);
+        if (!cancelled && rail.state !== 'closed') memory.write(local, bytes);
         finish(true, 0);
       });
     });

@@ -1,6 +1,7 @@
 // What a seed stands for: the rails, the faults, and the plan that each rank's random program follows.
 import { CHANCES } from '../../dist/lib/settings/faults.js';
 import { smRail, tcpRail, verbsRail } from './rails.js';
+import { WAYS } from './replay-program.js';
 
 const RAIL_SETS = [
   [smRail],
@@ -38,10 +39,11 @@ function varied(random, make, index) {
     maxRdmaSize: random.pick([4096, 10_000, 65536]),
     latencyUs: rail.latencyUs * random.pick([1, 1, 10, 100]),
     bandwidthMBps: random.pick([10, 1000, rail.bandwidthMBps]),
-    actualBandwidthMBps: random.chance(0.1) ? 5 : undefined,
+    actualBandwidthMBps: random.chance(0.1) ? 5 : rail.ring ? random.pick([undefined, Infinity]) : undefined,
     queueBytes: random.pick([1, 5000, rail.queueBytes, 2 ** 20]),
     connectMs: rail.connectMs * random.pick([0, 1, 1, 100]),
     refusal: random.pick([0, 0, 0.3]),
+    slippage: random.pick([0, 0.5]),
   });
 }
 
@@ -65,7 +67,7 @@ function lengthsFor(random, rails) {
 }
 
 function faultsFor(random, seed, stormMs) {
-  if (random.chance(0.3)) return undefined;
+  if (random.chance(0.5)) return undefined;
   const chances = CHANCES.map((name) => `${name}=${random.pick([0, 0.02, 0.05, 0.25])}`);
   const cuts = Array.from({ length: random.pick([0, 0, 0, 1, 2]) }, () => {
     const [start, duration] = [random.fraction(), random.fraction()].map((part) =>
@@ -74,6 +76,13 @@ function faultsFor(random, seed, stormMs) {
     return `${random.pick(['cut', 'mute'])}=${random.pick(['all', 'sm', 'tcp', 'verbs'])}@${start}ms+${duration}ms`;
   });
   return [`seed=${seed}`, ...chances, `max-delay=${random.pick([0.05, 5, 300])}ms`, ...cuts].join();
+}
+
+/** A stall matters most where a resend can overtake it on another rail. */
+function stallsFor(random, rails) {
+  const placing = rails.filter((rail) => rail.places).length;
+  if (!random.chance(0.4 * placing)) return undefined;
+  return { chance: random.pick([0.05, 0.5]), longestMs: random.pick([10, 10_000, 10_000]) };
 }
 
 function outagesFor(random, rails, size, stormMs) {
@@ -104,6 +113,7 @@ export function scenarioFor(random, seed) {
     stormMs,
     faults: faultsFor(random, seed, stormMs),
     outages: outagesFor(random, rails, size, stormMs),
+    stalls: stallsFor(random, rails),
     firstSequence: random.pick([0, 2 ** 31, 2 ** 32]) - random.below(20),
     plan: {
       actions: random.pick([5, 20, 50]),
@@ -112,5 +122,52 @@ export function scenarioFor(random, seed) {
       computeMs: random.pick([[0.1], [0.1, 10], [0.1, 10, 10, 200_000]]),
       linger: random.chance(0.6),
     },
+  };
+}
+
+function replayPlanFor(random, seed) {
+  const lengths = [1, 2, 16, 40, ...random.pick([[], [300, 700], [300, 700], [300, 3000], [700, 20_000]])];
+  const bareTimers = random.chance(0.3);
+  // An abort signal runs on a timer too, and two chains of timers race.
+  const ways = WAYS.filter((way) => random.chance(0.5) && !(bareTimers && way === 'abort'));
+  return {
+    ...{ seed, lengths, longest: lengths.at(-1), bareTimers },
+    ways: random.chance(0.1) ? ['named'] : ['recv', ...ways],
+    phases: random.pick([1, 2, 4]),
+    tasks: random.pick([1, 1, 2, 3]),
+    rounds: random.pick([1, 2]),
+    messages: random.pick([2, 4, 7]),
+    collectives: random.chance(0.3),
+    collectiveLength: random.pick([1, 500]),
+    checkpointChance: random.pick([0, 0.5, 1]),
+  };
+}
+
+function killsFor(random) {
+  const sometimes = (chance) => random.pick([0, chance]);
+  return {
+    most: random.pick([1, 2, 4, 8]),
+    step: random.pick([0.0005, 0.002, 0.01]),
+    ...{
+      replay: sometimes(0.02),
+      logging: sometimes(0.005),
+      checkpoint: sometimes(0.15),
+      finalize: sometimes(0.3),
+    },
+  };
+}
+
+export function killScenarioFor(random, seed) {
+  const { rails, credit, faults, stalls, ranksPerHost, size, firstSequence } = scenarioFor(random, seed);
+  return {
+    size: Math.min(size + random.below(2), 4),
+    // Only a handshake keeps a new process from sending to a peer that has not heard of it.
+    rails: rails.map((rail) => ({ ...rail, connectMs: rail.connectMs || 0.01 })),
+    ranksPerHost: ranksPerHost === size ? Infinity : ranksPerHost,
+    ...{ credit, firstSequence, stalls, stormMs: 500, outages: [] },
+    faults: random.chance(0.25) ? faults : undefined,
+    recovery: { logMemory: random.pick([0, 2 ** 17, Infinity, Infinity]) },
+    kills: killsFor(random),
+    plan: replayPlanFor(random, seed),
   };
 }

@@ -2,9 +2,11 @@ import t from 'tap';
 import { root, run } from '../support/run.js';
 import { Simulation } from './simulation.js';
 
+const SITUATIONS = ['fullRings', 'earlyStops', 'reclaimed', 'placedInParts', 'placesWithdrawn'];
+
 // In a process of its own, where tap's tracking of promises does not slow it down.
-async function simulate(seeds) {
-  const { stdout, stderr } = await run(process.execPath, [`${root}test/sim/run.js`, seeds], {
+async function simulate(...args) {
+  const { stdout, stderr } = await run(process.execPath, [`${root}test/sim/run.js`, ...args], {
     timeoutMs: 590_000,
   });
   return { totals: JSON.parse(stdout), stderr };
@@ -14,7 +16,16 @@ t.test('2,000 random jobs deliver every message once, intact and in order', asyn
   const { totals, stderr } = await simulate('1-2000');
   const { seeds, failed, ...exercised } = totals;
   t.strictSame({ seeds, failed }, { seeds: 2000, failed: 0 }, 'none fails', { stderr });
-  for (const [name, count] of Object.entries(exercised)) t.ok(count > 0, `${name}: ${count}`);
+  for (const name of new Set([...SITUATIONS, ...Object.keys(exercised)]))
+    t.ok(totals[name] > 0, `${name}: ${totals[name]}`);
+});
+
+t.test('1,000 random jobs survive their kills', async (t) => {
+  const { totals, stderr } = await simulate('--kills', '1-1000');
+  t.has(totals, { seeds: 1000, failed: 0 }, 'none fails', { stderr });
+  for (const moment of ['step', 'several', 'all', 'replay', 'logging', 'checkpoint', 'finalize', 'restores'])
+    t.ok(totals[moment] > 50, `${moment}: ${totals[moment]}`);
+  for (const name of SITUATIONS) t.ok(totals[name] > 0, `${name}: ${totals[name]}`);
 });
 
 t.test("a wildcard waits for the rank's own slow message after the others have left", async (t) => {
@@ -31,5 +42,6 @@ t.test("a wildcard waits for the rank's own slow message after the others have l
 });
 
 t.test('a seed replays exactly', async (t) => {
-  t.strictSame(await simulate('1-40'), await simulate('1-40'));
+  for (const args of [['1-40'], ['--kills', '1-20']])
+    t.strictSame(await simulate(...args), await simulate(...args));
 });

@@ -6,6 +6,7 @@ import { Clock } from './clock.js';
 import { Network } from './network.js';
 import { smRail, tcpRail } from './rails.js';
 import { SimRank } from './rank.js';
+import { Recovery } from './recovery.js';
 
 const DUMPED_RANKS = 8;
 const MAX_STEPS_AT_ONE_TIME = 2_000_000;
@@ -22,7 +23,8 @@ export class Simulation {
   incarnations = new Map();
   /** A promise has been settled, so programs run before the next event. */
   resumed = false;
-  #Rank;
+  /** Kills, by their moment, and restores. */
+  counts = {};
   #program;
   #results = new Map();
   #failures = [];
@@ -32,6 +34,9 @@ export class Simulation {
    * @param rails From rails.js. A self rail is added.
    * @param faults As for `--faults`.
    * @param limitMs The virtual time after which the job counts as hung.
+   * @param recovery As `--recover`: `{}`, or `{ logMemory }`.
+   * @param kills Under recovery, `most` kills in all, and the chance of one at each `step`, at each step of a rank's
+   * `replay`, on either side of `logging` or of a `checkpoint`, and on its `finalize`.
    */
   constructor({
     size,
@@ -43,14 +48,15 @@ export class Simulation {
     giveUpMs = 60_000,
     firstSequence = 0,
     limitMs = 600_000,
-    Rank = SimRank,
+    recovery,
+    kills,
   }) {
     Object.assign(this, { size, credit, giveUpMs, firstSequence, limitMs });
-    this.#Rank = Rank;
     this.faults = faults && parseFaults(faults);
     this.random = new Random(seed, 'simulation');
     this.hostMap = Array.from({ length: size }, (_, rank) => hostOf(rank));
     this.network = new Network({ clock: this.clock, random: this.random, rails, hostOf });
+    this.recovery = recovery && new Recovery(this, recovery, kills);
   }
 
   /** Runs `program(comm, self)` on every rank, finalizes each, and gives what they returned. */
@@ -71,6 +77,7 @@ export class Simulation {
   step() {
     const { clock } = this;
     this.onStep?.(this.steps);
+    this.recovery?.step();
     this.steps++;
     this.#stepsAtThisTime = clock.nextTime === clock.now ? this.#stepsAtThisTime + 1 : 0;
     if (clock.nextTime === Infinity) throw this.#hang('is deadlocked');
@@ -79,9 +86,12 @@ export class Simulation {
     clock.step();
   }
 
-  /** Ends a rank's process. Its promises never settle. */
-  kill(rank) {
-    this.ranks[rank].end();
+  noteFailure(self, error) {
+    if (self.alive) this.#failures.push(error);
+  }
+
+  count(name) {
+    this.counts[name] = (this.counts[name] ?? 0) + 1;
   }
 
   /** Runs a killed rank's program again as its next incarnation. The others hear of it a little later. */
@@ -89,7 +99,7 @@ export class Simulation {
     const incarnation = this.ranks[rank].incarnation + 1;
     this.incarnations.set(rank, incarnation);
     this.#results.delete(rank);
-    this.#announce(this.ranks[rank], this.clock.now, (other) => other.hearOfRestart(rank, incarnation));
+    this.#announce(this.ranks[rank], this.clock.now, (other) => other.peerRestarted(rank, incarnation));
     this.#launch(rank);
   }
 
@@ -103,10 +113,9 @@ export class Simulation {
   }
 
   #launch(rank) {
-    const self = (this.ranks[rank] = new this.#Rank(this, rank, this.incarnations.get(rank) ?? 0));
-    self.boot();
+    const self = (this.ranks[rank] = new SimRank(this, rank, this.incarnations.get(rank) ?? 0));
     this.resumed = true;
-    this.#live(self).catch((error) => self.alive && this.#failures.push(error));
+    this.#live(self).catch((error) => this.noteFailure(self, error));
   }
 
   async #live(self) {
@@ -116,17 +125,18 @@ export class Simulation {
     self.finishedMs = this.clock.now;
     await self.finalize();
     if (!self.alive) return;
-    self.end();
+    self.exit();
     this.#results.set(self.rank, result);
-    this.#announce(self, self.lastArrivalMs, (other) => other.peerLeft(self.rank));
+    if (this.recovery === undefined)
+      this.#announce(self, self.lastArrivalMs, (other) => other.peerLeft(self.rank));
   }
 
-  /** The launcher tells each other rank, which reads its rails first. */
+  /** The launcher tells each other rank, a little later. */
   #announce(subject, earliestMs, tell) {
     const time = Math.max(earliestMs, this.clock.now) + this.random.fraction() * this.random.pick([0.1, 5]);
     this.clock.at(time, () => {
       for (const other of this.ranks) {
-        if (other.alive && other.rank !== subject.rank) other.timers.create(() => tell(other)).start(0);
+        if (other.alive && other.rank !== subject.rank) other.hear(() => tell(other));
       }
     });
   }

@@ -13,6 +13,7 @@ export const Word = {
   Offset: 7,
   Length: 9,
 };
+export const VFRAG_WINDOW = 4096;
 export const KINDS = [
   ...[undefined, 'Eager', 'Rts', 'Cts', 'CtsPut', 'VouchRequest', 'RangeDone', 'Fragment'],
   ...['Abort', 'Fin', 'Void', 'Credit', 'Goodbye', 'AckRequest', 'Ack'],
@@ -27,7 +28,9 @@ export function readFrame({ header }) {
 }
 
 /** Gives a frame the checksum that its bytes call for. */
-export function seal({ header, payload }) {
+export function seal(frame) {
+  const { header, payload } = frame;
+  frame.sealed = true;
   header[Word.Checksum] = crc32c(crc32c(0, header, 4, HEADER_BYTES - 4), payload, 0, payload.length);
 }
 

@@ -63,13 +63,19 @@ t.test('a collective fails in the replay with the very error that it had', async
 });
 
 t.test("a wildcard outlasts the other ranks while this rank's own message is on its way", async (t) => {
-  const toItself = async (world) => {
+  let checks;
+  const toItself = async (world, self) => {
+    const { departures } = self.protocol.pml;
+    checks = t.capture(departures, 'ownMessageIsDue', departures.ownMessageIsDue);
     world.isend(word(), 0, 0, { mode: 'buffered' });
     return (await world.recv(word(), ANY_SOURCE)).source;
   };
   const running = job([toItself, () => {}], { rails: [selfRail({ actualLatencyUs: 2e6 }), smRail()] });
   t.equal((await running)[0], 0);
-  t.ok(running.sim.counts.ownMessageDue > 0, 'the grace ran out first');
+  t.ok(
+    checks().some(({ returned }) => returned),
+    'the grace ran out first',
+  );
 });
 
 t.test('a buffered send that failed after its call does not throw in the replay', async (t) => {

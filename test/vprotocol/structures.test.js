@@ -2,16 +2,16 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import { crc32c } from '../../dist/lib/base/crc.js';
-import { Parts } from '../../dist/lib/data/convertor.js';
+import { convertorOf, convertorOfParts } from '../../dist/lib/data/convertor.js';
 import { strided } from '../../dist/lib/data/strided.js';
 import { BLOCK_BYTES, Blocks, Page } from '../../dist/lib/vprotocol/blocks.js';
-import { flowOf } from '../../dist/lib/vprotocol/digest.js';
+import { digestOf, flowOf } from '../../dist/lib/vprotocol/digest.js';
 import { EventBatch, eventsIn } from '../../dist/lib/vprotocol/events.js';
 import { ReceiveFlow } from '../../dist/lib/vprotocol/arrivals.js';
 import { parseNote } from '../../dist/lib/vprotocol/notes.js';
 import { NumberSet } from '../../dist/lib/vprotocol/number-set.js';
 import { PayloadLog } from '../../dist/lib/vprotocol/payload-log.js';
-import { MemorySpill } from './spill.js';
+import { MemorySpill } from '../sim/spill.js';
 
 function holds(name, property, numRuns = 300) {
   t.test(name, async (t) => t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns })));
@@ -72,8 +72,7 @@ holds(
   3000,
 );
 
-const summing = { checksum: crc32c, valueDigest: () => 0 };
-const newLog = (limit) => new PayloadLog(new Blocks(limit, new MemorySpill()), summing);
+const newLog = (limit) => new PayloadLog(new Blocks(limit, new MemorySpill()));
 const pattern = Uint8Array.from({ length: 400_000 }, (_, index) => (index * 7) % 251);
 const length = fc.oneof(
   fc.constantFrom(0, 8, 13),
@@ -100,13 +99,14 @@ holds(
         const arrays = [lengths].flat().map((count) => pattern.slice(tag, tag + count));
         const flow = log.flow(flowOf(context));
         const number = flow.next;
-        const stamp = log.append(
+        const stamp = ~tag;
+        log.append(
           flow,
-          Array.isArray(lengths) ? new Parts(arrays) : arrays[0],
+          Array.isArray(lengths) ? convertorOfParts(arrays) : convertorOf(arrays[0]),
           context,
           tag,
           5,
-          false,
+          stamp,
         );
         if (covered) flow.covered.add(number, number + 1);
         else wanted.push({ context, tag, signature: 5, stamp, number, arrays });
@@ -122,13 +122,14 @@ holds(
       for (const expected of wanted) {
         const { context, tag, signature, stamp, number, data } = log.read();
         assert.deepEqual(
-          { context, tag, signature, stamp, number, arrays: data.arrays ?? [new Uint8Array(data)] },
+          { context, tag, signature, stamp, number, arrays: data.parts ?? [data.bytes] },
           expected,
         );
       }
       assert.equal(log.read(), undefined);
       assert(log.blocks.memoryBytes <= limit);
-      log.clear();
+      for (const flow of log.flows.values()) flow.covered.add(0, flow.next);
+      log.collect();
       assert.equal(log.blocks.memoryBytes + log.blocks.spilledBytes, 0);
     },
   ),
@@ -136,21 +137,15 @@ holds(
 );
 
 holds(
-  'a stamp depends on the bytes, and not on how they lie or which way they are logged',
-  fc.property(fc.integer({ min: 1, max: 300 }), fc.nat(BLOCK_BYTES), (count, before) => {
-    const stampOf = (data, filler = 0) => {
-      const log = newLog(Infinity);
-      log.append(log.flow(1), pattern.subarray(0, filler), 1, 0, 0, false);
-      return log.append(log.flow(0), data, 0, 3, 0, false);
-    };
+  'a digest depends on the bytes, and not on how they lie',
+  fc.property(fc.integer({ min: 1, max: 300 }), fc.nat(), (count, flipped) => {
+    const digest = (data) => digestOf(convertorOf(data), 0, 3, 0, { checksum: crc32c });
     const bytes = pattern.slice(0, count);
     const spread = Uint8Array.from({ length: 2 * count }, (_, index) => bytes[index >> 1]);
-    const stamp = stampOf(bytes);
-    assert.equal(stampOf(strided(spread, { blocks: count, blockLength: 1, stride: 2 }), before), stamp);
-    const log = newLog(Infinity);
-    if (count <= 128) assert.equal(log.stampShort(log.flow(0), bytes, 0, 3, 0), stamp);
-    bytes[before % count] ^= 1;
-    assert.notEqual(stampOf(bytes), stamp);
+    const before = digest(bytes);
+    assert.equal(digest(strided(spread, { blocks: count, blockLength: 1, stride: 2 })), before);
+    bytes[flipped % count] ^= 1;
+    assert.notEqual(digest(bytes), before);
   }),
 );
 
@@ -171,15 +166,15 @@ t.test('a run of like short messages is logged briefly, and read back whole', as
     const [context, tag] = [count % 1000 === 0 ? 1 : 0, count >> 12];
     const bytes = pattern.slice(count, count + (count % 500 === 7 ? 3 : 8));
     const flow = log.flow(flowOf(context));
-    const stamp = log.stampShort(flow, bytes, context, tag, 0);
-    log.appendShort(flow, bytes, context, tag, 0, stamp);
+    const stamp = Math.imul(count, 0x01234567);
+    log.append(flow, convertorOf(bytes), context, tag, 0, stamp);
     return [context, tag, stamp, flow.next - 1, ...bytes].join();
   });
   t.ok(log.blocks.memoryBytes + log.blocks.spilledBytes < 18 * sent.length);
   log.rewind();
   const misread = sent.findIndex((expected) => {
     const { context, tag, stamp, number, data } = log.read();
-    return [context, tag, stamp, number, ...new Uint8Array(data)].join() !== expected;
+    return [context, tag, stamp, number, ...data.bytes].join() !== expected;
   });
   t.equal(misread, -1);
 });

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import t from 'tap';
 import { waitAll } from '../../../dist/lib/api/wait.js';
-import { VFRAG_WINDOW } from '../../../dist/lib/pml/wire.js';
 import { smRail, tcpRail } from '../../sim/rails.js';
 import { jobFor } from '../../sim/seed.js';
+import { VFRAG_WINDOW } from '../../sim/wire.js';
 import { checkPattern, pattern } from '../../support/pattern.js';
 import { once, rig } from './rig.js';
 
@@ -48,8 +48,7 @@ t.test('a buffer lost at any moment gives an error or the right data', (t) =>
       comm.send(data, next),
     ]);
     await self.sleep(random.fraction() ** 4 * 10);
-    const { buffer } = random.pick([data, data, into]);
-    structuredClone(buffer, { transfer: [buffer] });
+    self.transfer(random.pick([data, data, into]));
     const [received, sent] = await outcomes;
     if (sent.reason) assert.equal(sent.reason.code, 'HAWSER_BUFFER_DETACHED');
     // A send that fails before its envelope leaves is one that was never made.

@@ -73,7 +73,7 @@ for (const kind of ['put', 'get']) {
           await comm.barrier();
           const request = comm.rank === 0 ? comm.isend(data, 1) : comm.irecv(data, 0);
           await self.sleep(delayUs / 1000);
-          if (comm.rank === 0) structuredClone(data.buffer, { transfer: [data.buffer] });
+          if (comm.rank === 0) self.transfer(data);
           const outcome = await request.then(
             () => 'ok',
             ({ code }) => code,
@@ -83,6 +83,8 @@ for (const kind of ['put', 'get']) {
         });
         outcomes.add(results.join());
       }
+      // A receiver that reads for itself may have had all of it by then.
+      if (kind === 'get') outcomes.delete('HAWSER_BUFFER_DETACHED,ok');
       t.strictSame(outcomes, new Set(['HAWSER_BUFFER_DETACHED,HAWSER_BUFFER_DETACHED', 'ok,ok']));
     },
   );

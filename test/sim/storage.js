@@ -17,9 +17,9 @@ export class Storage {
     let inSetup = true;
     /** The rank may die just before the step, or just after it. */
     const step = (moment, work) => (argument) => {
-      sim.mayKill(self, moment);
+      sim.recovery.mayKill(self, moment);
       if (self.alive) work(argument);
-      sim.mayKill(self, moment);
+      sim.recovery.mayKill(self, moment);
     };
     return {
       events: {

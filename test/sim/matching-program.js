@@ -7,15 +7,18 @@ import { matches } from './model.js';
 
 const SECOND_CONTEXT = 1000;
 const TAGS = [0, 1, 2, 2 ** 31 - 1];
-const MODES = ['standard', 'standard', 'standard', 'synchronous', 'buffered'];
+/** Undefined is a plain send, with no options at all. */
+const MODES = [undefined, undefined, undefined, 'standard', 'synchronous', 'buffered'];
 
 /** One rank's random use of every point-to-point call. It writes what it sees in the ledger. */
-export class RandomProgram {
+export class MatchingProgram {
   #sends = [];
   #receives = [];
   /** Persistent requests that can be started again. */
   #idleSends = [];
   #idleReceives = [];
+  /** Buffers that have been sent from, by length. Loops reuse their arrays. */
+  #usedBuffers = new Map();
 
   /** @param plan Has `actions`, `weights` by action, `lengths`, `computeMs` and `linger`. */
   constructor(world, self, { ledger, plan, random }) {
@@ -54,7 +57,7 @@ export class RandomProgram {
     if (message === undefined || !this.ledger.mayWait(this.rank, message.dest)) return;
     const { dest, tag, mode, context } = message;
     this.#load(message, false);
-    await this.#block(dest, () => this.comms[context].send(message.buffer.data, dest, tag, { mode }));
+    await this.#block(dest, () => this.comms[context].send(message.buffer.data, dest, tag, mode && { mode }));
     this.#sent(message);
   }
 
@@ -211,6 +214,8 @@ export class RandomProgram {
   }
 
   #buffer(length) {
+    const used = this.#usedBuffers.get(length);
+    if (used && this.random.chance(0.5) && this.#usedBuffers.delete(length)) return used;
     const buffer = new GuardedBuffer(this.random, length);
     this.ledger.buffers.push(buffer);
     return buffer;
@@ -227,9 +232,12 @@ export class RandomProgram {
     const { dest, tag, mode, context } = message;
     const persistent = this.random.chance(0.2);
     this.#load(message, doubtful);
-    message.request = this.comms[context][persistent ? 'sendInit' : 'isend'](message.buffer.data, dest, tag, {
-      mode,
-    });
+    message.request = this.comms[context][persistent ? 'sendInit' : 'isend'](
+      message.buffer.data,
+      dest,
+      tag,
+      mode && { mode },
+    );
     if (persistent) message.request.start();
     this.#sends.push(message);
     if (mode !== 'buffered') return;
@@ -243,6 +251,7 @@ export class RandomProgram {
     message.buffer.take()(message.id, 'a send buffer');
     this.#sends = this.#sends.filter((each) => each !== message);
     if (message.request?.start) this.#idleSends.push(message);
+    else this.#usedBuffers.set(message.length, message.buffer);
   }
 
   /** Whether a receive already posted could take a stream's next message. */

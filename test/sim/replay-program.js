@@ -1,22 +1,24 @@
 // A random program in which every timing choice changes all that the rank sends and prints afterwards.
 import assert from 'node:assert/strict';
-import { Random } from '../../../dist/btl/faults/random.js';
-import { NO_RANK } from '../../../dist/lib/comm/checks.js';
-import { testAll, testAny, testSome, waitAll, waitAny, waitSome } from '../../../dist/lib/api/wait.js';
-import { ANY_SOURCE } from '../../../dist/lib/pml/pml.js';
-import { mix } from '../../../dist/lib/base/hash.js';
+import { Random } from '../../dist/btl/faults/random.js';
+import { NO_RANK } from '../../dist/lib/comm/checks.js';
+import { testAll, testAny, testSome, waitAll, waitAny, waitSome } from '../../dist/lib/api/wait.js';
+import { ANY_SOURCE } from '../../dist/lib/pml/pml.js';
+import { mix } from '../../dist/lib/base/hash.js';
+import { someMemory } from './buffers.js';
 
 const SETUP_TAG = 100;
 /** Sent in set-up and probed there, but received only at the end, after every checkpoint. */
 const LATE_TAG = 101;
 const WORD = 4;
+const TYPES = [Uint8Array, Int16Array, Int32Array, Float32Array];
 
 export const WAYS = [
   ...['recv', 'named', 'probe', 'iprobe', 'test', 'cancel', 'timeout', 'abort'],
   ...['patient', 'persistent', 'waitAny', 'testAny', 'waitSome', 'testSome', 'race'],
 ];
 
-export class Program {
+export class ReplayProgram {
   /** All that a checkpoint saves. `seen` is the hash after each thing observed. */
   state = { phase: 0, hash: 0, seen: [], sent: [], received: [] };
 
@@ -79,11 +81,17 @@ export class Program {
     if ((state.hash & 7) === 0) self.print([state.seen.length - 1, state.hash]);
   }
 
+  /** A replay may be given other memory, and send it as another type, since only the bytes count. */
+  words(count) {
+    const { buffer, byteOffset } = someMemory(this.self.sim.random, count * WORD);
+    return new Int32Array(buffer, byteOffset, count);
+  }
+
   compose(dest, tag) {
     const { state, plan, world } = this;
     this.observe(dest);
     const length = plan.lengths[(state.hash >>> 8) % plan.lengths.length];
-    const message = new Int32Array(length);
+    const message = this.words(length);
     for (let index = 0; index < length; index++) message[index] = state.hash + index;
     state.sent.push({ source: world.rank, dest, tag, first: message[0], length });
     return message;
@@ -122,11 +130,13 @@ class Task {
         const [source, dest] = [traffic.below(comm.size), traffic.below(traffic.pick([1, comm.size]))];
         if (dest === comm.rank) this.due[source]++;
         if (source !== comm.rank) continue;
-        const mode = random.pick(['standard', 'synchronous', 'buffered', 'awaited', 'awaited']);
-        const message = new Uint8Array(program.compose(dest, tag).buffer);
+        const mode = random.pick([undefined, 'standard', 'synchronous', 'buffered', 'awaited', 'awaited']);
+        const Type = this.self.sim.random.pick(TYPES);
+        const { buffer, byteOffset, byteLength } = program.compose(dest, tag);
+        const message = new Type(buffer, byteOffset, byteLength / Type.BYTES_PER_ELEMENT);
         if (mode === 'awaited')
           this.promises.push(comm.send(message, dest, tag).then(() => program.observe(dest)));
-        else this.sends.push(comm.isend(message, dest, tag, { mode }));
+        else this.sends.push(comm.isend(message, dest, tag, mode && { mode }));
       }
       while (this.owed > 0) await this[random.pick(this.plan.ways)]();
       for (const { index } of await this.self.blocking(() => testSome(this.sends))) program.observe(index);
@@ -141,7 +151,7 @@ class Task {
   }
 
   buffer() {
-    return new Int32Array(this.plan.longest);
+    return this.program.words(this.plan.longest);
   }
 
   /** A rank that is sure to send another message, or any. */
@@ -289,5 +299,23 @@ class Task {
       const racing = [...requests.keys()].filter((index) => statuses[index] === undefined);
       return Promise.race(racing.map(async (index) => ({ index, status: await requests[index].wait() })));
     });
+  }
+}
+
+/** The surviving histories must be those of one run without failures. */
+export function checkHistories(states, storages) {
+  const byRoute = (list) => {
+    const routes = {};
+    for (const { source, dest, tag, first, length } of states.flatMap((state) => state[list])) {
+      (routes[`${source} to ${dest}, tag ${tag}`] ??= []).push(`${first} x ${length}`);
+    }
+    return routes;
+  };
+  assert.deepEqual(byRoute('received'), byRoute('sent'), 'a rank holds what its sender never sent');
+  for (const [rank, { seen, gathered }] of states.entries()) {
+    assert.equal(gathered, states[0].gathered, 'ranks disagree on a collective');
+    for (const [index, hash] of storages[rank].printed) {
+      assert.equal(hash, seen[index], `rank ${rank} printed what its history does not hold`);
+    }
   }
 }

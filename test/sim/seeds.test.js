@@ -25,7 +25,8 @@ t.test('1,000 random jobs survive their kills', async (t) => {
   t.has(totals, { seeds: 1000, failed: 0 }, 'none fails', { stderr });
   for (const moment of ['step', 'several', 'all', 'replay', 'logging', 'checkpoint', 'finalize', 'restores'])
     t.ok(totals[moment] > 50, `${moment}: ${totals[moment]}`);
-  for (const name of SITUATIONS) t.ok(totals[name] > 0, `${name}: ${totals[name]}`);
+  for (const name of ['fullRings', 'earlyStops', 'placedInParts'])
+    t.ok(totals[name] > 0, `${name}: ${totals[name]}`);
 });
 
 t.test("a wildcard waits for the rank's own slow message after the others have left", async (t) => {

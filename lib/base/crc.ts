@@ -13,29 +13,33 @@ const SHORT_BYTES = 64;
 const POLYNOMIAL = 0x82f63b78;
 
 /** At 256 * k + b: the sum of the byte b followed by k zeros. */
-const table = new Int32Array(4 * 256);
+const table = new Int32Array(8 * 256);
 for (let index = 0; index < table.length; index++) {
   let crc = index < 256 ? index : table[index - 256];
   for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? POLYNOMIAL : 0);
   table[index] = crc;
 }
 
-function addWord(crc: number, word: number): number {
-  const x = crc ^ word;
+/** The sum of a word followed by `zeros` zero bytes, where that is 0 or 4. */
+function sumOf(word: number, zeros: number): number {
+  const at = zeros << 8;
   return (
-    table[768 + (x & 255)] ^ table[512 + ((x >> 8) & 255)] ^ table[256 + ((x >> 16) & 255)] ^ table[x >>> 24]
+    table[at + 768 + (word & 255)] ^
+    table[at + 512 + ((word >> 8) & 255)] ^
+    table[at + 256 + ((word >> 16) & 255)] ^
+    table[at + (word >>> 24)]
   );
 }
 
-function sumWords(crc: number, words: Int32Array, start: number, end: number): number {
-  for (let at = start; at < end; at++) crc = addWord(crc, words[at]);
-  return crc;
+/** Two words at a time, since the second need not wait for the sum so far. */
+function sumWords(crc: number, words: Int32Array, at: number, end: number): number {
+  for (; at + 1 < end; at += 2) crc = sumOf(crc ^ words[at], 4) ^ sumOf(words[at + 1], 0);
+  return at < end ? sumOf(crc ^ words[at], 0) : crc;
 }
 
-function sumBytes(crc: number, bytes: Uint8Array, start: number, end: number): number {
-  let at = start;
+function sumBytes(crc: number, bytes: Uint8Array, at: number, end: number): number {
   for (; at + 4 <= end; at += 4) {
-    crc = addWord(crc, bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24));
+    crc = sumOf(crc ^ (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)), 0);
   }
   for (; at < end; at++) crc = table[(crc ^ bytes[at]) & 255] ^ (crc >>> 8);
   return crc;

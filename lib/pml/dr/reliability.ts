@@ -154,6 +154,7 @@ export class Reliability implements SenderHost, WatchdogHost {
   }
 
   service(): void {
+    this.sender.endBurst();
     if (this.echoes.size > 0) this.sendEchoes();
     if (this.ackDue && this.unacknowledged > 0 && !this.sendAck(this.ackLane, 0, 0, 0))
       this.sendAck(undefined, 0, 0, 0);

@@ -1,4 +1,4 @@
-import { Commit, HEADER_WORDS } from '../../../btl/btl.js';
+import { Commit } from '../../../btl/btl.js';
 import { NO_BYTES } from '../../base/bytes.js';
 import type { Endpoint } from '../../bml/endpoint.js';
 import { BULK_BYTES, type Lane } from '../../bml/lane.js';
@@ -33,6 +33,8 @@ export class Sender {
   private filling: Vfrag | undefined = undefined;
   /** Copies whose fragments may need another. */
   private readonly doubtful: Set<Copy> = new Set();
+  /** When the burst that a rail is coalescing began, or NaN. Its short frames share one reading of the clock. */
+  private burstAt: number = NaN;
 
   constructor(
     private readonly core: Core,
@@ -69,13 +71,18 @@ export class Sender {
     keyLane: Lane | undefined,
   ): boolean {
     const vfrag = this.vfrags.open(this.nextId++, 1, length);
-    const { words } = lane.outlet;
-    for (let word = 0; word < HEADER_WORDS; word++) vfrag.header[word] = words[lane.at + word];
+    vfrag.keepHeader(lane.outlet.words, lane.at);
     const held = this.host.seal(lane, vfrag.id, bytes, offset, length, commit);
     vfrag.payload = this.core.buffers.copy(bytes, offset, length);
     vfrag.keyLane = keyLane;
-    this.launched(vfrag, vfrag.sent++, length, lane);
+    const now = length >= BULK_BYTES || Number.isNaN(this.burstAt) ? this.core.timers.now() : this.burstAt;
+    this.burstAt = held ? now : NaN;
+    this.launched(vfrag, vfrag.sent++, length, lane, now);
     return held;
+  }
+
+  endBurst(): void {
+    this.burstAt = NaN;
   }
 
   sendBody(body: Body): void {
@@ -222,7 +229,7 @@ export class Sender {
       length,
       this.core.isScratch(bytes) ? Commit.Now : Commit.Lent,
     );
-    this.launched(vfrag, index, length, lane);
+    this.launched(vfrag, index, length, lane, this.core.timers.now());
     return true;
   }
 
@@ -233,12 +240,12 @@ export class Sender {
     if (lane === undefined) return false;
     lane.outlet.words.set(vfrag.header, lane.at);
     this.host.seal(lane, vfrag.id, vfrag.payload, 0, vfrag.length, Commit.Now);
-    this.launched(vfrag, 0, vfrag.length, lane);
+    this.launched(vfrag, 0, vfrag.length, lane, this.core.timers.now());
     return true;
   }
 
-  private launched(vfrag: Vfrag, index: number, length: number, lane: Lane): void {
-    vfrag.launch(index, length, this.flights[lane.index], this.core.timers.now());
+  private launched(vfrag: Vfrag, index: number, length: number, lane: Lane, now: number): void {
+    vfrag.launch(index, length, this.flights[lane.index], now);
     this.host.watch();
   }
 

@@ -3,6 +3,7 @@ import type { Lane } from '../../bml/lane.js';
 import { NO_BYTES } from '../../base/bytes.js';
 import { Chain, type Linked } from '../../base/chain.js';
 import type { FragmentSource } from '../fragments.js';
+import { Word, writeHeader } from '../wire.js';
 import { Mask } from './mask.js';
 
 /** Up to 64 fragments with one id and one acknowledgement mask, kept until all have arrived. */
@@ -18,7 +19,7 @@ export class Vfrag {
   private spareCopy: Copy | undefined = undefined;
 
   // A lone frame is resent from a copy, because its buffer is the program's again.
-  readonly header: number[] = new Array(HEADER_WORDS).fill(0);
+  readonly header: Int32Array = new Int32Array(HEADER_WORDS);
   payload: Uint8Array = NO_BYTES;
   /** The one lane on which the frame's key is good. */
   keyLane: Lane | undefined = undefined;
@@ -27,6 +28,21 @@ export class Vfrag {
   source: FragmentSource | undefined = undefined;
   offset: number = 0;
   fragmentSize: number = 0;
+
+  /** Keeps all but DR's words, which each sending writes afresh. */
+  keepHeader(words: Int32Array, at: number): void {
+    writeHeader(
+      this.header,
+      0,
+      words[at + Word.Kind],
+      words[at + Word.Credit],
+      words[at + Word.Message],
+      words[at + Word.Context],
+      words[at + Word.Tag],
+      words[at + Word.Signature],
+      words[at + Word.Stamp],
+    );
+  }
 
   /** Records that a fragment has just left on a lane. */
   launch(index: number, length: number, flight: Flight, now: number): void {

@@ -4,9 +4,9 @@ export class Counters {
   eagerSends: number = 0;
   /** Messages sent as an envelope first: long ones, and those past the credit. */
   rendezvousSends: number = 0;
-  /** RDMA writes made. */
+  /** RDMA writes begun, whether or not they landed. */
   puts: number = 0;
-  /** RDMA reads made. */
+  /** RDMA reads begun. */
   gets: number = 0;
   /** Fragments sent again, and RDMA chunks asked for again. */
   retransmits: number = 0;

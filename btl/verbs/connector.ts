@@ -2,7 +2,7 @@
 //
 // An end that wants one makes it and sends an offer. The other end joins it to its own, making a new one if that is
 // joined to an older offer, and answers with that. So two ends that offer at once join the same two. The end
-// that offered then probes, and the other probes back. Whichever end drops its pair of its own accord offers again.
+// that offered then tests the path, and so does the other. Whichever end drops its pair of its own accord offers again.
 import { READABLE } from '../../lib/base/poller.js';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
@@ -82,10 +82,10 @@ export class Connector {
     this.retryMs = FIRST_RETRY_MS;
   }
 
-  /** The peer's pair is joined to this one, so a probe that fails now says something about the path. */
+  /** The peer's pair is joined to this one, so a path test that fails now says something about the path. */
   peerHeard(): void {
     this.peerListens = true;
-    this.probeIfReady();
+    this.testPathIfReady();
   }
 
   answer(offer: Offer): Answer {
@@ -172,12 +172,12 @@ export class Connector {
       this.connectFd = -1;
       const result = native.connected(pair.handle);
       if (result < 0) this.fail(`the adapter finds no path to the peer (${describeErrno(result)})`);
-      else this.probeIfReady();
+      else this.testPathIfReady();
     });
     return undefined;
   }
 
-  private probeIfReady(): void {
-    if (this.joined && this.peerListens && this.connectFd < 0) this.pair!.probe();
+  private testPathIfReady(): void {
+    if (this.joined && this.peerListens && this.connectFd < 0) this.pair!.testPath();
   }
 }

@@ -24,7 +24,6 @@ export class FramePool {
     const end = (start + frameBytes(length)) >> 2;
     words[end - 1] = words[end - 2] = 0;
     words[at] = length;
-
     copyBytes(payload, offset, bytes, start + PAYLOAD_AT, length);
     return at + 1;
   }

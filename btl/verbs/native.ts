@@ -28,7 +28,6 @@ export interface GidEntry {
 }
 
 export const COMPLETION_BATCH = 32;
-export const SEND_BATCH = 8;
 export const SEND_QUEUE_DEPTH = 64;
 export const KEY_BYTES = 20;
 
@@ -56,7 +55,7 @@ export const enum SendFlag {
   None = 0,
   Signalled = 1,
   Inline = 2,
-  Probe = 4,
+  PathTest = 4,
 }
 
 export const enum Access {
@@ -99,7 +98,7 @@ interface NativeVerbs {
     bufferBytes: number,
     receiveCount: number,
     completions: Int32Array,
-    sends: Int32Array,
+    send: Int32Array,
   ): number;
   poll(port: PortHandle): number;
   recycle(port: PortHandle): void;
@@ -111,7 +110,7 @@ interface NativeVerbs {
   describePair(pair: PairHandle): { number: number; inlineBytes: number; endpoint: Buffer };
   connect(pair: PairHandle, endpoint: Uint8Array): number;
   connected(pair: PairHandle): number;
-  send(pair: PairHandle, count: number): number;
+  send(pair: PairHandle): number;
   transfer(
     pair: PairHandle,
     id: number,

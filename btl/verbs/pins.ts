@@ -1,4 +1,7 @@
 // Registrations of the program's memory, kept within a budget.
+//
+// The adapter uses the pages that the kernel pinned, even once they are freed. So memory that can be freed under a
+// live buffer object is registered for one transfer only, during which the PML keeps it in place if it is written.
 import { isAllocated } from '../../lib/base/alloc.js';
 import type { Region, Span } from '../btl.js';
 import {

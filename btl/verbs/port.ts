@@ -15,7 +15,6 @@ import {
   type PortHandle,
   PortEvent,
   Send,
-  SEND_BATCH,
   Status,
 } from './native.js';
 import { type PinBudget, Pins } from './pins.js';
@@ -31,7 +30,8 @@ const PACKET_NUMBERS = 2 ** 24;
 export class Port implements PairPort {
   readonly name: string;
   readonly pins: Pins;
-  readonly sends: Int32Array = new Int32Array(SEND_BATCH * Send.Words);
+  /** What `native.send` posts. */
+  readonly send: Int32Array = new Int32Array(Send.Words);
   /** Set by `activate`. */
   pool: FramePool = undefined!;
   /** The rails that have been used or wait for the port, which hear of the port's events. */
@@ -78,7 +78,7 @@ export class Port implements PairPort {
       bufferBytes,
       receiveCount,
       this.completions,
-      this.sends,
+      this.send,
     );
     if (fd < 0) return this.shortOf(`set up ${kibibytes(poolBytes)} of buffers`, fd);
     this.channelFd = fd;

@@ -11,7 +11,7 @@ const ID_MASK = SEND_QUEUE_DEPTH - 1;
 const MOST_TRANSFERS = 4;
 /** Closing the pair posts one last request. */
 const MOST_REQUESTS = SEND_QUEUE_DEPTH - 1;
-/** Frames leave room for the transfers, the probe, and the return of credits. */
+/** Frames leave room for the transfers, the path test, and the return of credits. */
 const MOST_FRAME_SENDS = MOST_REQUESTS - MOST_TRANSFERS - 4;
 const SIGNAL_EVERY = 16;
 const NO_BUFFER = -1;
@@ -43,9 +43,9 @@ export class QueuePair {
   /** How many more of the peer's receive buffers this end may fill. */
   credits: number = 0;
   closed: boolean = false;
-  /** Whether both ends can take packets, which is when the probe goes. */
-  private probed: boolean = false;
-  private probing: boolean = false;
+  /** Whether both ends can take packets, which is when the path test goes. */
+  private testBegun: boolean = false;
+  private testing: boolean = false;
   /** Whether anything has crossed the path, either way. */
   private proven: boolean = false;
   private readonly inlineBytes: number;
@@ -98,23 +98,21 @@ export class QueuePair {
 
   commit(): void {
     const { frameStart: start, frameBytes: length } = this;
-    // A buffer comes back only with a completion, unless the post below copies it.
-    const inline = length <= this.inlineBytes;
-    const id = this.describe(0, start, length, inline ? SendFlag.Inline : SendFlag.Signalled);
-    if (inline) this.releaseBuffer(start);
-    else this.buffers[id] = start;
-    this.check(native.send(this.handle, 1));
+    // A buffer comes back only with a completion, unless the post copies it.
+    if (length <= this.inlineBytes) {
+      this.releaseBuffer(start);
+      this.send(start, length, SendFlag.Inline, NO_BUFFER);
+    } else {
+      this.send(start, length, SendFlag.Signalled, start);
+    }
   }
 
-  /** Its acknowledgement shows that the path works both ways. The send behind it tells the peer to probe too. */
-  probe(): void {
-    if (this.probed) return;
-    this.probed = this.probing = true;
-    // Credits would be lost on the probe, which the peer never sees.
-    const { owed } = this;
-    this.describe(0, 0, 0, SendFlag.Probe | SendFlag.Signalled);
-    this.owed = owed;
-    this.sendEmpty(1);
+  /** Its acknowledgement shows that the path works both ways. The send behind it tells the peer to test too. */
+  testPath(): void {
+    if (this.testBegun) return;
+    this.testBegun = this.testing = true;
+    this.send(0, 0, SendFlag.PathTest | SendFlag.Signalled, NO_BUFFER);
+    if (!this.closed) this.sendEmpty();
   }
 
   start(transfer: RdmaTransfer): void {
@@ -134,7 +132,7 @@ export class QueuePair {
     const { rail, port } = this;
     this.credits += credits & ID_MASK;
     this.proven = true;
-    if (!this.probed) rail.connector.peerHeard();
+    if (!this.testBegun) rail.connector.peerHeard();
     if (length > 0) this.owed++;
     if (!this.closed) port.pool.deliver(start, length, rail.sink, rail);
     this.moveOn();
@@ -144,10 +142,10 @@ export class QueuePair {
     for (let count = ((id - this.oldest) & ID_MASK) + 1; count > 0 && !this.closed; count--) {
       this.retire()?.finish(true);
     }
-    if (this.probing && !this.closed) {
-      this.probing = false;
+    if (this.testing && !this.closed) {
+      this.testing = false;
       this.proven = true;
-      this.rail.probePassed();
+      this.rail.pathTestPassed();
     }
     this.moveOn();
   }
@@ -156,7 +154,7 @@ export class QueuePair {
     // The request that caused the flush reports it, at one end or the other.
     if (receiving && status === Status.Flushed) return;
     if (this.linkIsSound(status)) return this.rail.connector.restart();
-    const request = this.probing ? 'the probe' : 'a request';
+    const request = this.testing ? 'the path test' : 'a request';
     this.rail.connector.fail(
       `${request} ended with completion status ${status} (${native.statusText(status)})`,
     );
@@ -172,11 +170,11 @@ export class QueuePair {
     return unfinished.filter((transfer) => transfer !== undefined);
   }
 
-  /** Whether an error ends only this connection. If that is wrong, the next one's probe says so. */
+  /** Whether an error ends only this connection. If that is wrong, the next one's path test says so. */
   private linkIsSound(status: number): boolean {
     // Soft-RoCE, unlike an adapter, spends its retries while a receiver is not ready.
     if (status === Status.RetriesExceeded)
-      return !this.probing && this.port.countNotReady() > this.notReadyAtStart;
+      return !this.testing && this.port.countNotReady() > this.notReadyAtStart;
     // A put or get has outlived its key.
     return this.proven && (status === Status.RemoteAccess || status === Status.Flushed);
   }
@@ -184,28 +182,29 @@ export class QueuePair {
   private moveOn(): void {
     if (this.closed) return;
     this.rail.resume();
-    const due = this.probed && !this.closed && 2 * this.owed >= this.port.plan.credits;
-    if (due && this.posted < MOST_REQUESTS) this.sendEmpty(0);
+    const due = this.testBegun && !this.closed && 2 * this.owed >= this.port.plan.credits;
+    if (due && this.posted < MOST_REQUESTS) this.sendEmpty();
   }
 
   /** It costs no credit, or two full rails could never free each other. */
-  private sendEmpty(index: number): void {
-    this.describe(index, 0, 0, SendFlag.Inline);
-    this.check(native.send(this.handle, index + 1));
+  private sendEmpty(): void {
+    this.send(0, 0, SendFlag.Inline, NO_BUFFER);
   }
 
-  private describe(index: number, start: number, length: number, flags: number): number {
-    const { sends } = this.port;
-    const at = index * Send.Words;
+  /** @param buffer What the request holds until it completes. */
+  private send(start: number, length: number, flags: number, buffer: number): void {
+    const { send } = this.port;
     const id = this.nextId();
+    this.buffers[id] = buffer;
     if (flags & SendFlag.Signalled || ++this.unsignalled === SIGNAL_EVERY) this.unsignalled = 0;
-    sends[at + Send.Id] = id;
-    sends[at + Send.Flags] = this.unsignalled === 0 ? flags | SendFlag.Signalled : flags;
-    sends[at + Send.Offset] = start;
-    sends[at + Send.Length] = length;
-    sends[at + Send.Immediate] = this.owed;
-    this.owed = 0;
-    return id;
+    send[Send.Id] = id;
+    send[Send.Flags] = this.unsignalled === 0 ? flags | SendFlag.Signalled : flags;
+    send[Send.Offset] = start;
+    send[Send.Length] = length;
+    send[Send.Immediate] = this.owed;
+    // The peer never sees a path test, so that returns no credits.
+    if (!(flags & SendFlag.PathTest)) this.owed = 0;
+    this.check(native.send(this.handle));
   }
 
   private nextId(): number {

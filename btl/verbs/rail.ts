@@ -3,7 +3,6 @@ import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Outlet, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { Exchanges } from '../net/exchange.js';
 import { Connector, type Owner } from './connector.js';
-
 import type { Join } from './gids.js';
 import { native } from './native.js';
 import { recordOf } from './plan.js';
@@ -35,7 +34,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
   readonly connector: Connector;
   failure: string | undefined = undefined;
 
-  /** The newest pair, and the same once it has passed its probe. */
+  /** The newest pair, and the same once it has passed its path test. */
   private opened: QueuePair | undefined = undefined;
   private pair: QueuePair | undefined = undefined;
   /**
@@ -141,7 +140,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
     this.connector.hurry();
   }
 
-  probePassed(): void {
+  pathTestPassed(): void {
     this.pair = this.opened;
     this.connector.succeeded();
     const { late } = this;
@@ -181,7 +180,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
 
   private want(): void {
     if (this.late !== undefined) {
-      // A slow peer is probed on every rail, which does not make this one needed.
+      // A slow peer is asked for its acknowledgement on every rail, which does not make this one needed.
       if (this.remote.served()) return;
       this.late.needed = true;
     }

@@ -104,9 +104,8 @@ int Activate(Call info) {
   memory.pool_bytes = info[1].As<Napi::TypedArray>().ByteLength();
   memory.buffer_bytes = IntAt(info, 2);
   memory.receive_count = IntAt(info, 3);
-  memory.completions =
-      reinterpret_cast<hw_completion *>(BytesAt(info, 4, HW_COMPLETION_BATCH * sizeof(hw_completion)));
-  memory.sends = reinterpret_cast<hw_send *>(BytesAt(info, 5, HW_SEND_BATCH * sizeof(hw_send)));
+  memory.completions = StructAt<hw_completion>(info, 4, HW_COMPLETION_BATCH);
+  memory.send = StructAt<hw_send>(info, 5);
   return hw_port_activate(PortOf(info), &memory);
 }
 
@@ -198,7 +197,7 @@ void Export(Napi::Env env, Napi::Object exports) {
   add("describePair", DescribePair);
   ExportNumeric(exports, "connect", Connect);
   ExportNumeric(exports, "connected", [](Call info) { return hw_queue_pair_connected(PairOf(info)); });
-  ExportNumeric(exports, "send", [](Call info) { return hw_queue_pair_send(PairOf(info), IntAt(info, 1)); });
+  ExportNumeric(exports, "send", [](Call info) { return hw_queue_pair_send(PairOf(info)); });
   ExportNumeric(exports, "transfer", Transfer);
 
   add("register", Register);

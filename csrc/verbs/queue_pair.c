@@ -119,29 +119,24 @@ int hw_queue_pair_connected(hw_queue_pair *pair) {
   return pair->connect_result != 0 ? pair->connect_result : 128 << pair->path.path_mtu;
 }
 
-int hw_queue_pair_send(hw_queue_pair *pair, int count) {
-  if (count < 1 || count > HW_SEND_BATCH) return -EINVAL;
+int hw_queue_pair_send(hw_queue_pair *pair) {
   const hw_port *port = pair->port;
-  struct ibv_sge buffers[HW_SEND_BATCH];
-  struct ibv_send_wr requests[HW_SEND_BATCH], *refused = NULL;
-  for (int i = 0; i < count; i++) {
-    const hw_send *send = &port->memory.sends[i];
-    if ((size_t)(uint32_t)send->offset + (uint32_t)send->length > port->memory.pool_bytes) return -EINVAL;
-    buffers[i] = (struct ibv_sge){.addr = (uintptr_t)(port->memory.pool + send->offset),
-                                  .length = (uint32_t)send->length,
-                                  .lkey = port->pool->lkey};
-    requests[i] =
-        (struct ibv_send_wr){.wr_id = (uint32_t)send->id,
-                             .next = i + 1 < count ? &requests[i + 1] : NULL,
-                             .sg_list = &buffers[i],
-                             // Some adapters read a length of 0 as 2 GiB.
-                             .num_sge = send->length > 0,
-                             .opcode = send->flags & HW_PROBE ? IBV_WR_RDMA_WRITE : IBV_WR_SEND_WITH_IMM,
-                             .send_flags = (send->flags & HW_SIGNALLED ? IBV_SEND_SIGNALED : 0) |
-                                           (send->flags & HW_INLINE ? IBV_SEND_INLINE : 0),
-                             .imm_data = htonl((uint32_t)send->immediate)};
-  }
-  return -abs(ibv_post_send(pair->qp, requests, &refused));
+  const hw_send *send = port->memory.send;
+  if ((size_t)(uint32_t)send->offset + (uint32_t)send->length > port->memory.pool_bytes) return -EINVAL;
+  struct ibv_sge buffer = {.addr = (uintptr_t)(port->memory.pool + send->offset),
+                           .length = (uint32_t)send->length,
+                           .lkey = port->pool->lkey};
+  struct ibv_send_wr request = {
+      .wr_id = (uint32_t)send->id,
+      .sg_list = &buffer,
+      // Some adapters read a length of 0 as 2 GiB.
+      .num_sge = send->length > 0,
+      .opcode = send->flags & HW_PATH_TEST ? IBV_WR_RDMA_WRITE : IBV_WR_SEND_WITH_IMM,
+      .send_flags = (send->flags & HW_SIGNALLED ? IBV_SEND_SIGNALED : 0) |
+                    (send->flags & HW_INLINE ? IBV_SEND_INLINE : 0),
+      .imm_data = htonl((uint32_t)send->immediate)};
+  struct ibv_send_wr *refused = NULL;
+  return -abs(ibv_post_send(pair->qp, &request, &refused));
 }
 
 int hw_queue_pair_transfer(hw_queue_pair *pair, int32_t id, bool write, const hw_memory *memory,

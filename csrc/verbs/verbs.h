@@ -59,8 +59,8 @@ typedef struct {
   int32_t immediate;
 } hw_completion;
 
-// A probe is an RDMA write of nothing, which needs neither a key nor a receive buffer.
-enum { HW_SIGNALLED = 1, HW_INLINE = 2, HW_PROBE = 4 };
+// A path test is an RDMA write of nothing, which needs neither a key nor a receive buffer.
+enum { HW_SIGNALLED = 1, HW_INLINE = 2, HW_PATH_TEST = 4 };
 
 typedef struct {
   int32_t id;
@@ -71,7 +71,7 @@ typedef struct {
   int32_t immediate;
 } hw_send;
 
-enum { HW_COMPLETION_BATCH = 32, HW_SEND_BATCH = 8 };
+enum { HW_COMPLETION_BATCH = 32 };
 
 // Memory that the caller owns and keeps in place until the port is closed.
 typedef struct {
@@ -82,8 +82,8 @@ typedef struct {
   int receive_count;
   // HW_COMPLETION_BATCH of them.
   hw_completion *completions;
-  // HW_SEND_BATCH of them.
-  const hw_send *sends;
+  // What `hw_queue_pair_send` posts.
+  const hw_send *send;
 } hw_port_memory;
 
 hw_port *hw_port_open(const char *device, int number);
@@ -123,8 +123,8 @@ void hw_queue_pair_endpoint(const hw_queue_pair *pair, uint8_t bytes[HW_ENDPOINT
 int hw_queue_pair_connect(hw_queue_pair *pair, const uint8_t *endpoint, size_t length);
 // Closes that descriptor, and gives the path's MTU.
 int hw_queue_pair_connected(hw_queue_pair *pair);
-// Posts the first `count` of the port's sends.
-int hw_queue_pair_send(hw_queue_pair *pair, int count);
+// Posts the port's send.
+int hw_queue_pair_send(hw_queue_pair *pair);
 
 // Registered memory
 

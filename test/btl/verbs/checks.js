@@ -2,6 +2,9 @@ import { root } from '../../support/run.js';
 
 export const program = (name) => `${root}test/btl/verbs/programs/${name}.js`;
 
+/** The start of a command for a pair of guests. Under emulation on a busy machine, Node is slow to start. */
+export const across = (hosts) => ['run', '--host', hosts, '--rsh', 'guest-rsh', '--host-timeout', '300'];
+
 /** Asserts that a program built on `runChecks` succeeded with `count` lines, and returns those. */
 export function expectChecks(t, { status, stdout, stderr }, count) {
   const lines = stdout.split('\n').filter((line) => line.startsWith('{"passed"'));

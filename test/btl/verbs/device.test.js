@@ -20,7 +20,7 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
   };
 
   await t.test('rails keep their contract', async (t) => {
-    expectChecks(t, await guest.run(node, [program('rail-checks')]), 18);
+    expectChecks(t, await guest.run(node, [program('rail-checks')]), 19);
   });
 
   await t.test('a terminated Worker leaves nothing pinned', async (t) => {
@@ -47,7 +47,7 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
   await t.test('a user with 8 MiB of locked memory', async (t) => {
     const args = [cli, 'run', '-n', '2', '--btl', 'verbs', checks, 'costs:', 'churn:', 'fork:'];
     const result = await asNobody(limited(64 * KIB, 8 * KIB * KIB), args);
-    expectChecks(t, result, 12);
+    expectChecks(t, result, 16);
     t.equal(result.stderr, '');
   });
 

@@ -1,10 +1,7 @@
 // Jobs between two guests, over real RoCE packets on two links.
 import t from 'tap';
 import { skipGuests, softRocePair } from '../../support/soft-roce.js';
-import { expectChecks, program } from './checks.js';
-
-// Under emulation on a busy machine, Node is slow to start.
-const across = (hosts) => ['run', '--host', hosts, '--rsh', 'guest-rsh', '--host-timeout', '300'];
+import { across, expectChecks, program } from './checks.js';
 
 t.test('between two guests', { skip: skipGuests() }, async (t) => {
   const { a, b } = await softRocePair(t);
@@ -17,7 +14,7 @@ t.test('between two guests', { skip: skipGuests() }, async (t) => {
     expectChecks(t, result, 12);
     t.match(
       result.stderr,
-      /rxe0 on a to rxe0 on b: the probe ended with completion status 12 \(transport retry/,
+      /rxe0 on a to rxe0 on b: the path test ended with completion status 12 \(transport retry/,
     );
     t.match(result.stderr, /rxe0 is down on b[^]*verbs\/rxe0 to rank 0 is up again/);
   });
@@ -60,37 +57,5 @@ t.test('between two guests', { skip: skipGuests() }, async (t) => {
       'in full packets of the smaller MTU',
     );
     t.equal(await spared(), before, '--iface keeps it off the other device');
-  });
-
-  async function startsWithPortDown(t, meanwhile) {
-    await b.shell('ip link set eth1 down');
-    t.match(await b.shell('cat /sys/class/infiniband/rxe1/ports/1/state'), 'DOWN');
-    const { status, stderr } = await a.hawser([...across('a,b'), program('late-port'), meanwhile]);
-    t.equal(status, 0, 'it succeeds', { stderr });
-    t.match(stderr, /^plugging in\n/, 'nothing is said while the port is down');
-  }
-
-  await t.test('a port that is down at the start joins the other once it is up', (t) =>
-    startsWithPortDown(t, 'rxe0'),
-  );
-
-  await t.test('and takes over from tcp, if it is the only one', async (t) => {
-    await Promise.all([a, b].map((guest) => guest.shell('rdma link delete rxe0')));
-    await startsWithPortDown(t, 'eth0');
-  });
-
-  await t.test('with no other rail, the job gives up and names the port', async (t) => {
-    await b.shell('ip link set eth1 down');
-    const { status, stderr } = await a.hawser([
-      ...across('a,b'),
-      '--btl',
-      'verbs',
-      '--give-up',
-      '2',
-      program('late-port'),
-      'rxe1',
-    ]);
-    t.equal(status, 1);
-    t.match(stderr, /no rail to rank \d has been up for 2 s .*rxe1 is down on b/);
   });
 });

@@ -1,6 +1,7 @@
 // Two ranks of a real job, watching what their messages cost the device. The arguments pick the checks.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { FramePool } from '../../../../dist/btl/verbs/frames.js';
@@ -9,11 +10,12 @@ import { QueuePair } from '../../../../dist/btl/verbs/queue-pair.js';
 import { VerbsRail } from '../../../../dist/btl/verbs/rail.js';
 import { alloc, init, stats, waitAllSync } from '../../../../dist/lib/index.js';
 import { checkPattern, fillPattern, pattern } from '../../../support/pattern.js';
-import { pinnedBytes, runChecks, spyOn } from './common.js';
+import { pinnedBytes, runChecks, same, spyOn } from './common.js';
 
 const KIB = 1024;
 // Of hw_send, in csrc/verbs/verbs.h.
 const FLAGS_WORD = 1;
+const LENGTH_WORD = 3;
 const SendFlag = { Signalled: 1, Inline: 2 };
 const comm = await init();
 const sender = comm.rank === 0;
@@ -31,7 +33,7 @@ function pass(buffer, id) {
 /** The payload bytes that `action` copies into send buffers, and the registrations and transfers that it makes. */
 function costsOf(action) {
   const spies = [
-    spyOn(FramePool.prototype, 'write', (start, header, payload, offset, length) => length),
+    spyOn(FramePool.prototype, 'write', (start, payload, offset, length) => length),
     spyOn(native, 'register'),
     spyOn(native, 'transfer', (pair, id, write, memory, offset, key, keyOffset, length) => ({
       write,
@@ -58,25 +60,25 @@ await runChecks({
       if (!sender) comm.sendSync(word, peer);
     };
     pingPong();
-    const sends = spyOn(QueuePair.prototype, 'send', function (header, payload, offset, length) {
+    const sends = spyOn(QueuePair.prototype, 'reserve', function (payload, offset, length) {
       return { length, port: this.port };
     });
     pingPong();
     const [{ port }] = sends.calls.splice(0);
-    const posts = spyOn(native, 'send', (pair, count) => ({
-      count,
-
-      flags: port.sends[FLAGS_WORD],
+    const posts = spyOn(native, 'send', () => ({
+      flags: port.send[FLAGS_WORD],
+      length: port.send[LENGTH_WORD],
     }));
     const resentBefore = stats().retransmits;
     const { registrations } = costsOf(() => Array.from({ length: rounds }, pingPong));
     sends.stop();
     posts.stop();
-    // A loaded machine adds frames with no payload: late acknowledgements, and probes for them.
+    // A loaded machine adds frames with no payload: late acknowledgements, and requests for them.
     const messages = sends.calls.filter(({ length }) => length === word.length);
     assert(messages.length >= rounds && messages.length <= rounds + stats().retransmits - resentBefore);
-    assert(posts.calls.length <= sends.calls.length);
-    assert(posts.calls.every(({ count, flags }) => count === 1 && flags & SendFlag.Inline));
+    // Credits that no frame has carried back go in a post of their own.
+    assert.equal(posts.calls.filter(({ length }) => length > 0).length, sends.calls.length);
+    assert(posts.calls.every(({ flags }) => flags & SendFlag.Inline));
     assert(
       posts.calls.filter(({ flags }) => flags & SendFlag.Signalled).length <= posts.calls.length / 16 + 1,
     );
@@ -97,6 +99,38 @@ await runChecks({
     const { copied, put } = costsOf(() => pass(buffer, 3));
     assert(copied < KIB);
     assert.equal(put, sender ? buffer.length : 0);
+  },
+
+  async 'costs: an awaited long message goes by RDMA into any buffer that stays in place'() {
+    const length = 256 * KIB;
+    const transferFrees = 'transfer' in ArrayBuffer.prototype && Number.parseInt(process.versions.node) < 24;
+    for (const [buffer, staysInPlace] of [
+      [new ArrayBuffer(length), !transferFrees],
+      [new WebAssembly.Memory({ initial: 4 }).buffer, true],
+      [new SharedArrayBuffer(length), true],
+      [new ArrayBuffer(length, { maxByteLength: length }), false],
+    ]) {
+      const before = stats().gets;
+      await (sender ? comm.send(fillPattern(buffer, 5), peer) : comm.recv(buffer, peer));
+      checkPattern(buffer, 5);
+      assert.equal(stats().gets > before, !sender && staysInPlace);
+    }
+  },
+
+  async 'churn: a buffer that is detached under a read fails its receive, and is then left alone'() {
+    const length = 1024 * KIB;
+    if (sender) return comm.send(pattern(length, 6), peer);
+    const memory = new WebAssembly.Memory({ initial: length / (64 * KIB) });
+    const reads = spyOn(native, 'transfer', () => memory.grow(0));
+    const registered = spyOn(native, 'register');
+    const deregistered = spyOn(native, 'deregister');
+    await assert.rejects(comm.recv(memory.buffer, peer), { code: 'HAWSER_BUFFER_DETACHED' });
+    for (const spy of [reads, registered, deregistered]) spy.stop();
+    assert(reads.calls.length > 0, 'the adapter was reading into it');
+    assert(deregistered.calls.length >= registered.calls.length);
+    const bytes = new Uint8Array(memory.buffer).fill(0);
+    await sleep(100);
+    assert(same(bytes, new Uint8Array(length)));
   },
 
   'churn: buffers that are allocated, sent and collected arrive right, and pinned memory levels off'() {

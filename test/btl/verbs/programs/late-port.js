@@ -21,7 +21,7 @@ function swapUntilBothUse(device) {
 }
 
 swapUntilBothUse(process.argv[2]);
-// Each rank keeps the other waiting, so that all rails are probed, and then leaves time for any news of them.
+// Each rank keeps the other waiting, so that it is asked for news on every rail, and then leaves time for any news of them.
 for (const sleeper of [0, 1]) {
   if (comm.rank === sleeper) execSync('sleep 1');
   comm.barrierSync();

@@ -41,19 +41,14 @@ const frameChecks = {
     });
   },
 
-  'a batch shares sends, and those share a post'() {
-    withJob(2, { HAWSER_VERBS_MAX_SEND_SIZE: '2K' }, (job, a, b) => {
+  'each frame of a burst leaves with no further call'() {
+    withJob(2, {}, (job, a, b) => {
       job.greet();
-      const posts = spyOn(native, 'send');
-      for (let i = 0; i < 100; i++)
+      const count = b.btl.address.credits;
+      for (let i = 0; i < count; i++)
         assert(sendFrame(a.railTo(1), headerOf(i), pattern(8, i), 0, 8, Commit.Soon));
-      a.railTo(1).flush();
-      posts.stop();
-      assert.deepEqual(
-        posts.calls.map(([, count]) => count),
-        [3],
-      );
-      job.until(() => b.frames.length === 100);
+      a.busy = true;
+      job.until(() => b.frames.length === count);
       assert(b.frames.every(({ header, payload }, i) => header[0] === i && same(payload, pattern(8, i))));
     });
   },
@@ -115,8 +110,7 @@ const frameChecks = {
       (rank) => ({ HAWSER_VERBS_MAX_SEND_SIZE: ['64K', '2K'][rank] }),
       (job, a, b) => {
         assert.deepEqual([a.railTo(1).record.maxSendSize, b.railTo(0).record.maxSendSize], [2048, 2048]);
-        for (let i = 0; i < 5; i++) sendFrame(job, 0, 1, i, pattern(2048, i), Commit.Soon);
-        a.railTo(1).flush();
+        for (let i = 0; i < 5; i++) job.send(0, 1, i, pattern(2048, i));
         job.until(() => b.frames.length === 5);
       },
     );
@@ -250,6 +244,25 @@ const rdmaChecks = {
       for (const into of intos) into.fill(0);
       job.greet();
       assert(intos.every(isZero));
+    });
+  },
+
+  'a buffer that has been transferred is not registered, and its successor shares no registration with it'() {
+    withJob(2, {}, (job, a, b) => {
+      job.greet();
+      const before = pinnedBytes();
+      const old = new Uint8Array(100 * KIB);
+      const span = spanOf(old);
+      const stale = b.railTo(0).expose(span, 'write');
+      const moved = structuredClone(old, { transfer: [old.buffer] });
+      assert.equal(b.railTo(0).expose(span, 'write'), undefined);
+      assert.equal(b.railTo(0).get(span, stale.key, 0, assert.fail), undefined);
+      assert(stale.close());
+      assert.equal(pinnedBytes(), before);
+      const source = spanOf(pattern(moved.length, 1));
+      const fresh = b.railTo(0).expose(spanOf(moved), 'write');
+      assert(!job.transfer('put', source, stale.key) && isZero(moved));
+      assert(job.transfer('put', source, fresh.key) && same(moved, source.bytes));
     });
   },
 

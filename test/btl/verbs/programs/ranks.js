@@ -5,7 +5,7 @@ import { verbsModule } from '../../../../dist/btl/verbs/index.js';
 import { createPoller } from '../../../../dist/lib/base/epoll.js';
 import { Timers } from '../../../../dist/lib/base/timers.js';
 import { readSettings } from '../../../../dist/lib/settings/table.js';
-import { Commit, sendFrame } from '../../../support/frames.js';
+import { sendFrame } from '../../../support/frames.js';
 
 const PATIENCE_MS = 60_000;
 const SECRET = new Uint8Array(32).fill(7);
@@ -30,6 +30,7 @@ class Rank {
       receive: (rail, words, at, bytes, offset, length) => {
         const header = words.slice(at, at + HEADER_WORDS);
         this.frames.push({ peer: rail.peer, header, payload: bytes.slice(offset, offset + length) });
+        return true;
       },
       railReady: () => this.events.push('ready'),
       railDown: (rail, reason) => this.events.push(`down: ${reason}`),
@@ -87,17 +88,8 @@ export class Job {
     this.until(() => performance.now() > end);
   }
 
-  send(from, to, number, payload = new Uint8Array(0), more = false) {
-    this.until(() =>
-      sendFrame(
-        this.ranks[from].railTo(to),
-        headerOf(number),
-        payload,
-        0,
-        payload.length,
-        more ? Commit.Soon : Commit.Now,
-      ),
-    );
+  send(from, to, number, payload = new Uint8Array(0)) {
+    this.until(() => sendFrame(this.ranks[from].railTo(to), headerOf(number), payload));
   }
 
   /** Passes a frame each way, which also shows that the rail works. */

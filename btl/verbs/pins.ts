@@ -3,6 +3,7 @@
 // The adapter uses the pages that the kernel pinned, even once they are freed. So memory that can be freed under a
 // live buffer object is registered for one transfer only, during which the PML keeps it in place if it is written.
 import { isAllocated } from '../../lib/base/alloc.js';
+import { reaches } from '../../lib/base/reaches.js';
 import type { Region, Span } from '../btl.js';
 import {
   Access,
@@ -66,7 +67,7 @@ export class PinBudget {
     // On older kernels, fork safety means hiding whole pages from the child, and only `alloc` memory owns its pages.
     if (this.closed || !(this.forkSafe || isAllocated(bytes.buffer))) return undefined;
     const cost = (Math.ceil(length / PAGE_BYTES) + (cached ? 0 : 1)) * PAGE_BYTES;
-    if (cost > this.limitBytes || offset + length > bytes.length) return undefined;
+    if (cost > this.limitBytes || !reaches(bytes, offset + length)) return undefined;
     for (const stalest of this.idle) {
       if (this.usedBytes + cost <= this.limitBytes && this.idle.size < MOST_CACHED) break;
       this.unpin(stalest);
@@ -178,7 +179,7 @@ export class Pins {
     const { buffer } = bytes;
     // A buffer that took most of the budget would evict the rest, and be evicted in turn.
     if (!isAllocated(buffer) || buffer.byteLength > budget.limitBytes / 2) return undefined;
-    if (offset + length > bytes.length) return undefined;
+    if (!reaches(bytes, offset + length)) return undefined;
     let pin = this.cache.get(buffer);
     if (pin?.memory !== undefined) {
       budget.reuse(pin);

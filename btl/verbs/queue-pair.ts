@@ -20,7 +20,7 @@ const NO_BUFFER = -1;
 export interface PairPort {
   readonly plan: Plan;
   readonly pool: FramePool;
-  readonly sends: Int32Array;
+  readonly send: Int32Array;
   countNotReady(): number;
   hasBufferFor(held: number): boolean;
   takeBuffer(): number;
@@ -32,7 +32,7 @@ export interface PairPort {
 export interface PairRail extends Rail {
   readonly sink: RailSink;
   readonly connector: { peerHeard(): void; restart(): void; fail(reason: string): void };
-  probePassed(): void;
+  pathTestPassed(): void;
   portChanged(whyDown: string | undefined): void;
   resume(): void;
 }

@@ -11,7 +11,7 @@ interface NativePin {
 
 const native = nativeModule<NativePin>('pin');
 
-/** Before Node 24, `transfer(newLength)` reallocates the bytes under whoever holds them. */
+/** Before Node 24, `transfer(newLength)` reallocates the bytes under whoever holds them, unless they are `alloc`'s. */
 const TRANSFER_FREES = 'transfer' in ArrayBuffer.prototype && Number.parseInt(process.versions.node) < 24;
 
 function nothingToDo(): void {}

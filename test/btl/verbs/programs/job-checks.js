@@ -108,7 +108,8 @@ await runChecks({
       [new ArrayBuffer(length), !transferFrees],
       [new WebAssembly.Memory({ initial: 4 }).buffer, true],
       [new SharedArrayBuffer(length), true],
-      [new ArrayBuffer(length, { maxByteLength: length }), false],
+      // An ordinary buffer stands in for it.
+      [new ArrayBuffer(length, { maxByteLength: length }), !transferFrees],
     ]) {
       const before = stats().gets;
       await (sender ? comm.send(fillPattern(buffer, 5), peer) : comm.recv(buffer, peer));

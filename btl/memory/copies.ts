@@ -1,3 +1,4 @@
+import { reaches } from '../../lib/base/reaches.js';
 import type { Rail, Span, Transfer } from '../btl.js';
 
 class Copy implements Transfer {
@@ -51,5 +52,5 @@ export function fits(offset: number, length: number, size: number): boolean {
 
 /** False once the span's buffer has been transferred or shrunk. */
 export function isIntact(span: Span): boolean {
-  return span.offset + span.length <= span.bytes.length;
+  return reaches(span.bytes, span.offset + span.length);
 }

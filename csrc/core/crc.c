@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
-#include <time.h>
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
@@ -34,10 +33,9 @@
 #define ISAL_MIN_BYTES 256
 // ISA-L takes its length as an int.
 #define ISAL_MAX_BYTES ((size_t)1 << 30)
-#define TRIALS 5
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static enum hw_crc_method best, chosen;
+static enum hw_crc_method best;
 static unsigned (*isal)(const unsigned char *bytes, int length, unsigned crc);
 // At [k][b]: the sum of the byte b followed by k zeros.
 static uint32_t byte_table[8][256];
@@ -108,44 +106,18 @@ static void fill_tables(void) {
   }
 }
 
-static int64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-// The quickest of a few, since the first warms caches and any may be preempted.
-static int64_t trial_ns(enum hw_crc_method method) {
-  int64_t quickest = INT64_MAX;
-  for (int trial = 0; trial < TRIALS; trial++) {
-    int64_t start = now_ns();
-    volatile uint32_t sum = hw_crc32c_by(method, 0, skip_table, sizeof skip_table);
-    (void)sum;
-    int64_t took = now_ns() - start;
-    if (took < quickest) quickest = took;
-  }
-  return quickest;
-}
-
 static void choose(void) {
   fill_tables();
-  best = chosen = HW_CRC_TABLE;
+  best = HW_CRC_TABLE;
   if (!CPU_HAS_INSTRUCTION()) return;
   void *library = dlopen("libisal.so.2", RTLD_NOW | RTLD_LOCAL);
   if (library != NULL) *(void **)&isal = dlsym(library, "crc32_iscsi");
   best = isal != NULL ? HW_CRC_ISAL : HW_CRC_INSTRUCTION;
-  // An emulator, such as the QEMU under a soft-RoCE guest, works the instruction out bit by bit.
-  if (2 * trial_ns(HW_CRC_TABLE) >= trial_ns(best)) chosen = best;
 }
 
 enum hw_crc_method hw_crc_best(void) {
   pthread_once(&once, choose);
   return best;
-}
-
-enum hw_crc_method hw_crc_chosen(void) {
-  pthread_once(&once, choose);
-  return chosen;
 }
 
 uint32_t hw_crc32c_by(enum hw_crc_method method, uint32_t seed, const void *bytes, size_t length) {
@@ -155,5 +127,5 @@ uint32_t hw_crc32c_by(enum hw_crc_method method, uint32_t seed, const void *byte
 }
 
 uint32_t hw_crc32c(uint32_t seed, const void *bytes, size_t length) {
-  return hw_crc32c_by(hw_crc_chosen(), seed, bytes, length);
+  return hw_crc32c_by(hw_crc_best(), seed, bytes, length);
 }

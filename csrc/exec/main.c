@@ -1,6 +1,6 @@
-// `hawser-exec PROGRAM [ARGUMENT...]` becomes that program, in a process group of its own and with no terminal.
-// Node's spawn can only start a new session. Linux schedules each session apart (autogroup), and a rank's
-// yield would then not reach another rank on its CPU.
+// `hawser-exec PROGRAM [ARGUMENT...]` becomes that program, in a process group of its own and with no
+// terminal. Node's spawn can only start a new session. Linux schedules each session apart (autogroup), and a
+// rank's yield would then not reach another rank on its CPU.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@ import { nativeModule } from './addon.js';
 
 interface NativeCrc {
   crc32c(seed: number, bytes: NodeJS.TypedArray, offset: number, length: number): number;
-  chosen(): number;
+  best(): number;
 }
 
 const native = nativeModule<NativeCrc>('crc');
@@ -60,5 +60,5 @@ export function crc32c(seed: number, bytes: NodeJS.TypedArray, offset: number, l
 }
 
 export function crcImplementation(): 'ISA-L' | 'CPU instruction' | 'table' {
-  return (['ISA-L', 'CPU instruction', 'table'] as const)[native.chosen()];
+  return (['ISA-L', 'CPU instruction', 'table'] as const)[native.best()];
 }

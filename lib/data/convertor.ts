@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import type { Span } from '../../btl/btl.js';
 import { copyBytes, MAX_VIEW_BYTES, NO_BYTES, viewsOf } from '../base/bytes.js';
+import { reaches } from '../base/reaches.js';
 import { Runs, type Scatter, Vector } from './scatter.js';
 import { Strided } from './strided.js';
 import {
@@ -44,7 +45,7 @@ export class Convertor {
 
   /** False once the memory has been transferred or shrunk. The calls below need it to be true. */
   intact(): boolean {
-    return this.scatter === undefined ? this.bytes.length >= this.length : this.scatter.intact();
+    return this.scatter === undefined ? reaches(this.bytes, this.length) : this.scatter.intact();
   }
 
   pack(offset: number, to: Uint8Array, toOffset: number, length: number): void {

@@ -1,6 +1,7 @@
 // The layouts of messages that are not one run of memory.
 import type { Span } from '../../btl/btl.js';
 import { copyBytes, viewsOf } from '../base/bytes.js';
+import { reaches } from '../base/reaches.js';
 import type { Strided } from './strided.js';
 
 export abstract class Scatter {
@@ -41,7 +42,7 @@ export class Runs extends Scatter {
   }
 
   intact(): boolean {
-    return this.arrays.every((array, index) => array.length >= this.lengths[index]);
+    return this.arrays.every((array, index) => reaches(array, this.lengths[index]));
   }
 
   spanAt(offset: number, maxLength: number): Span {

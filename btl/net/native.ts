@@ -1,5 +1,4 @@
 import { nativeModule } from '../../lib/base/addon.js';
-import type { Sockets } from '../../lib/base/sockets.js';
 
 /** What `health` finds. A negative result is an errno. */
 export const enum Health {
@@ -17,9 +16,6 @@ interface NativeTcp {
   tune(fd: number, loopback: boolean): number;
   /** Closes with a reset, and drops what has not been sent. */
   reset(fd: number): number;
-  /** Fills `pipe` with two descriptors, for `lend`. */
-  openPipe(pipe: Int32Array): number;
-  lend(pipe: Int32Array, ...write: Parameters<Sockets['writePair']>): number;
   /** `state` is the caller's to keep between calls, and starts as zeros. */
   health(fd: number, state: Uint32Array, quietMs: number): Health | number;
 }

@@ -3,7 +3,6 @@ import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import type { Commit, Rail, RailSink } from '../btl.js';
 import { Health, HEALTH_STATE_WORDS, tcpSocket } from '../net/native.js';
 import { GOODBYE, PING } from './framing.js';
-import type { Lender } from './lender.js';
 import { FrameReader } from './reader.js';
 import { FrameWriter } from './writer.js';
 
@@ -37,11 +36,10 @@ export class Connection {
     private readonly poller: Poller,
     private readonly owner: ConnectionOwner,
     private readonly sink: RailSink,
-    lender: Lender,
     backlogBytes: number,
   ) {
     this.reader = new FrameReader(fd, owner, sink);
-    this.writer = new FrameWriter(fd, lender, backlogBytes);
+    this.writer = new FrameWriter(fd, backlogBytes);
     poller.watch(fd, READABLE, this.handler);
   }
 

@@ -5,7 +5,6 @@ import type { Btl, BtlContext, BtlModule, BtlReport, RailSink } from '../btl.js'
 import { Network, type NetworkAddress } from '../net/index.js';
 import { chooseInterfaces, linkSpeed } from '../net/interfaces.js';
 import { Activity } from './activity.js';
-import { Lender } from './lender.js';
 import { type RailHost, TcpRail } from './rail.js';
 import { tcpRecord } from './record.js';
 
@@ -14,7 +13,6 @@ class TcpBtl implements Btl {
   readonly address: NetworkAddress;
   private readonly network: Network;
   private readonly activity: Activity;
-  private readonly lender: Lender = new Lender();
   private readonly rails: Map<number, TcpRail[]> = new Map();
   private host: RailHost | undefined = undefined;
 
@@ -29,7 +27,6 @@ class TcpBtl implements Btl {
       poller: this.context.poller,
       network: this.network,
       activity: this.activity,
-      lender: this.lender,
       sink,
       // So every send that has credit also has room.
       backlogBytes: this.context.settings.credit,
@@ -72,7 +69,6 @@ class TcpBtl implements Btl {
 
   close(): void {
     for (const peer of this.rails.keys()) this.forget(peer);
-    this.lender.close();
     this.network.close();
   }
 }

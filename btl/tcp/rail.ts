@@ -4,7 +4,6 @@ import type { Dialer, DialerEvents, Network, Path } from '../net/index.js';
 import { tcpSocket } from '../net/native.js';
 import type { Activity } from './activity.js';
 import { Connection, type ConnectionOwner } from './connection.js';
-import type { Lender } from './lender.js';
 import { LOOPBACK } from './record.js';
 
 /** Long enough for the launcher's word that the peer has left to come first. */
@@ -15,7 +14,6 @@ export interface RailHost {
   readonly poller: Poller;
   readonly network: Network;
   readonly activity: Activity;
-  readonly lender: Lender;
   readonly sink: RailSink;
   /** How much a connection keeps of what the kernel has no room for. */
   readonly backlogBytes: number;
@@ -71,14 +69,14 @@ export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
   get(): undefined {}
 
   connected(fd: number): void {
-    const { poller, activity, lender, sink, backlogBytes } = this.host;
+    const { poller, activity, sink, backlogBytes } = this.host;
     const old = this.connection;
     if (old !== undefined) {
       activity.remove(old);
       old.discard();
     }
     tcpSocket.tune(fd, this.device === LOOPBACK);
-    this.connection = new Connection(fd, poller, this, sink, lender, backlogBytes);
+    this.connection = new Connection(fd, poller, this, sink, backlogBytes);
     activity.add(this.connection);
     this.failing = false;
     this.redialDelayMs = 0;

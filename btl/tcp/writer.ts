@@ -10,7 +10,6 @@ import {
   PREFIX_BYTES,
   PREFIX_WORDS,
 } from './framing.js';
-import type { Lender } from './lender.js';
 import { Offer } from './offer.js';
 
 const SMALLEST_BUFFER = 1024;
@@ -20,8 +19,6 @@ const BATCH_BYTES = 128 * 1024;
 const DIRECT_BYTES = 8 * 1024;
 /** In a batch, a copy that saves a system call pays up to here. */
 const BATCHED_DIRECT_BYTES = 48 * 1024;
-/** Below this, a copy costs less than the calls that avoid it. */
-const LENT_BYTES = 128 * 1024;
 /** Keeps the buffer's indexes within 31 bits. */
 const LONGEST_BACKLOG = 2 ** 28;
 
@@ -51,7 +48,6 @@ export class FrameWriter {
 
   constructor(
     private readonly fd: number,
-    private readonly lender: Lender,
     private readonly backlogBytes: number,
   ) {
     this.offer = new Offer(fd);
@@ -153,10 +149,7 @@ export class FrameWriter {
     const { fd, bytes, start } = this;
     const headLength = headEnd - start;
     const taken = this.taken(
-      this.error ||
-        (this.lentLast && length >= LENT_BYTES
-          ? this.lender.write(fd, bytes, start, headLength, payload, offset, length)
-          : sockets.writePair(fd, bytes, start, headLength, payload, offset, length)),
+      this.error || sockets.writePair(fd, bytes, start, headLength, payload, offset, length),
     );
     this.start = this.end = 0;
     if (taken === headLength + length) return;

@@ -15,7 +15,7 @@ const scratch = new Uint8Array(2 ** 21);
 
 /** The stream of frames with payloads of these sizes. Each one's pattern is seeded by its index. */
 export function encode(sizes) {
-  const outlet = new FrameWriter(near, undefined, 0);
+  const outlet = new FrameWriter(near, 0);
   let end = 0;
   for (const [id, size] of sizes.entries()) {
     if (size === PING) outlet.signal(PING);

@@ -100,24 +100,22 @@ t.test('a full rail refuses, is no failure for an hour, and loses nothing', asyn
   t.same(a.events, ['ready']);
 });
 
-t.test('lent payloads arrive whole, also when the rail fills or lending is forbidden', async (t) => {
-  for (const forbidden of [false, true]) {
-    const [a, b] = openPair(t);
-    carry(a, b, 1, 0);
-    if (forbidden) a.btl.lender.close();
-    const header = new Int32Array(HEADER_WORDS);
-    const lent = [];
-    const lend = (id) =>
-      sendFrame(a.rail(1), header, (lent[id] = pattern(400_001, id)), 0, 400_001, Commit.Lent);
-    let sent = 0;
-    for (let fills = 0; fills < 3; fills++) {
-      until([a], () => lend(sent) && ++sent);
-      while (lend(sent)) sent++;
-      until([a, b], () => b.frames.length === sent);
-    }
-    t.equal(a.btl.lender.state, forbidden ? 'unavailable' : 'open');
-    t.ok(b.frames.every(({ payload }, id) => Buffer.compare(payload, lent[id]) === 0));
+t.test('lent payloads arrive whole, and a full rail keeps at most one', async (t) => {
+  const [a, b] = openPair(t);
+  carry(a, b, 1, 0);
+  const header = new Int32Array(HEADER_WORDS);
+  const { writer } = a.rail(1).connection;
+  const lent = [];
+  const lend = (id) =>
+    sendFrame(a.rail(1), header, (lent[id] = pattern(400_001, id)), 0, 400_001, Commit.Lent);
+  let sent = 0;
+  for (let fills = 0; fills < 3; fills++) {
+    until([a], () => lend(sent) && ++sent);
+    while (lend(sent)) sent++;
+    t.ok(writer.end - writer.start < 401_000);
+    until([a, b], () => b.frames.length === sent);
   }
+  t.ok(b.frames.every(({ payload }, id) => Buffer.compare(payload, lent[id]) === 0));
 });
 
 t.test('ranks that dial at once keep one connection and every frame, in any order of steps', async (t) => {

@@ -11,7 +11,7 @@ import type { RoundTrip } from './round-trip.js';
 import { VfragTable } from './vfrag-table.js';
 import { type Copy, Flight, type Vfrag } from './vfrag.js';
 
-const SHORT_FRAGMENT_BYTES = 96 * 1024;
+const SHORT_FRAGMENT_BYTES = 192 * 1024;
 const PIPELINE_DEPTH = 8;
 
 /** What the sending half needs of its link. */

@@ -6,6 +6,8 @@ import type { SpinPolicy } from './spin-policy.js';
 const TURN_INTERVAL_MS = 1;
 /** A turn of the event loop costs over a microsecond, so a wait starts by polling from microtasks. */
 const MICROTASK_SPIN_MS = 0.03;
+/** On a shared CPU, each poll first lets the other ranks run. */
+const SHARED_MICROTASK_SPIN_MS = 0.2;
 const STEPS_PER_PUMP = 24;
 
 /** Makes progress, and settles promises, while the program is in the event loop. */
@@ -114,11 +116,17 @@ export class LoopDriver {
     if (this.ready.length > 0) {
       this.settleReady();
       if (this.unsettled > 0) this.pumpSoon();
-    } else if (steps > 1) {
+    } else if (this.unsettled > 0) {
       const now = progress.timers.now();
       this.noteTime(now);
       if (events > 0 || this.activeAt < 0) this.activeAt = now;
-      if (now - this.activeAt < MICROTASK_SPIN_MS) this.pumpSoon();
+      const idleMs = now - this.activeAt;
+      if (
+        steps > 1
+          ? idleMs < MICROTASK_SPIN_MS
+          : idleMs < SHARED_MICROTASK_SPIN_MS && this.spin.keepSpinning(idleMs, now)
+      )
+        this.pumpSoon();
     }
   };
 

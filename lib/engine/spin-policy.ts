@@ -3,7 +3,11 @@ const DEFAULT_SPIN_MS = 2;
 const PURE_SPIN_MS = 0.01;
 /** A yield that takes longer than this ran a task that does not yield back. */
 const HOG_MS = 0.5;
-const HOG_MEMORY_MS = 20;
+/** One long yield is only a rank's long step. Another within this many shows a hog. */
+const YIELDS_BETWEEN_HOGS = 3;
+/** How long a hog is avoided. It doubles while the hog stays. */
+const FIRST_HOG_MEMORY_MS = 2;
+const LONGEST_HOG_MEMORY_MS = 64;
 /** Beside a hog, a spin shorter than this catches nothing. */
 const USEFUL_SPIN_MS = 0.004;
 const HOGGED_SPIN_MS = 0.03;
@@ -27,6 +31,8 @@ export class SpinPolicy {
   private shared: boolean = false;
   private yieldsLeft: number = 0;
   private preemptions: number = 0;
+  private yieldsSinceLong: number = YIELDS_BETWEEN_HOGS;
+  private hogMemoryMs: number = FIRST_HOG_MEMORY_MS;
   private hoggedUntil: number = 0;
   private hoggedSpinMs: number = 0;
 
@@ -59,12 +65,21 @@ export class SpinPolicy {
       this.yieldsLeft = YIELDS_TO_FORGET;
     }
     const after = this.now();
-    if (this.shared && after - now > HOG_MS) {
-      this.shared = false;
-      this.hoggedUntil = after + HOG_MEMORY_MS;
-      this.hoggedSpinMs = HOGGED_SPIN_MS;
-    }
+    if (this.shared && after - now > HOG_MS) this.metLongTask(after);
+    else if (this.yieldsSinceLong < YIELDS_BETWEEN_HOGS) this.yieldsSinceLong++;
     this.cpuIsFree = !this.shared && this.spinMs > 0;
+  }
+
+  private metLongTask(now: number): void {
+    const again = this.yieldsSinceLong < YIELDS_BETWEEN_HOGS;
+    this.yieldsSinceLong = 0;
+    this.hogMemoryMs = again
+      ? Math.min(2 * this.hogMemoryMs, LONGEST_HOG_MEMORY_MS)
+      : FIRST_HOG_MEMORY_MS / 2;
+    if (!again) return;
+    this.shared = false;
+    this.hoggedUntil = now + this.hogMemoryMs;
+    this.hoggedSpinMs = HOGGED_SPIN_MS;
   }
 
   /** Sleepers are woken ahead of a hog, while a yield hands it a whole time slice. Each vain spin shortens the next. */

@@ -18,6 +18,7 @@ export interface RankSpec {
   incarnation: number;
   /** Its place among the ranks on this host. */
   localRank: number;
+  localSize: number;
   command: readonly string[];
   directory: string;
   env: Record<string, string>;

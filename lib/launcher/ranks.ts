@@ -63,7 +63,7 @@ export class Ranks {
     return groups;
   }
 
-  specOf({ rank, incarnation, localRank, program }: Rank): Omit<RankSpec, 'stdin'> {
+  specOf({ rank, incarnation, localRank, program, host }: Rank): Omit<RankSpec, 'stdin'> {
     const env = {
       ...this.variables,
       ...program.env,
@@ -72,7 +72,15 @@ export class Ranks {
       HAWSER_LOCAL_RANK: `${localRank}`,
       HAWSER_SINGLE_HOST: this.singleHost ? '1' : '0',
     };
-    return { rank, incarnation, localRank, command: program.command, directory: program.directory, env };
+    return {
+      rank,
+      incarnation,
+      localRank,
+      localSize: this.load.get(host)!,
+      command: program.command,
+      directory: program.directory,
+      env,
+    };
   }
 
   /** Gives the ranks that were running there. */

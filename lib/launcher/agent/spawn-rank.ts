@@ -1,5 +1,6 @@
 import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { delimiter, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { packagePath } from '../../base/package.js';
@@ -9,7 +10,9 @@ import type { RankSpec } from '../messages.js';
 
 const BLOCKING_OUTPUT = packagePath('dist/lib/bootstrap/link-stdio.cjs');
 const EXEC = packagePath('build/Release/hawser-exec');
+const HIDE_POOL_SIZE = packagePath('dist/lib/launcher/agent/hide-pool-size.cjs');
 const TYPESCRIPT_LOADER = pathToFileURL(packagePath('dist/lib/register/index.js')).href;
+const NODE_V8_THREADS = 4;
 const SCRIPT = /\.[cm]?[jt]s$/;
 
 /** What would keep a rank from starting, with a shell's status for it. Exec would say so once for each rank, and less well. */
@@ -52,12 +55,27 @@ export function spawnRank(spec: RankSpec, stdio: StdioOptions, bindToCore: boole
   }
 }
 
-function commandLine({ command, directory }: RankSpec): readonly string[] {
+function commandLine(spec: RankSpec): readonly string[] {
+  const { command, directory } = spec;
   const [program, ...args] = command;
   if (!SCRIPT.test(program)) return command;
   const loader = program.endsWith('ts') ? ['--import', TYPESCRIPT_LOADER] : [];
   const preloads = ['--require', SIGNAL_GUARD, '--require', BLOCKING_OUTPUT];
-  return [process.execPath, ...preloads, ...loader, resolve(directory, program), ...args];
+  return [
+    process.execPath,
+    ...threadFlags(spec),
+    ...preloads,
+    ...loader,
+    resolve(directory, program),
+    ...args,
+  ];
+}
+
+/** Node's four compiler and collector threads for each rank would crowd the ranks off their CPUs while a job warms up. */
+function threadFlags({ localSize, env }: RankSpec): string[] {
+  const share = Math.max(1, Math.floor(availableParallelism() / localSize));
+  const chosen = /--v8[-_]pool[-_]size/.test(env.NODE_OPTIONS ?? process.env.NODE_OPTIONS ?? '');
+  return chosen || share >= NODE_V8_THREADS ? [] : [`--v8-pool-size=${share}`, '--require', HIDE_POOL_SIZE];
 }
 
 /** Groups hardware threads by the core that they share. */

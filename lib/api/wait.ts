@@ -46,11 +46,15 @@ function handlesOf(call: string, requests: Requests, options: unknown): Handle[]
 }
 
 function activeAmong(handles: readonly Handle[]): Active {
-  return handles.map((handle) => (handle.active ? handle : undefined));
+  let index = 0;
+  while (index < handles.length && handles[index].active) index++;
+  return index === handles.length ? handles : handles.map((handle) => (handle.active ? handle : undefined));
 }
 
 function recordsOf(active: Active): (Request | undefined)[] {
-  return active.map((handle) => handle?.request);
+  const records = new Array<Request | undefined>(active.length);
+  for (let index = 0; index < active.length; index++) records[index] = active[index]?.request;
+  return records;
 }
 
 function stackOf(handles: readonly Handle[]): Stack {
@@ -146,21 +150,23 @@ export function startAll(requests: readonly PersistentRequest[], options?: NoOpt
 }
 
 /** Waits until every request is done. If any failed, the first failure is thrown and the rest stay active. */
-export async function waitAll(requests: readonly MessageRequest[], options?: NoOptions): Promise<Status[]> {
-  const handles = handlesOf('waitAll', requests, options);
-  if (handles.length === 0) return [];
-  const active = activeAmong(handles);
-  return await stackOf(handles).engine.promise(allDone(recordsOf(active)), () => reportAll(handles, active));
+export function waitAll(requests: readonly MessageRequest[], options?: NoOptions): Promise<Status[]> {
+  try {
+    const handles = handlesOf('waitAll', requests, options);
+    if (handles.length === 0) return Promise.resolve([]);
+    const active = activeAmong(handles);
+    return stackOf(handles).engine.promise(allDone(recordsOf(active)), () => reportAll(handles, active));
+  } catch (error) {
+    return Promise.reject(error);
+  }
 }
 
 /** As {@link waitAll}, but blocks the thread. */
 export function waitAllSync(requests: readonly MessageRequest[], options?: NoOptions): Status[] {
   const handles = handlesOf('waitAllSync', requests, options);
-  let allActive = true;
   for (let index = 0; index < handles.length; index++) {
-    const { request, active } = handles[index];
+    const { request } = handles[index];
     if (request !== undefined) request.held = true;
-    allActive &&= active;
   }
   for (let index = 0; index < handles.length; index++) {
     const handle = handles[index];
@@ -169,7 +175,7 @@ export function waitAllSync(requests: readonly MessageRequest[], options?: NoOpt
     handle.absorb();
   }
   if (handles.length > 0) stackOf(handles).engine.block(DONE);
-  return reportAll(handles, allActive ? handles : activeAmong(handles));
+  return reportAll(handles, activeAmong(handles));
 }
 
 /** Waits until one active request is done. Undefined when none is active. */

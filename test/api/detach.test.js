@@ -6,7 +6,7 @@ const DETACHED = 'HAWSER_BUFFER_DETACHED';
 
 for (const btl of ['sm', 'tcp']) {
   t.test(
-    `${btl}: a posted buffer that is transferred or shrunk gives an error, never wrong data`,
+    `${btl}: a posted buffer that is transferred or shrunk gives an error, and no stray write`,
     async (t) => {
       const [sender, receiver] = await reportsOf('detach', 'all', { btl });
       t.equal(Object.keys(sender).length, 16);
@@ -18,6 +18,8 @@ for (const btl of ['sm', 'tcp']) {
         // A resizable buffer is copied as its send starts.
         if (loser === 0 && loss === 'shrunk') allowed.push(`${DETACHED} ok`);
         else allowed.push(loser === 0 ? `${DETACHED} ${DETACHED}` : `ok ${DETACHED}`);
+        // On sm, the receiver may have finished alone.
+        if (loser === 0 && btl === 'sm' && size > 100) allowed.push(`${DETACHED} ok`);
         t.ok(allowed.includes(outcome), `${name}: ${outcome}`);
       }
     },

@@ -41,8 +41,17 @@ t.test('a shared CPU is yielded at the first vain poll, until it is free again',
   t.ok(policy.cpuIsFree);
 });
 
+t.test("one long step of another rank's is not taken for a hog", async (t) => {
+  const steps = [3, 0.002];
+  const { policy, counts } = machine({ otherMs: () => steps[Math.min(counts.yields - 1, 1)] });
+  policy.giveWay(counts.now);
+  t.ok(policy.keepSpinning(0.1, counts.now));
+  t.equal(counts.yields, 2);
+});
+
 t.test('beside a task that never yields back, a rank sleeps where it would have yielded', async (t) => {
   const { spin, counts } = machine({ otherMs: () => 3 });
+  spin();
   spin();
   const before = counts.yields;
   t.ok(spin() < 0.05);

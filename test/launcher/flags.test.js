@@ -34,6 +34,20 @@ t.test('a colon separates programs, each with its own variables and folder', asy
   t.same(sortedLines(stdout), ['0/3 one lead / tcp', '1/3 two /dev tcp', '2/3 two /dev tcp']);
 });
 
+t.test(
+  "ranks that fill a host get one of V8's threads each, unless NODE_OPTIONS says otherwise",
+  async (t) => {
+    const script = `console.log(require('fs').readFileSync('/proc/self/cmdline', 'utf8').includes('pool-size=1'));
+    new (require('worker_threads').Worker)('', { eval: true, execArgv: process.execArgv });`;
+    const job = ['-n', `${availableParallelism()}`, file(t, 'threads.cjs', script)];
+    t.match(await runJob(t, job), { status: 0, stdout: /^(true\n)+$/ });
+    t.match(await runJob(t, ['-x', 'NODE_OPTIONS=--v8-pool-size=3', ...job]), {
+      status: 0,
+      stdout: /^(false\n)+$/,
+    });
+  },
+);
+
 t.test('--bind-to core deals out the cores', async (t) => {
   const count = availableParallelism();
   const { stdout } = await runJob(t, [

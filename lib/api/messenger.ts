@@ -22,7 +22,7 @@ import type { Engine } from '../engine/engine.js';
 import { allDone } from '../pml/operation.js';
 import { ANY_SOURCE, ANY_TAG, BUFFER_SIGNATURE, type Pml, SendMode, VALUE_SIGNATURE } from '../pml/pml.js';
 import type { Envelope, Request } from '../pml/request.js';
-import { decode, encode } from '../values/codec.js';
+import { decode, encode, giveBack } from '../values/codec.js';
 import { Handle, PersistentHandle } from './handles.js';
 import { blockWithin, describeWait, limitWait } from './patience.js';
 import { emptyStatus, type ProbeStatus, type Received, type Status, statusOf } from './status.js';
@@ -310,7 +310,11 @@ export class Messenger {
   ): Request | undefined {
     this.checkDest(dest, tag, options);
     if (dest === NO_RANK) return undefined;
-    return this.post(toMessage(encode(value)), dest, tag, options, SendMode.Standard, VALUE_SIGNATURE);
+    const encoded = encode(value);
+    const request = this.post(toMessage(encoded), dest, tag, options, SendMode.Standard, VALUE_SIGNATURE);
+    if (request === undefined) giveBack(value, encoded);
+    else request.whenDone(() => giveBack(value, encoded));
+    return request;
   }
 
   private startSend(source: Convertor, dest: number, tag: number, options: SendOptions | undefined): Handle {
@@ -429,7 +433,9 @@ export class Messenger {
   }
 
   private received<T>({ data, peer, tag }: Request): Received<T> {
-    return { value: decode(fromMessage(data!.parts!)) as T, source: this.member.localRank(peer), tag };
+    const value = decode(fromMessage(data!.parts!)) as T;
+    this.stack.slab.giveBack(data!.bytes);
+    return { value, source: this.member.localRank(peer), tag };
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Slab } from '../base/slab.js';
 import type { Timers } from '../base/timers.js';
 import type { ConvertorCache } from '../data/convertor-cache.js';
 import type { Choices } from '../engine/choices.js';
@@ -13,6 +14,8 @@ export interface Stack {
   readonly engine: Engine;
   readonly choices: Choices;
   readonly convertors: ConvertorCache;
+  /** Takes back the bytes of a value that has been decoded. */
+  readonly slab: Slab;
   readonly timers: Timers;
   /** Makes every send of the program's synchronous, to expose code that relies on buffering. */
   readonly synchronousSends: boolean;

@@ -28,7 +28,8 @@ export class ConvertorCache {
   /** Undefined unless `add` has seen it lately. Its memory may have been lost since. */
   find(data: unknown): Convertor | undefined {
     const { last } = this;
-    let entry = last.successor;
+    // Between two uses of one array, its entry keeps its successor.
+    let entry = last.data === data ? last : last.successor;
     if (entry.data !== data) {
       const slot = this.keys.indexOf(data);
       if (slot < 0) return undefined;

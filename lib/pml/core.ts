@@ -1,11 +1,11 @@
 import type { Btl, Span } from '../../btl/btl.js';
 import { type ErrorCode, HawserError } from '../base/errors.js';
+import { Slab } from '../base/slab.js';
 import type { Timers } from '../base/timers.js';
 import type { Convertor } from '../data/convertor.js';
 import { BufferPool } from './buffer-pool.js';
 import { Counters } from './counters.js';
 import type { Envelope, Request } from './request.js';
-import { Slab } from './slab.js';
 
 /** Everything that a PML needs from outside. It does no I/O and reads no clock of its own. */
 export interface PmlOptions {

@@ -1,4 +1,5 @@
 import type { RailSink } from '../../btl/btl.js';
+import type { Slab } from '../base/slab.js';
 import { Bml, type RailStats } from '../bml/bml.js';
 import type { Convertor } from '../data/convertor.js';
 import { Core, type PmlHooks, type PmlObserver, type PmlOptions } from './core.js';
@@ -29,6 +30,11 @@ export class DrPml implements Pml {
   /** What to start each BTL with. */
   get sink(): RailSink {
     return this.peers;
+  }
+
+  /** Where the values that come in one part are received. */
+  get slab(): Slab {
+    return this.core.slab;
   }
 
   get counters(): Counters {

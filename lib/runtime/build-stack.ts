@@ -54,6 +54,7 @@ export function buildStack<E extends Engine>(environment: Environment<E>): Layer
     engine: protocol?.engine ?? engine,
     choices: protocol?.choices ?? liveChoices,
     convertors: new ConvertorCache(),
+    slab: pml.slab,
     replayable: protocol !== undefined,
     turns: protocol?.turns,
     activeRequests: 0,

@@ -30,6 +30,11 @@ export function encode(value: unknown, apartBytes: number = MIN_APART_BYTES): En
   }
 }
 
+/** Says that nothing reads what `encode(value)` gave any more. */
+export function giveBack(value: unknown, encoded: Encoded): void {
+  if (!(value instanceof Serialised)) spareEncoder?.giveBack(encoded[0]);
+}
+
 /** Each array after the head must fill its buffer, which the value takes over. The head may be padded. */
 export function decode(encoded: Encoded): unknown {
   try {

@@ -1,4 +1,5 @@
 import { constants } from 'node:buffer';
+import { MAX_REUSED_BYTES } from '../base/slab.js';
 import { Tag } from './format.js';
 
 /** Short heads are cut from a slab, since a buffer for each would cost more than writing it. */
@@ -8,7 +9,7 @@ const SHORT_TEXT = 32;
 const MAX_COUNT_BYTES = 8;
 const WIDE_CHARACTER = /[^\0-\xff]/;
 
-/** Writes counts, numbers, text and bytes, one run after another. A run that has been taken is never written again. */
+/** Writes counts, numbers, text and bytes, one run after another. A run that has been taken is not written again until it is given back. */
 export class Writer {
   protected bytes!: Buffer;
   protected view!: DataView;
@@ -17,6 +18,7 @@ export class Writer {
   private buffer!: ArrayBufferLike;
   private capacity: number = 0;
   private lastLength: number = 0;
+  private lastRun: Uint8Array | undefined = undefined;
 
   constructor() {
     this.allocate(SLAB_BYTES);
@@ -26,8 +28,16 @@ export class Writer {
   take(): Uint8Array {
     const run = new Uint8Array(this.buffer, this.start, (this.lastLength = this.at - this.start));
     this.start = this.at;
-    if (this.capacity > SLAB_BYTES) this.allocate(SLAB_BYTES);
+    this.lastRun = run;
+    if (this.capacity > 2 * MAX_REUSED_BYTES) this.allocate(SLAB_BYTES);
     return run;
+  }
+
+  /** Call between runs. The memory is reused if this was the last. */
+  giveBack(run: Uint8Array): void {
+    if (run !== this.lastRun) return;
+    this.at = this.start -= run.length;
+    this.lastRun = undefined;
   }
 
   byte(byte: number): void {
@@ -115,5 +125,6 @@ export class Writer {
     this.view = new DataView(this.buffer);
     this.capacity = capacity;
     this.start = this.at = 0;
+    this.lastRun = undefined;
   }
 }

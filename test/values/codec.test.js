@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import t from 'tap';
-import { decode, decodeCopy, encode } from '../../dist/lib/coll/values/codec.js';
+import { decode, decodeCopy, encode, giveBack, Serialised } from '../../dist/lib/values/codec.js';
 import { run } from '../support/run.js';
 import { assertSameGraph, chain, values } from './graphs.js';
 
@@ -162,4 +162,18 @@ t.test('a long view of a resizable buffer is read at once', async (t) => {
   buffer.resize(0);
   buffer.resize(2 ** 16);
   t.ok(decodeCopy(encoded).every((byte) => byte === 7));
+});
+
+t.test('a head is written over only after it has been given back', async (t) => {
+  for (const length of [10, 100_000]) {
+    const [a, b, c] = [...'abc'].map((letter) => letter.repeat(length));
+    const [first, second] = [encode(a), encode(b)];
+    giveBack(a, first);
+    giveBack(new Serialised(second), second);
+    const third = encode(c);
+    t.equal(decodeCopy(second), b);
+    giveBack(c, third);
+    encode(a);
+    t.equal(decodeCopy(third), a);
+  }
 });

@@ -1,6 +1,7 @@
 import { MAX_KEY_BYTES } from '../../../btl/btl.js';
 import { copyOf, NO_BYTES } from '../../base/bytes.js';
 import { IdTable } from '../../base/id-table.js';
+import { unfilled } from '../../base/slab.js';
 import type { Lane } from '../../bml/lane.js';
 import { convertorOfParts } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
@@ -12,7 +13,7 @@ import { BUFFER_SIGNATURE, VALUE_SIGNATURE } from '../pml.js';
 import { type ReceiveHost, RendezvousReceive } from '../rendezvous/receive.js';
 import type { Transfers } from '../rendezvous/transfers.js';
 import type { Request } from '../request.js';
-import { unfilled } from '../slab.js';
+
 import { Flag, Kind, KindWord, Limit, Word } from '../wire.js';
 import type { Orphans } from './orphans.js';
 

@@ -104,7 +104,7 @@ export class Handle implements MessageRequest {
     }
     if (options === undefined || request === undefined) {
       // One promise however often it is awaited, so that racing it in a loop piles nothing up here.
-      return (this.settled ??= stack.engine.promise(request ?? DONE, () => this.report()));
+      return (this.settled ??= stack.engine.promise(request ?? DONE, this.report.bind(this)));
     }
     const selection = stack.choices.select([request], 'any');
     limitWait(stack, selection, options, 'wait', (reason) => stack.choices.abandon(selection, reason));

@@ -42,9 +42,9 @@ export class Messenger {
 
   send(data: Data, dest: number, tag: number, options: SendOptions | undefined): Promise<void> {
     try {
-      const source = this.bind(data, 'data');
+      const source = this.convertorFor(data, 'data');
       this.checkDest(dest, tag, options);
-      if (source.resizable) return this.promiseSent(this.startSend(source, dest, tag, options));
+      if (source.resizable) return this.promiseSent(this.startSend(dest, tag, options, source));
       return this.promiseSend(this.post(source, dest, tag, options, SendMode.Standard, BUFFER_SIGNATURE));
     } catch (error) {
       return Promise.reject(error);
@@ -52,15 +52,15 @@ export class Messenger {
   }
 
   sendSync(data: Data, dest: number, tag: number, options: SendOptions | undefined): void {
-    const source = this.bind(data, 'data');
+    const source = this.convertorFor(data, 'data');
     this.checkDest(dest, tag, options);
     this.blockOnSend(this.post(source, dest, tag, options, SendMode.Standard, BUFFER_SIGNATURE));
   }
 
   isend(data: Data, dest: number, tag: number, options: SendOptions | undefined): Handle {
-    const source = this.bind(data, 'data');
+    const source = this.convertorFor(data, 'data');
     this.checkDest(dest, tag, options);
-    return this.startSend(source, dest, tag, options);
+    return this.startSend(dest, tag, options, source);
   }
 
   recv(into: Data, source: number, tag: number, options: WaitOptions | undefined): Promise<Status> {
@@ -68,7 +68,7 @@ export class Messenger {
       if (options !== undefined) checkWaitOptions(this.stack, options, false);
       const handle = this.irecv(into, source, tag, undefined);
       if (handle.request === undefined) return this.engine.resolved(handle.report());
-      return this.promiseWithin(handle.request, options, 'recv', () => handle.report());
+      return this.promiseWithin(handle.request, options, 'recv', handle.report.bind(handle));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -76,16 +76,16 @@ export class Messenger {
 
   recvSync(into: Data, source: number, tag: number, options: WaitOptions | undefined): Status {
     if (options !== undefined) checkWaitOptions(this.stack, options, true);
-    const target = this.bind(into, 'into');
+    const target = this.convertorFor(into, 'into');
     this.checkSource(source, tag);
     return this.blockOnRecv(this.expect(target, source, tag, BUFFER_SIGNATURE), target, options);
   }
 
   irecv(into: Data, source: number, tag: number, options: NoOptions | undefined): Handle {
     if (options !== undefined) checkNoOptions('irecv', options);
-    const target = this.bind(into, 'into');
+    const target = this.convertorFor(into, 'into');
     this.checkSource(source, tag);
-    return this.startRecv(target, source, tag);
+    return this.startRecv(source, tag, target);
   }
 
   sendInit(data: Data, dest: number, tag: number, options: SendOptions | undefined): PersistentHandle {
@@ -93,8 +93,8 @@ export class Messenger {
     const fixed = options && { mode: options.mode };
     return new PersistentHandle(
       this.member,
-      () => this.bind(data, 'data'),
-      (source) => this.startSend(source, dest, tag, fixed),
+      this.convertorFor.bind(this, data, 'data'),
+      this.startSend.bind(this, dest, tag, fixed),
     );
   }
 
@@ -103,8 +103,8 @@ export class Messenger {
     this.checkSource(source, tag);
     return new PersistentHandle(
       this.member,
-      () => this.bind(into, 'into'),
-      (target) => this.startRecv(target, source, tag),
+      this.convertorFor.bind(this, into, 'into'),
+      this.startRecv.bind(this, source, tag),
     );
   }
 
@@ -118,21 +118,14 @@ export class Messenger {
     options: NoOptions | undefined,
   ): Promise<Status> {
     try {
-      const target = this.bind(into, 'into');
-      const send = this.startSend(
-        this.checkExchange(data, dest, target, source, tag, recvTag, options),
-        dest,
-        tag,
-        undefined,
+      const target = this.convertorFor(into, 'into');
+      const outgoing = this.checkExchange(data, dest, target, source, tag, recvTag, options);
+      const send = this.startSend(dest, tag, undefined, outgoing);
+      const receive = this.startRecv(source, recvTag, target);
+      return this.engine.promise(
+        allDone([receive.request, send.request]),
+        reportExchange.bind(undefined, send, receive),
       );
-      const receive = this.startRecv(target, source, recvTag);
-      return this.engine.promise(allDone([receive.request, send.request]), () => {
-        try {
-          return receive.report();
-        } finally {
-          send.report();
-        }
-      });
     } catch (error) {
       return Promise.reject(error);
     }
@@ -147,7 +140,7 @@ export class Messenger {
     recvTag: number,
     options: NoOptions | undefined,
   ): Status {
-    const target = this.bind(into, 'into');
+    const target = this.convertorFor(into, 'into');
     const outgoing = this.checkExchange(data, dest, target, source, tag, recvTag, options);
     const send = this.post(outgoing, dest, tag, undefined, SendMode.Standard, BUFFER_SIGNATURE);
     try {
@@ -195,7 +188,7 @@ export class Messenger {
     try {
       const request = this.expectValue(source, tag, options, false);
       if (request === undefined) return this.engine.resolved(nothingReceived<T>());
-      return this.promiseWithin(request, options, 'recvValue', () => this.received<T>(succeeded(request)));
+      return this.promiseWithin(request, options, 'recvValue', (this.received<T>).bind(this, request));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -208,7 +201,7 @@ export class Messenger {
       : this.received(this.blockOn(request, options, 'recvValue'));
   }
 
-  private bind(data: Data, name: string): Convertor {
+  private convertorFor(data: Data, name: string): Convertor {
     const known = this.convertors.find(data);
     if (known !== undefined && known.intact()) return known;
     checkData(this.stack, data, name);
@@ -257,7 +250,7 @@ export class Messenger {
     options: NoOptions | undefined,
   ): Convertor {
     if (options !== undefined) checkNoOptions('sendrecv', options);
-    const outgoing = this.bind(data, 'data');
+    const outgoing = this.convertorFor(data, 'data');
     this.checkDest(dest, tag, undefined);
     this.checkSource(source, recvTag);
     // The receive could otherwise overwrite bytes that have not left yet.
@@ -277,12 +270,13 @@ export class Messenger {
     const mode = options?.mode;
     if (mode === 'buffered') return this.postCopy(data, dest, tag, signature);
     const { member } = this;
+    // As `asSize` explains, ranks and tags go on as small integers.
     const synchronous = mode === 'synchronous' || this.stack.synchronousSends;
     return this.pml.send(
       data,
-      member.worldRank(dest),
+      member.worldRank(dest | 0),
       member.context,
-      tag,
+      tag | 0,
       signature,
       synchronous ? SendMode.Synchronous : standard,
       0,
@@ -313,11 +307,11 @@ export class Messenger {
     const encoded = encode(value);
     const request = this.post(toMessage(encoded), dest, tag, options, SendMode.Standard, VALUE_SIGNATURE);
     if (request === undefined) giveBack(value, encoded);
-    else request.whenDone(() => giveBack(value, encoded));
+    else request.whenDone(giveBack.bind(undefined, value, encoded));
     return request;
   }
 
-  private startSend(source: Convertor, dest: number, tag: number, options: SendOptions | undefined): Handle {
+  private startSend(dest: number, tag: number, options: SendOptions | undefined, source: Convertor): Handle {
     const staging = source.resizable ? new Staging(source, 'copied') : undefined;
     const request = this.post(
       staging === undefined ? source : convertorOf(staging.buffer),
@@ -329,7 +323,7 @@ export class Messenger {
     );
     this.engine.started();
     const status =
-      dest === NO_RANK ? undefined : statusOf(this.member.rank, tag, source.length, source.elementBytes);
+      dest === NO_RANK ? undefined : statusOf(this.member.rank, tag | 0, source.length, source.elementBytes);
     return new Handle(this.member, request, status, source, staging);
   }
 
@@ -355,7 +349,7 @@ export class Messenger {
     signature: number,
   ): Request | undefined {
     if (source === NO_RANK) return undefined;
-    return this.pml.recv(into, this.member.worldRank(source), this.member.context, tag, signature);
+    return this.pml.recv(into, this.member.worldRank(source | 0), this.member.context, tag | 0, signature);
   }
 
   private expectValue(
@@ -369,7 +363,7 @@ export class Messenger {
     return this.expect(undefined, source, tag, VALUE_SIGNATURE);
   }
 
-  private startRecv(target: Convertor, source: number, tag: number): Handle {
+  private startRecv(source: number, tag: number, target: Convertor): Handle {
     const staging = target.resizable ? new Staging(target, 'blank') : undefined;
     const request = this.expect(
       staging === undefined ? target : convertorOf(staging.buffer),
@@ -432,10 +426,19 @@ export class Messenger {
     return { source: this.member.localRank(peer), tag, bytes: length };
   }
 
-  private received<T>({ data, peer, tag }: Request): Received<T> {
+  private received<T>(request: Request): Received<T> {
+    const { data, peer, tag } = succeeded(request);
     const value = decode(fromMessage(data!.parts!)) as T;
     this.stack.slab.giveBack(data!.bytes);
     return { value, source: this.member.localRank(peer), tag };
+  }
+}
+
+function reportExchange(send: Handle, receive: Handle): Status {
+  try {
+    return receive.report();
+  } finally {
+    send.report();
   }
 }
 

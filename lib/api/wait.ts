@@ -155,7 +155,10 @@ export function waitAll(requests: readonly MessageRequest[], options?: NoOptions
     const handles = handlesOf('waitAll', requests, options);
     if (handles.length === 0) return Promise.resolve([]);
     const active = activeAmong(handles);
-    return stackOf(handles).engine.promise(allDone(recordsOf(active)), () => reportAll(handles, active));
+    return stackOf(handles).engine.promise(
+      allDone(recordsOf(active)),
+      reportAll.bind(undefined, handles, active),
+    );
   } catch (error) {
     return Promise.reject(error);
   }

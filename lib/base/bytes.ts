@@ -1,5 +1,13 @@
 export const NO_BYTES: Uint8Array = new Uint8Array(0);
 
+/**
+ * The same size, as a small integer if it can be one. V8 may hold any number as a float, as when it has been in an array
+ * of numbers, and one such size makes every field that it reaches hold floats, and recompiles the message path.
+ */
+export function asSize(size: number): number {
+  return size <= 0x3fffffff ? size | 0 : size;
+}
+
 // Below this, a loop beats the view that `set` needs.
 const LOOP_BYTES = 48;
 

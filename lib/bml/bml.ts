@@ -55,7 +55,12 @@ export class Bml {
 
   private trafficOf({ btl, device }: Rail): Traffic {
     const key = `${btl}/${device}`;
-    if (!this.traffic.has(key)) this.traffic.set(key, { btl, device, bytesSent: 0, bytesReceived: 0 });
+    if (!this.traffic.has(key)) {
+      // Floats from the start, or V8 would recompile the message path as each passed 2 GiB.
+      const traffic = { btl, device, bytesSent: 0.5, bytesReceived: 0.5 };
+      traffic.bytesSent = traffic.bytesReceived = 0;
+      this.traffic.set(key, traffic);
+    }
     return this.traffic.get(key)!;
   }
 }

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import type { Span } from '../../btl/btl.js';
-import { copyBytes, MAX_VIEW_BYTES, NO_BYTES, viewsOf } from '../base/bytes.js';
+import { asSize, copyBytes, MAX_VIEW_BYTES, NO_BYTES, viewsOf } from '../base/bytes.js';
 import { reaches } from '../base/reaches.js';
 import { Runs, type Scatter, Vector } from './scatter.js';
 import { Strided } from './strided.js';
@@ -71,7 +71,7 @@ export function convertorOfParts(parts: readonly Uint8Array[]): Convertor {
   const runs = parts.length === 1 ? undefined : new Runs(parts);
   const convertor = new Convertor(
     runs === undefined ? parts[0] : NO_BYTES,
-    (runs ?? parts[0]).length,
+    asSize((runs ?? parts[0]).length),
     1,
     runs,
     undefined,
@@ -89,12 +89,12 @@ export function convertorOf(data: Data): Convertor {
     const size = array.BYTES_PER_ELEMENT;
     return new Convertor(
       NO_BYTES,
-      byteLength,
+      asSize(byteLength),
       size,
       new Vector(data),
       array.buffer,
-      array.byteOffset + shape.offset * size,
-      array.byteOffset + end * size,
+      asSize(array.byteOffset + shape.offset * size),
+      asSize(array.byteOffset + end * size),
     );
   }
   if (!ArrayBuffer.isView(data)) return convertorOfRange(data, 0, data.byteLength, 1);
@@ -117,7 +117,15 @@ function convertorOfRange(
 ): Convertor {
   const runs = length > MAX_VIEW_BYTES ? new Runs(viewsOf(buffer, start, length)) : undefined;
   const bytes = runs === undefined ? new Uint8Array(buffer, start, length) : NO_BYTES;
-  return new Convertor(bytes, length, elementBytes, runs, buffer, start, start + length);
+  return new Convertor(
+    bytes,
+    asSize(length),
+    elementBytes,
+    runs,
+    buffer,
+    asSize(start),
+    asSize(start + length),
+  );
 }
 
 export function isData(value: unknown): value is Data {

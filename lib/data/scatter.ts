@@ -1,6 +1,6 @@
 // The layouts of messages that are not one run of memory.
 import type { Span } from '../../btl/btl.js';
-import { copyBytes, viewsOf } from '../base/bytes.js';
+import { asSize, copyBytes, viewsOf } from '../base/bytes.js';
 import { reaches } from '../base/reaches.js';
 import type { Strided } from './strided.js';
 
@@ -38,21 +38,21 @@ export class Runs extends Scatter {
     let total = 0;
     this.lengths = arrays.map((array) => array.length);
     this.starts = this.lengths.map((length) => (total += length) - length);
-    this.length = total;
+    this.length = asSize(total);
   }
 
   intact(): boolean {
-    return this.arrays.every((array, index) => reaches(array, this.lengths[index]));
+    return this.arrays.every((array, index) => reaches(array, asSize(this.lengths[index])));
   }
 
   spanAt(offset: number, maxLength: number): Span {
     let index = this.starts.length - 1;
     while (this.starts[index] > offset) index--;
-    const within = offset - this.starts[index];
+    const within = asSize(offset - this.starts[index]);
     return {
       bytes: this.arrays[index],
       offset: within,
-      length: Math.min(maxLength, this.lengths[index] - within),
+      length: asSize(Math.min(maxLength, this.lengths[index] - within)),
     };
   }
 }

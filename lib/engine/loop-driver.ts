@@ -1,4 +1,5 @@
 import type { Operation } from '../pml/operation.js';
+import { type AnyPledge, Pledge } from './pledge.js';
 import { type Progress, SECOND_LOOK_MS } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
 
@@ -13,9 +14,9 @@ const STEPS_PER_PUMP = 24;
 /** Makes progress, and settles promises, while the program is in the event loop. */
 export class LoopDriver {
   private readonly resolved: Promise<void> = Promise.resolve();
-  /** Settles the promises whose operations are done, oldest first. */
-  private ready: (() => void)[] = [];
-  private settling: (() => void)[] = [];
+  /** Those whose operations are done, oldest first. */
+  private ready: AnyPledge[] = [];
+  private settling: AnyPledge[] = [];
   private unsettled: number = 0;
   private pumpQueued: boolean = false;
   private turnQueued: boolean = false;
@@ -73,25 +74,18 @@ export class LoopDriver {
   }
 
   later<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const settle = (): void => {
-        try {
-          resolve(finish(operation));
-        } catch (error) {
-          reject(error);
-        }
-      };
-      this.unsettled++;
-      this.activeAt = -1;
-      if (operation.done) this.ready.push(settle);
-      else operation.watch(() => this.completed(settle));
-      this.pumpSoon();
-    });
+    const pledge = new Pledge(operation, finish);
+    this.unsettled++;
+    this.activeAt = -1;
+    if (operation.done) this.ready.push(pledge);
+    else operation.watch(this.completed.bind(this, pledge));
+    this.pumpSoon();
+    return pledge.promise;
   }
 
   // An abort signal can end an operation while the event loop is otherwise asleep.
-  private completed(settle: () => void): void {
-    this.ready.push(settle);
+  private completed(pledge: AnyPledge): void {
+    this.ready.push(pledge);
     this.stir();
   }
 
@@ -100,7 +94,7 @@ export class LoopDriver {
     this.ready = this.settling;
     this.settling = ready;
     this.unsettled -= ready.length;
-    for (let index = 0; index < ready.length; index++) ready[index]();
+    for (let index = 0; index < ready.length; index++) ready[index].settle();
     while (ready.length > 0) ready.pop();
   }
 

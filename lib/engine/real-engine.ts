@@ -1,6 +1,7 @@
 import { DONE, type Operation } from '../pml/operation.js';
 import type { Engine } from './engine.js';
 import { LoopDriver } from './loop-driver.js';
+import { constant } from './pledge.js';
 import type { Progress } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
 
@@ -99,7 +100,7 @@ export class RealEngine implements Engine {
   }
 
   private resolveLater<T>(value: T): Promise<T> {
-    return this.loop.later(DONE, () => value);
+    return this.loop.later(DONE, constant(value));
   }
 
   /** Every call pays toward the chores, so that they get done even if no call ever has to wait. */

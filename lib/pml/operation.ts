@@ -39,15 +39,32 @@ export class Operation {
 export const DONE: Operation = new Operation();
 DONE.complete();
 
+/** Watches operations one after another. */
+class Join {
+  readonly all: Operation = new Operation();
+  private readonly resume: () => void = this.watchNext.bind(this);
+
+  constructor(
+    private readonly operations: readonly (Operation | undefined)[],
+    private index: number,
+  ) {
+    this.watchNext();
+  }
+
+  private watchNext(): void {
+    const index = (this.index = firstPending(this.operations, this.index));
+    if (index === this.operations.length) this.all.complete();
+    else this.operations[index]!.watch(this.resume);
+  }
+}
+
+function firstPending(operations: readonly (Operation | undefined)[], index: number): number {
+  while (index < operations.length && operations[index]?.done !== false) index++;
+  return index;
+}
+
 /** An operation that is done when all of these are. */
 export function allDone(operations: readonly (Operation | undefined)[]): Operation {
-  const all = new Operation();
-  let index = 0;
-  const watchNext = (): void => {
-    while (index < operations.length && operations[index]?.done !== false) index++;
-    if (index === operations.length) all.complete();
-    else operations[index]!.watch(watchNext);
-  };
-  watchNext();
-  return all;
+  const index = firstPending(operations, 0);
+  return index === operations.length ? DONE : new Join(operations, index).all;
 }

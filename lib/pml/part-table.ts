@@ -1,5 +1,5 @@
 // The table that starts an RTS, and an eager message of several parts: a count, then each part's length.
-import { copyBytes } from '../base/bytes.js';
+import { asSize, copyBytes } from '../base/bytes.js';
 import { MAX_PARTS } from '../data/convertor.js';
 import { highWord, readSize } from './wire.js';
 
@@ -16,8 +16,9 @@ export class PartTable {
     const { words } = this;
     words[0] = lengths.length;
     for (let index = 0; index < lengths.length; index++) {
-      words[1 + 2 * index] = lengths[index];
-      words[2 + 2 * index] = highWord(lengths[index]);
+      const length = asSize(lengths[index]);
+      words[1 + 2 * index] = length;
+      words[2 + 2 * index] = highWord(length);
     }
     copyBytes(this.bytes, 0, to, 0, tableBytes(lengths.length));
   }

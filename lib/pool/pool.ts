@@ -6,7 +6,7 @@ import { Communicator } from '../api/communicator.js';
 import { Dispatcher, type Listener } from './dispatcher.js';
 import { noSuchTask, type Order, type Tasks, writeOrder } from './protocol.js';
 import { Stream } from './stream.js';
-import { localWorker, remoteWorker, serve, type Worker } from './workers.js';
+import { localWorker, RemoteWorker, serve, type Worker } from './workers.js';
 
 /** What a task gives. */
 export type TaskResult<F extends Tasks[string]> = Awaited<ReturnType<F>>;
@@ -35,7 +35,7 @@ export class Pool<T extends Tasks> {
 
   /** Runs a task on the next free worker. Gives its result, or rejects with what it threw. */
   submit<K extends keyof T & string>(name: K, ...args: Parameters<T[K]>): Promise<TaskResult<T[K]>> {
-    return new Promise((resolve, reject) => this.start([name, ...args], true, { resolve, reject }));
+    return new Promise(this.promised.bind(this, [name, ...args]));
   }
 
   /** Runs a task on each item, and gives the results in order. The first failure in that order rejects it. */
@@ -77,6 +77,14 @@ export class Pool<T extends Tasks> {
     await this.dispatcher.release();
   }
 
+  private promised(order: Order, resolve: (result: never) => void, reject: Listener['reject']): void {
+    this.start(order, true, { resolve, reject });
+  }
+
+  private startItem(name: string, copy: boolean, item: unknown, listener: Listener): void {
+    this.start([name, item], copy, listener);
+  }
+
   private start(order: Order, copy: boolean, listener: Listener): void {
     try {
       if (this.closed)
@@ -99,7 +107,7 @@ export class Pool<T extends Tasks> {
   ): Stream<unknown, TaskResult<T[K]>> {
     // Drawing from an array runs no code that could refill an earlier item.
     const copy = !Array.isArray(items);
-    const start = (item: unknown, listener: Listener): void => this.start([name, item], copy, listener);
+    const start = this.startItem.bind(this, name, copy);
     return new Stream<unknown, TaskResult<T[K]>>(items, start, ordered, { running: 2 * this.workers, ahead });
   }
 }
@@ -146,7 +154,7 @@ async function lead<T extends Tasks, R>(
   main: (pool: Pool<T>) => R | Promise<R>,
 ): Promise<R> {
   const others = Array.from({ length: own.size }, (_, rank) => rank).filter((rank) => rank !== own.rank);
-  const workers = others.map((rank) => remoteWorker(own, rank));
+  const workers = others.map((rank) => new RemoteWorker(own, rank));
   const pool = new Pool(tasks, workers.length > 0 ? workers : [localWorker(tasks)]);
   let succeeded = false;
   try {

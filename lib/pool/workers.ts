@@ -10,12 +10,23 @@ export interface Worker {
   release(): Promise<void>;
 }
 
-export function remoteWorker(comm: Communicator, rank: number): Worker {
-  return {
-    give: (order) => comm.sendValue(order, rank),
-    reply: () => comm.recvValue(rank),
-    release: () => comm.sendValue(undefined, rank),
-  };
+export class RemoteWorker implements Worker {
+  constructor(
+    private readonly comm: Communicator,
+    private readonly rank: number,
+  ) {}
+
+  give(order: Serialised): Promise<void> {
+    return this.comm.sendValue(order, this.rank);
+  }
+
+  reply(): Promise<Reply<unknown>> {
+    return this.comm.recvValue(this.rank);
+  }
+
+  release(): Promise<void> {
+    return this.comm.sendValue(undefined, this.rank);
+  }
 }
 
 /** For a root on its own. */

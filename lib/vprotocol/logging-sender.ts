@@ -166,7 +166,11 @@ export class LoggingSender {
     if (inner === undefined) return this.offerLoan(this.addWaiter(send));
     send.inner = inner;
     inner.ordinal = send.ordinal;
-    inner.whenDone(() => send.inner === inner && this.conclude(send, inner.error));
+    inner.whenDone(this.innerDone.bind(this, send, inner));
+  }
+
+  private innerDone(send: LoggedSend, inner: Request): void {
+    if (send.inner === inner) this.conclude(send, inner.error);
   }
 
   private conclude(send: LoggedSend, error: Error | undefined): void {

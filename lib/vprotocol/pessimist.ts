@@ -1,5 +1,6 @@
 import { HawserError } from '../base/errors.js';
 import type { Choices } from '../engine/choices.js';
+import { constant } from '../engine/pledge.js';
 import type { Engine } from '../engine/engine.js';
 import { allDone, DONE, Operation } from '../pml/operation.js';
 import type { Pml } from '../pml/pml.js';
@@ -45,7 +46,7 @@ export class Pessimist {
       foundNothing: () => engine.foundNothing(),
       linger: (operation) => engine.linger(operation),
       started: () => engine.started(),
-      resolved: (value) => settler.promise(DONE, () => value),
+      resolved: (value) => settler.promise(DONE, constant(value)),
       block: (operation, timeoutMs) => {
         if (timeoutMs !== undefined) pml.receives.mayGiveUp(operation);
         return engine.block(operation, timeoutMs);

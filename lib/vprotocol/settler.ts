@@ -1,5 +1,6 @@
 import { Chain, type Linked } from '../base/chain.js';
 import type { Engine } from '../engine/engine.js';
+import { type AnyPledge, Pledge } from '../engine/pledge.js';
 import { type Identified, IdTable } from '../base/id-table.js';
 import type { Operation } from '../pml/operation.js';
 import type { Request } from '../pml/request.js';
@@ -8,13 +9,10 @@ import type { Journal } from './journal.js';
 import type { Surroundings } from './surroundings.js';
 
 /** Its id is the number of the call that made it. */
-interface Pledge extends Identified<Pledge>, Linked<Pledge> {
+interface AwaitedCall extends Identified<AwaitedCall>, Linked<AwaitedCall> {
   /** The queue that it is in. It is in none while the engine watches it. */
-  queue: Chain<Pledge> | undefined;
-  readonly operation: Operation;
-  readonly finish: (operation: never) => unknown;
-  readonly resolve: (value: never) => void;
-  readonly reject: (reason: unknown) => void;
+  queue: Chain<AwaitedCall> | undefined;
+  readonly pledge: AnyPledge;
 }
 
 /**
@@ -26,11 +24,11 @@ export class Settler {
   /** The withdrawals that the replay waits for the program to make again, as it may do from a timer. */
   readonly withdrawals: Map<LoggedEvent, Request | undefined> = new Map();
 
-  private readonly pledges: IdTable<Pledge> = new IdTable();
-  private sole: Pledge | undefined = undefined;
-  private readonly ready: Chain<Pledge> = new Chain();
+  private readonly awaited: IdTable<AwaitedCall> = new IdTable();
+  private sole: AwaitedCall | undefined = undefined;
+  private readonly ready: Chain<AwaitedCall> = new Chain();
   /** Watched only once the microtasks have drained, so that an answer is awaited after that cost and not before. */
-  private readonly unwatched: Chain<Pledge> = new Chain();
+  private readonly unwatched: Chain<AwaitedCall> = new Chain();
   /** No promise can have settled since the last call, or since the last settlement that the log knows of. */
   private sameTask: boolean = false;
   private scheduled: boolean = false;
@@ -42,30 +40,27 @@ export class Settler {
   ) {}
 
   get outstanding(): number {
-    return this.pledges.size;
+    return this.awaited.size;
   }
 
   promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
     const { journal } = this;
     const overtaken = journal.count('an awaited call', EventKind.Overtaken) !== undefined;
-    return new Promise<T>((resolve, reject) => {
-      const pledge: Pledge = {
-        id: journal.clock,
-        nextInBucket: undefined,
-        previous: undefined,
-        next: undefined,
-        queue: this.unwatched,
-        operation,
-        finish,
-        resolve,
-        reject,
-      };
-      if (this.pledges.size === 0 && !overtaken) this.sole = pledge;
-      this.pledges.add(pledge);
-      journal.onCall = this.onCall;
-      this.unwatched.push(pledge);
-      this.beginTask();
-    });
+    const pledge = new Pledge(operation, finish);
+    const call: AwaitedCall = {
+      id: journal.clock,
+      nextInBucket: undefined,
+      previous: undefined,
+      next: undefined,
+      queue: this.unwatched,
+      pledge,
+    };
+    if (this.awaited.size === 0 && !overtaken) this.sole = call;
+    this.awaited.add(call);
+    journal.onCall = this.onCall;
+    this.unwatched.push(call);
+    this.beginTask();
+    return pledge.promise;
   }
 
   private readonly onCall = (): void => {
@@ -88,13 +83,15 @@ export class Settler {
     this.schedule();
   }
 
-  private watch(pledge: Pledge): void {
-    pledge.queue = undefined;
-    void this.engine.promise(pledge.operation, () => {
-      if (this.pledges.get(pledge.id) === undefined) return;
-      (pledge.queue = this.ready).push(pledge);
-      this.schedule();
-    });
+  private watch(call: AwaitedCall): void {
+    call.queue = undefined;
+    void this.engine.promise(call.pledge.operation, this.completed.bind(this, call));
+  }
+
+  private completed(call: AwaitedCall): void {
+    if (this.awaited.get(call.id) === undefined) return;
+    (call.queue = this.ready).push(call);
+    this.schedule();
   }
 
   private schedule(): void {
@@ -109,28 +106,28 @@ export class Settler {
     if (replaying && this.replay()) return;
     // What is ready at once needs no step but this one.
     this.scheduled = !replaying;
-    for (let pledge; (pledge = this.unwatched.shift()) !== undefined;) this.watch(pledge);
+    for (let call; (call = this.unwatched.shift()) !== undefined;) this.watch(call);
     if (replaying) return;
     this.scheduled = false;
-    const pledge = this.ready.first;
-    if (pledge === undefined) return;
-    if (pledge !== this.sole) this.journal.record(EventKind.Settled, pledge.id, [this.journal.clock]);
-    this.settle(pledge);
+    const call = this.ready.first;
+    if (call === undefined) return;
+    if (call !== this.sole) this.journal.record(EventKind.Settled, call.id, [this.journal.clock]);
+    this.settle(call);
   };
 
   private replay(): boolean {
     const { journal } = this;
     const due = journal.dueSettlement();
-    const pledge = due === undefined ? this.sole : this.pledges.get(due.call);
-    if (pledge === undefined) {
+    const call = due === undefined ? this.sole : this.awaited.get(due.call);
+    if (call === undefined) {
       if (due !== undefined) journal.diverged(`its call ${due.call} is not awaited, as it was before`);
       return false;
     }
     // It had settled by this point. Blocking keeps a timer from getting in ahead of it this time.
-    if (pledge.operation.done || !this.withdrawalDue()) this.engine.block(pledge.operation);
-    if (!pledge.operation.done) return false;
+    if (call.pledge.operation.done || !this.withdrawalDue()) this.engine.block(call.pledge.operation);
+    if (!call.pledge.operation.done) return false;
     if (due !== undefined) journal.passSettlement();
-    this.settle(pledge);
+    this.settle(call);
     return true;
   }
 
@@ -142,16 +139,12 @@ export class Settler {
     return false;
   }
 
-  private settle(pledge: Pledge): void {
-    this.pledges.remove(pledge);
-    pledge.queue?.remove(pledge);
-    if (pledge === this.sole) this.sole = undefined;
-    if (this.pledges.size === 0) this.journal.onCall = undefined;
-    try {
-      pledge.resolve(pledge.finish(pledge.operation as never) as never);
-    } catch (error) {
-      pledge.reject(error);
-    }
-    if (this.pledges.size > 0) this.beginTask();
+  private settle(call: AwaitedCall): void {
+    this.awaited.remove(call);
+    call.queue?.remove(call);
+    if (call === this.sole) this.sole = undefined;
+    if (this.awaited.size === 0) this.journal.onCall = undefined;
+    call.pledge.settle();
+    if (this.awaited.size > 0) this.beginTask();
   }
 }

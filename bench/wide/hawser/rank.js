@@ -25,7 +25,7 @@ async function startProfile(path) {
 }
 
 async function takeTurn([name, form, content, ...words]) {
-  const [bytes, slots, width, offset, untimed, steps] = words.map(Number);
+  const [bytes, slots, width, offset, untimed, steps] = Int32Array.from(words);
   const profilePath = words[6];
   const { prepare, [form]: run, check } = patterns[name];
   const state = prepare({ content, bytes, slots, width, offset });

@@ -1,5 +1,5 @@
 import { MAX_KEY_BYTES } from '../../../btl/btl.js';
-import { copyOf, NO_BYTES } from '../../base/bytes.js';
+import { asSize, copyOf, NO_BYTES } from '../../base/bytes.js';
 import { IdTable } from '../../base/id-table.js';
 import { unfilled } from '../../base/slab.js';
 import type { Lane } from '../../bml/lane.js';
@@ -169,7 +169,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
     const rest = message.length - tableBytes(lengths.length);
     message.offset += message.length - rest;
     message.partLengths = lengths;
-    message.length = lengths.reduce((sum, length) => sum + length, 0);
+    message.length = asSize(lengths.reduce((sum, length) => sum + length, 0));
     if (rtsLane === undefined) return message.length === rest;
     if (rest > MAX_KEY_BYTES || !Number.isSafeInteger(message.length)) return false;
     const key = flags & Flag.Key ? copyOf(message.bytes, message.offset, rest) : undefined;

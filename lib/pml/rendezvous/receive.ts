@@ -1,4 +1,5 @@
 import type { Region, Span } from '../../../btl/btl.js';
+import { asSize } from '../../base/bytes.js';
 import type { Identified } from '../../base/id-table.js';
 import type { Timer } from '../../base/timers.js';
 import type { Lane } from '../../bml/lane.js';
@@ -114,7 +115,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     if (chunk === undefined || !chunk.awaitsSender) return this.reclaimed;
     chunk.awaitsSender = false;
     if (ok && chunk.region !== undefined) chunk.lane.traffic.bytesReceived += chunk.span.length;
-    this.revoke(chunk, () => this.endChunk(chunk, ok && this.verify(chunk, checksum)));
+    this.revoke(chunk, this.checkChunk.bind(this, chunk, ok, checksum));
     return true;
   }
 
@@ -170,7 +171,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     const lengths = this.message.partLengths!;
     let end = 0;
     for (let part = 0; end <= this.cursor; part++) end += lengths[part];
-    return end - this.cursor;
+    return asSize(end - this.cursor);
   }
 
   /** Whether an adapter or the sender may write to the buffer while this rank is elsewhere. */
@@ -225,7 +226,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   private startGet(offset: number, span: Span): boolean {
     const { lane, key } = this.rts;
     const chunk = this.newChunk(offset, span, lane, undefined);
-    const started = this.host.transfers.start('get', lane, span, key!, offset, (ok) => this.got(chunk, ok));
+    const started = this.host.transfers.start('get', lane, span, key!, offset, this.got.bind(this, chunk));
     if (started) this.track(chunk);
     return started;
   }
@@ -282,6 +283,10 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   private checksumOf({ bytes, offset, length }: Span): number | undefined {
     if (!this.channel.endpoint.needsChecksum || !this.data.intact()) return undefined;
     return this.core.options.checksum(0, bytes, offset, length) | 0;
+  }
+
+  private checkChunk(chunk: Chunk, ok: boolean, checksum: number): void {
+    this.endChunk(chunk, ok && this.verify(chunk, checksum));
   }
 
   private verify(chunk: Chunk, checksum: number): boolean {

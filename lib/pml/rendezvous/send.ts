@@ -57,7 +57,7 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
   clearedToPut(offset: number, length: number, lane: Lane, key: Uint8Array | undefined): boolean {
     if (!this.takeRdmaRange(offset, length)) return false;
     const span = this.readable() && this.data!.intact() ? this.data!.spanAt(offset, length) : undefined;
-    const done = (ok: boolean): void => this.reportRange(offset, length, ok);
+    const done = this.reportRange.bind(this, offset, length);
     const usable = key !== undefined && span?.length === length;
     if (!usable || !this.transfers.start('put', lane, span, key, 0, done)) done(false);
     return true;

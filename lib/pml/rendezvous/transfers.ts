@@ -36,7 +36,7 @@ export class Transfers {
     keyOffset: number,
     done: (ok: boolean) => void,
   ): boolean {
-    const { rail, traffic } = lane;
+    const { rail } = lane;
     const put = how === 'put';
     if (lane.down || lane.suspect || !(put ? rail.record.put : rail.record.get)) return false;
     const running: Running = {
@@ -47,13 +47,7 @@ export class Transfers {
       previous: undefined,
       next: undefined,
     };
-    const ended = (ok: boolean): void => {
-      this.remove(running);
-      this.quietMs = 0;
-      if (ok && put) traffic.bytesSent += span.length;
-      else if (ok) traffic.bytesReceived += span.length;
-      done(ok);
-    };
+    const ended = this.ended.bind(this, running, put);
     running.transfer = put ? rail.put(span, key, keyOffset, ended) : rail.get(span, key, keyOffset, ended);
     if (running.transfer === undefined) return false;
     if (put) this.core.counters.puts++;
@@ -77,6 +71,15 @@ export class Transfers {
   close(): void {
     for (const running of this.running.toArray()) this.remove(running).cancel();
     this.timer.stop();
+  }
+
+  private ended(running: Running, put: boolean, ok: boolean): void {
+    const { lane, length, done } = running;
+    this.remove(running);
+    this.quietMs = 0;
+    if (ok && put) lane.traffic.bytesSent += length;
+    else if (ok) lane.traffic.bytesReceived += length;
+    done(ok);
   }
 
   private remove(running: Running): Transfer {

@@ -16,7 +16,7 @@ const resolved = Promise.resolve();
 
 /** A tick queued from a microtask runs once all microtasks have. */
 function afterMicrotasks(callback: () => void): void {
-  void resolved.then(() => process.nextTick(callback));
+  void resolved.then(process.nextTick.bind(process, callback));
 }
 
 /** The process that is logging. */

@@ -1,0 +1,40 @@
+import type { Operation } from '../pml/operation.js';
+
+/** A promise of what `finish` makes of an operation. */
+export class Pledge<O extends Operation = Operation, T = unknown> {
+  readonly promise: Promise<T>;
+  private resolve!: (value: T) => void;
+  private reject!: (reason: unknown) => void;
+
+  constructor(
+    readonly operation: O,
+    private readonly finish: (operation: O) => T,
+  ) {
+    this.promise = new Promise(this.hold.bind(this));
+  }
+
+  settle(): void {
+    try {
+      this.resolve(this.finish(this.operation));
+    } catch (error) {
+      this.reject(error);
+    }
+  }
+
+  private hold(resolve: (value: T) => void, reject: (reason: unknown) => void): void {
+    this.resolve = resolve;
+    this.reject = reject;
+  }
+}
+
+/** A pledge of any types. */
+export type AnyPledge = Pick<Pledge, 'operation' | 'settle'>;
+
+/** A `finish` that gives this value. */
+export function constant<T>(value: T): () => T {
+  return (itself<T>).bind(undefined, value);
+}
+
+function itself<T>(value: T): T {
+  return value;
+}

@@ -70,7 +70,7 @@ const cases = {
   async striping(_id, scope) {
     const rig = await testHosts(scope);
     await Promise.all([rig.a.limit(0, RATE), rig.a.limit(1, RATE)]);
-    return [await ratioRow(rig, `Two rails of ${RATE}, against one`, [], one)];
+    return [await ratioRow(rig, `Two rails of 1 Gbit/s, against one`, [], one)];
   },
   async loss(_id, scope) {
     const lossy = [...one, '--faults', 'seed=1,drop=0.01'];

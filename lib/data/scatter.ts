@@ -65,8 +65,9 @@ export class Vector extends Scatter {
   /** From the first block's start to the last one's end. */
   private readonly extent: Runs;
 
-  constructor({ array, shape, byteLength }: Strided) {
+  constructor(data: Strided) {
     super();
+    const { array, shape, byteLength } = data;
     const size = array.BYTES_PER_ELEMENT;
     this.blockBytes = shape.blockLength * size;
     this.strideBytes = shape.stride * size;

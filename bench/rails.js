@@ -6,7 +6,8 @@ import { Stream } from '../test/btl/tcp/stream.js';
 import { runCases } from './page.js';
 import { markdownTable } from './table.js';
 
-const RATE = '1gbit';
+const GIGABITS = 1;
+const RATE = `${GIGABITS}gbit`;
 const ROUNDS = 3;
 
 /** In MB/s, for messages of 1 MiB. */
@@ -70,7 +71,7 @@ const cases = {
   async striping(_id, scope) {
     const rig = await testHosts(scope);
     await Promise.all([rig.a.limit(0, RATE), rig.a.limit(1, RATE)]);
-    return [await ratioRow(rig, `Two rails of 1 Gbit/s, against one`, [], one)];
+    return [await ratioRow(rig, `Two rails of ${GIGABITS} Gbit/s, against one`, [], one)];
   },
   async loss(_id, scope) {
     const lossy = [...one, '--faults', 'seed=1,drop=0.01'];

@@ -270,8 +270,8 @@ export class Messenger {
     const mode = options?.mode;
     if (mode === 'buffered') return this.postCopy(data, dest, tag, signature);
     const { member } = this;
-    // As `asSize` explains, ranks and tags go on as small integers.
     const synchronous = mode === 'synchronous' || this.stack.synchronousSends;
+    // As `asSize` explains, ranks and tags go on as small integers.
     return this.pml.send(
       data,
       member.worldRank(dest | 0),

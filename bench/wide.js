@@ -22,7 +22,7 @@ const command = benchmarkCommand('wide')
   .option('--profile', "then profile Hawser's ranks on each row that --only chose")
   .addHelpText(
     'after',
-    `\nGroups:\n${groups.map(({ id, title }) => `  ${id.padEnd(20)}${title}`).join('\n')}`,
+    `\nGroups:\n${groups.map(({ id, title }) => `  ${id.padEnd(22)}${title}`).join('\n')}`,
   );
 
 await runCommand(command, async (flags) => {

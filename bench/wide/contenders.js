@@ -14,9 +14,16 @@ const SETTINGS = {
   sm: { ranks: 2, btl: 'sm', peers: [OPEN_MPI, MPI4PY] },
   tcp: { ranks: 2, btl: 'tcp', peers: [OPEN_MPI, MPI4PY] },
   crowded: { ranks: 4, btl: 'sm', peers: [OPEN_MPI, MPI4PY], cpus: 2 },
+  six: { ranks: 6, btl: 'sm', peers: [OPEN_MPI], cpus: 2 },
   recover: { ranks: 2, btl: 'sm', peers: [WITHOUT], flags: ['--recover'] },
   cold: { ranks: 2, btl: 'sm', peers: [OPEN_MPI] },
 };
+
+const C_SOURCES = ['peer', 'peer-collectives'].map((name) => `bench/wide/${name}.c`);
+/** The kinds of row that a peer does not run. */
+const LEFT_OUT = { [OPEN_MPI]: ['value', 'value-collective'], [MPI4PY]: ['collective', 'allreduce'] };
+
+export const ranksOf = (setting) => SETTINGS[setting].ranks;
 
 /** The first few of the CPUs that this process may use. */
 function firstCpus(count) {
@@ -73,7 +80,7 @@ const commands = {
   [WITHOUT]: (setting) => hawser(root, { ...setting, flags: [] }),
   [OTHER]: (setting, against) => hawser(against, setting),
   [OPEN_MPI]: (setting) => async (folder) => {
-    await output(MPICC, '-O2', '-Wall', '-o', `${folder}/peer`, 'bench/wide/peer.c');
+    await output(MPICC, '-O2', '-Wall', '-o', `${folder}/peer`, ...C_SOURCES);
     return [...mpirun(setting), `${folder}/peer`];
   },
   // With -m mpi4py, an exception ends the whole job.
@@ -82,7 +89,7 @@ const commands = {
 
 /** The peers that can run a row, its main one first. */
 export function peersOf({ setting, kind }) {
-  return SETTINGS[setting].peers.filter((name) => name !== OPEN_MPI || kind !== 'value');
+  return SETTINGS[setting].peers.filter((name) => !LEFT_OUT[name]?.includes(kind));
 }
 
 /** Hawser first. A contender's `command` takes a folder for its files. */

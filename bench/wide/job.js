@@ -1,7 +1,7 @@
 // A contender's job, which lives across turns. Between them each rank sleeps in a read of its own FIFO.
 //
 // A rank's last arguments are the folder of the FIFOs, the bytes of its large array and of the longest message. A turn is one line:
-//   PATTERN FORM CONTENT BYTES SLOTS WIDTH OFFSET UNTIMED-STEPS STEPS [PROFILE-PATH]
+//   PATTERN FORM CONTENT OP BYTES SLOTS WIDTH OFFSET ROOT X Y Z UNTIMED-STEPS STEPS [PROFILE-PATH]
 // Rank 0 prints a line once all ranks are ready, and the seconds of each turn once all have checked their data.
 // A rank that finds wrong data ends the job.
 import { spawn } from 'node:child_process';
@@ -47,8 +47,13 @@ class Job {
   }
 
   /** The seconds that `steps` steps of a row take, after some untimed ones. */
-  run({ id, pattern, form, content, bytes, slots, width, offset }, untimed, steps, profilePath) {
-    const words = [pattern, form, content, bytes, slots, width, offset, untimed, steps];
+  run(
+    { id, pattern, form, content, op, bytes, slots, width, offset, root, shape },
+    untimed,
+    steps,
+    profilePath,
+  ) {
+    const words = [pattern, form, content, op, bytes, slots, width, offset, root, ...shape, untimed, steps];
     if (profilePath !== undefined) words.push(encodeURIComponent(profilePath));
     for (const fifo of this.#fifos) writeSync(fifo, `${words.join(' ')}\n`);
     return this.#answer(id);

@@ -6,6 +6,8 @@ import { profile } from './profile.js';
 
 /** The share of a turn that first runs untimed, while caches fill and the woken ranks find a CPU each. */
 const LEAD_IN = 0.25;
+/** The share of a turn that warms up a row which will not be timed. */
+const GLANCE = 0.2;
 
 /** Sizes a job's turns, so that each takes about the same time. */
 export class Pace {
@@ -18,12 +20,13 @@ export class Pace {
 
   /** Takes a turn, and gives the microseconds of one operation. */
   async time(row) {
+    const turnSeconds = this.turnSeconds * row.turnShare;
     for (;;) {
       const steps = this.#steps.get(row) ?? 1;
       const seconds = await this.job.run(row, Math.ceil(steps * LEAD_IN), steps);
-      const fitting = Math.ceil((steps * this.turnSeconds) / seconds);
+      const fitting = Math.ceil((steps * turnSeconds) / seconds);
       this.#steps.set(row, Math.max(1, Math.min(fitting, 30 * steps)));
-      if (seconds >= this.turnSeconds / 4) return microsecondsOf(row, steps, seconds);
+      if (seconds >= turnSeconds / 4) return microsecondsOf(row, steps, seconds);
     }
   }
 }
@@ -32,8 +35,12 @@ function microsecondsOf(row, steps, seconds) {
   return (1e6 * seconds) / steps / row.operations;
 }
 
-function emptyResult(row, contenders, { mainPeerOnly }) {
-  const wanted = [HAWSER, ...peersOf(row).slice(0, mainPeerOnly ? 1 : undefined), OTHER];
+function wantedFor(row, { mainPeerOnly }) {
+  return [HAWSER, ...peersOf(row).slice(0, mainPeerOnly ? 1 : undefined), OTHER];
+}
+
+function emptyResult(row, contenders, options) {
+  const wanted = wantedFor(row, options);
   const names = contenders.map(({ name }) => name).filter((name) => wanted.includes(name));
   return { row, microseconds: Object.fromEntries(names.map((name) => [name, []])) };
 }
@@ -54,9 +61,10 @@ async function takeTurns(results, rounds, time, { progress = (text) => process.s
 /** @param mix The rows that Hawser runs first, so that V8 compiles it for all of them, whichever are timed. */
 export async function measureOn(jobs, rows, mix, options) {
   const paces = new Map(jobs.map((job) => [job.name, new Pace(job, options.turnSeconds)]));
+  const warming = mix.map((row) => (rows.includes(row) ? row : { ...row, turnShare: GLANCE }));
   for (const { name } of jobs.filter(({ hasJit }) => hasJit)) {
     for (let pass = 0; pass < options.warmUps; pass++) {
-      for (const row of mix) await paces.get(name).time(row);
+      for (const row of warming) await paces.get(name).time(row);
     }
   }
   const results = rows.map((row) => emptyResult(row, jobs, options));
@@ -95,7 +103,9 @@ export async function measure(rows, mix, options) {
   const results = [];
   for (const setting of new Set(rows.map((row) => row.setting))) {
     const [chosen, mixed] = [rows, mix].map((some) => some.filter((row) => row.setting === setting));
-    const contenders = contendersOf(setting, options.against);
+    const contenders = contendersOf(setting, options.against).filter(({ name }) =>
+      chosen.some((row) => wantedFor(row, options).includes(name)),
+    );
     const measured =
       chosen[0].firstSteps === undefined
         ? withJobs(contenders, (jobs) => measureOn(jobs, chosen, mixed, options))

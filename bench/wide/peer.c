@@ -1,21 +1,14 @@
 // An MPI rank of the wide benchmark. job.js describes its turns, and hawser/ its patterns and their data.
-#include <mpi.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "peer.h"
 
-#define WORLD MPI_COMM_WORLD
+#include <stdio.h>
+
 #define EACH_SLOT(slot) for (struct slot *slot = slots; slot < slots + turn.slots; slot++)
 
-enum { MAX_SLOTS = 64, PERIOD = 251, UNWRITTEN = 255, CACHE_LINE = 64 };
+enum { PERIOD = 251, CACHE_LINE = 64 };
 
-static struct {
-  char pattern[32], content[32];
-  int bytes, slots, width;
-  long offset, untimed, steps;
-} turn;
+struct turn turn;
+int rank, size;
 
 static struct slot {
   uint8_t *data, *into;
@@ -25,17 +18,15 @@ static struct slot {
   unsigned sum;
 } slots[MAX_SLOTS];
 
-static int rank, size, left, right, last;
-static uint8_t *arena, *cycle;
+static int left, right, last;
+static uint8_t *arena, *cycle, *own_arrays[2 * MAX_SLOTS];
+static int own_count;
+static long arena_used;
 static MPI_Request requests[2 * MAX_SLOTS];
 
-static void fail(const char *why) {
+void fail(const char *why) {
   fprintf(stderr, "rank %d %s\n", rank, why);
   MPI_Abort(WORLD, 1);
-}
-
-static inline void expect(bool is_right) {
-  if (!is_right) fail("received wrong data");
 }
 
 // Slots
@@ -48,11 +39,25 @@ static inline unsigned read_lines(const uint8_t *bytes) {
   return sum;
 }
 
-static uint8_t *array_at(int place) {
-  return turn.offset < 0 ? malloc(turn.bytes) : arena + turn.offset + place * 8L * ((turn.bytes + 7) / 8);
+uint8_t *allocate(long bytes) {
+  if (turn.offset < 0) return own_arrays[own_count++] = malloc(bytes);
+  uint8_t *view = arena + turn.offset + arena_used;
+  arena_used += 8 * ((bytes + 7) / 8);
+  return view;
 }
 
-static MPI_Datatype type_of(char letter) {
+static void free_buffers(void) {
+  while (own_count > 0) free(own_arrays[--own_count]);
+  arena_used = 0;
+}
+
+int bytes_of(MPI_Datatype type) {
+  int bytes;
+  MPI_Type_size(type, &bytes);
+  return bytes;
+}
+
+MPI_Datatype type_of(char letter) {
   const char *letters = "dfqihB";
   MPI_Datatype types[] = {MPI_DOUBLE, MPI_FLOAT, MPI_INT64_T, MPI_INT32_T, MPI_INT16_T, MPI_UINT8_T};
   return types[strchr(letters, letter) - letters];
@@ -69,21 +74,12 @@ static void set_route(struct slot *slot, int dest, int source, int origin) {
 static void make_slots(void) {
   last = turn.bytes - 1;
   EACH_SLOT(slot) {
-    int tag = slot->tag = (int)(slot - slots), element_bytes;
+    int tag = slot->tag = (int)(slot - slots);
     slot->type = type_of(turn.content[tag % strlen(turn.content)]);
-    MPI_Type_size(slot->type, &element_bytes);
-    slot->count = turn.bytes / element_bytes;
-    slot->data = memcpy(array_at(2 * tag), pattern_of(rank, tag), turn.bytes);
-    slot->into = memset(array_at(2 * tag + 1), UNWRITTEN, turn.bytes);
+    slot->count = turn.bytes / bytes_of(slot->type);
+    slot->data = memcpy(allocate(turn.bytes), pattern_of(rank, tag), turn.bytes);
+    slot->into = memset(allocate(turn.bytes), UNWRITTEN, turn.bytes);
     set_route(slot, right, left, left);
-  }
-}
-
-static void free_slots(void) {
-  if (turn.offset >= 0) return;
-  EACH_SLOT(slot) {
-    free(slot->data);
-    free(slot->into);
   }
 }
 
@@ -96,6 +92,7 @@ static inline void expect_stamps(long step) { EACH_SLOT(slot) expect(slot->into[
 // Messages
 
 static void prepare_ping_pong(void) {
+  make_slots();
   EACH_SLOT(slot) {
     set_route(slot, right, left, 0);
     if (rank == 0) memcpy(slot->into, slot->data, turn.bytes);
@@ -107,13 +104,14 @@ static inline void send_ball(struct slot *slot, long step) {
   MPI_Send(slot->into, slot->count, slot->type, right, slot->tag, WORLD);
 }
 
-static inline void bounce(long steps, bool is_wild) {
+static inline void bounce(long steps, bool is_wild, bool probes) {
   for (long step = 0; step < steps; step++) {
     EACH_SLOT(slot) {
       if (rank == 0) send_ball(slot, step);
       if (is_wild) {
-        MPI_Status status;
-        MPI_Recv(slot->into, slot->count, slot->type, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+        MPI_Status status = {.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
+        if (probes) MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+        MPI_Recv(slot->into, slot->count, slot->type, status.MPI_SOURCE, status.MPI_TAG, WORLD, &status);
         expect(status.MPI_SOURCE == left && status.MPI_TAG == slot->tag);
       } else {
         MPI_Recv(slot->into, slot->count, slot->type, left, slot->tag, WORLD, MPI_STATUS_IGNORE);
@@ -124,9 +122,11 @@ static inline void bounce(long steps, bool is_wild) {
   }
 }
 
-static void ping_pong(long steps) { bounce(steps, false); }
+static void ping_pong(long steps) { bounce(steps, false, false); }
 
-static void wildcard(long steps) { bounce(steps, true); }
+static void wildcard(long steps) { bounce(steps, true, false); }
+
+static void probe(long steps) { bounce(steps, true, true); }
 
 static void sendrecv(long steps) {
   for (long step = 0; step < steps; step++) {
@@ -140,22 +140,44 @@ static void sendrecv(long steps) {
 }
 
 static void prepare_halo(void) {
+  make_slots();
   EACH_SLOT(slot) {
     if (slot->tag % 2 == 1) set_route(slot, left, right, right);
   }
 }
 
-static inline void exchange_halos(long step) {
+static inline void start_halos(long step) {
   MPI_Request *next = requests;
   stamp_all(step);
   EACH_SLOT(slot) MPI_Irecv(slot->into, slot->count, slot->type, slot->source, slot->tag, WORLD, next++);
   EACH_SLOT(slot) MPI_Isend(slot->data, slot->count, slot->type, slot->dest, slot->tag, WORLD, next++);
+}
+
+static inline void exchange_halos(long step) {
+  start_halos(step);
   MPI_Waitall(2 * turn.slots, requests, MPI_STATUSES_IGNORE);
   expect_stamps(step);
 }
 
 static void halo(long steps) {
   for (long step = 0; step < steps; step++) exchange_halos(step);
+}
+
+static void test(long steps) {
+  for (long step = 0; step < steps; step++) {
+    start_halos(step);
+    for (int done = 0; !done;) MPI_Testall(2 * turn.slots, requests, &done, MPI_STATUSES_IGNORE);
+    expect_stamps(step);
+  }
+}
+
+static void one_by_one(long steps) {
+  for (long step = 0; step < steps; step++) {
+    start_halos(step);
+    for (int done = 0, index; done < 2 * turn.slots; done++)
+      MPI_Waitany(2 * turn.slots, requests, &index, MPI_STATUS_IGNORE);
+    expect_stamps(step);
+  }
 }
 
 static void prepare_persistent(void) {
@@ -206,63 +228,42 @@ static void check_burst(void) {
   if (rank != 0) check_slots();
 }
 
-// Collectives
-
-static inline double sum_of(long value) { return (double)(size * value + size * (size - 1) / 2); }
-
-static inline void sum_step(double *data, double *into, int count, long step) {
-  data[0] = (double)(rank + step);
-  MPI_Allreduce(data, into, count, MPI_DOUBLE, MPI_SUM, WORLD);
-  expect(into[0] == sum_of(step));
-}
-
-static void prepare_allreduce(void) {
-  for (int index = 0; index < slots->count; index++) ((double *)slots->data)[index] = rank + index;
-}
-
-static void allreduce(long steps) {
-  for (long step = 0; step < steps; step++)
-    sum_step((double *)slots->data, (double *)slots->into, slots->count, step);
-}
-
-static void check_allreduce(void) {
-  for (int index = 1; index < slots->count; index++) expect(((double *)slots->into)[index] == sum_of(index));
-}
-
 static void solver_step(long steps) {
-  double part, sum;
   for (long step = 0; step < steps; step++) {
     exchange_halos(step);
-    sum_step(&part, &sum, 1, step);
+    double part = (double)(rank + step), sum;
+    MPI_Allreduce(&part, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+    expect(sum == (double)(size * step + size * (size - 1) / 2));
   }
 }
 
 // Turns
 
-static const struct pattern {
-  const char *name;
-  void (*prepare)(void);  // After make_slots, if there is more to do.
-  void (*run)(long steps);
-  void (*check)(void);
-} patterns[] = {
+static const struct pattern patterns[] = {
     {"pingpong", prepare_ping_pong, ping_pong, check_slots},
     {"wildcard", prepare_ping_pong, wildcard, check_slots},
-    {"sendrecv", NULL, sendrecv, check_slots},
+    {"sendrecv", make_slots, sendrecv, check_slots},
     {"halo", prepare_halo, halo, check_slots},
     {"persistent", prepare_persistent, persistent, check_persistent},
-    {"burst", NULL, burst, check_burst},
-    {"allreduce", prepare_allreduce, allreduce, check_allreduce},
+    {"burst", make_slots, burst, check_burst},
+    {"probe", prepare_ping_pong, probe, check_slots},
+    {"test", prepare_halo, test, check_slots},
+    {"waitAny", prepare_halo, one_by_one, check_slots},
     {"step", prepare_halo, solver_step, check_slots},
     {0},
 };
 
-static double take_turn(void) {
-  const struct pattern *pattern = patterns;
+const struct pattern *find_among(const struct pattern *pattern) {
   while (pattern->name && strcmp(pattern->name, turn.pattern) != 0) pattern++;
-  if (!pattern->name) fail("has no such pattern");
-  if (turn.slots > MAX_SLOTS || turn.width > MAX_SLOTS) fail("has too few slots");
-  make_slots();
-  if (pattern->prepare) pattern->prepare();
+  return pattern->name ? pattern : NULL;
+}
+
+static double take_turn(void) {
+  const struct pattern *pattern = find_among(patterns);
+  if (!pattern) pattern = find_collective();
+  if (!pattern) fail("has no such pattern");
+  if (turn.slots > MAX_SLOTS || turn.width > MAX_SLOTS || size > MAX_RANKS) fail("has too few slots");
+  pattern->prepare();
   MPI_Barrier(WORLD);
   pattern->run(turn.untimed);
   double start = MPI_Wtime();
@@ -270,7 +271,7 @@ static double take_turn(void) {
   double seconds = MPI_Wtime() - start;
   MPI_Barrier(WORLD);
   pattern->check();
-  free_slots();
+  free_buffers();
   return seconds;
 }
 
@@ -296,8 +297,9 @@ int main(int argc, char **argv) {
   FILE *fifo = fopen(path, "r");
   if (!fifo) fail("cannot open its FIFO");
   answer(0);
-  while (fscanf(fifo, "%31s %*s %31s %d %d %d %ld %ld %ld", turn.pattern, turn.content, &turn.bytes,
-                &turn.slots, &turn.width, &turn.offset, &turn.untimed, &turn.steps) == 8)
+  while (fscanf(fifo, "%31s %*s %31s %31s %d %d %d %ld %d %d %d %d %ld %ld", turn.pattern, turn.content,
+                turn.op, &turn.bytes, &turn.slots, &turn.width, &turn.offset, &turn.root, &turn.shape[0],
+                &turn.shape[1], &turn.shape[2], &turn.untimed, &turn.steps) == 13)
     answer(take_turn());
   return MPI_Finalize();
 }

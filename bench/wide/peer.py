@@ -5,7 +5,7 @@ Calls are dear in Python, so the loops stamp and check in line.
 """
 import sys
 from collections import namedtuple
-from functools import partial
+from functools import partial, reduce
 
 import numpy
 from mpi4py import MPI
@@ -16,7 +16,7 @@ PERIOD, UNWRITTEN, CACHE_LINE, RECORD_BYTES = 251, 255, 64, 64
 OUT_OF_BAND_BYTES = 192 * 1024
 TYPES = {"d": MPI.DOUBLE, "f": MPI.FLOAT, "q": MPI.INT64_T, "i": MPI.INT32_T, "h": MPI.INT16_T, "B": MPI.UINT8_T}
 
-Turn = namedtuple("Turn", "content bytes slots width offset")
+Turn = namedtuple("Turn", "content bytes slots width offset root")
 
 world = MPI.COMM_WORLD
 rank, size = world.rank, world.size
@@ -86,7 +86,7 @@ def stamped(slots, exchange):
 # Messages
 
 
-def ping_pong(turn, is_wild=False):
+def ping_pong(turn, is_wild=False, probes=False):
     slots = [Slot(turn, tag, origin=0) for tag in range(turn.slots)]
     if rank == 0:
         for slot in slots:
@@ -102,7 +102,11 @@ def ping_pong(turn, is_wild=False):
                     view[-1] = ours
                     send(ball, right, tag)
                 if is_wild:
-                    recv(ball, MPI.ANY_SOURCE, MPI.ANY_TAG, status)
+                    if probes:
+                        world.Probe(MPI.ANY_SOURCE, MPI.ANY_TAG, status)
+                        recv(ball, status.source, status.tag)
+                    else:
+                        recv(ball, MPI.ANY_SOURCE, MPI.ANY_TAG, status)
                     if status.source != left or status.tag != tag:
                         fail()
                 else:
@@ -134,9 +138,19 @@ def halo_requests(slots, recv, send):
     return [recv(s.into, s.source, s.tag) for s in slots] + [send(s.data, s.dest, s.tag) for s in slots]
 
 
-def halo(turn):
+def halo(turn, finish=MPI.Request.Waitall):
     slots = halo_slots(turn)
-    return stamped(slots, lambda: MPI.Request.Waitall(halo_requests(slots, world.Irecv, world.Isend)))
+    return stamped(slots, lambda: finish(halo_requests(slots, world.Irecv, world.Isend)))
+
+
+def poll(requests):
+    while not MPI.Request.Testall(requests):
+        pass
+
+
+def one_by_one(requests):
+    for _ in requests:
+        MPI.Request.Waitany(requests)
 
 
 def persistent(turn):
@@ -178,30 +192,6 @@ def burst(turn):
             world.Send(ack, 0, 1)
 
     return (send, lambda: None) if rank == 0 else (receive, partial(check_slots, slots))
-
-
-# Collectives
-
-
-def allreduce(turn):
-    data, into = (bytes_at(turn, place).cast("d") for place in range(2))
-    indices, ranks = numpy.arange(len(data)), size * (size - 1) // 2
-    numpy.asarray(data)[:] = rank + indices
-    numpy.asarray(into).fill(-1)
-    buffers = [data, MPI.DOUBLE], [into, MPI.DOUBLE]
-
-    def run(steps):
-        for step in range(steps):
-            data[0] = rank + step
-            world.Allreduce(*buffers, MPI.SUM)
-            if into[0] != size * step + ranks:
-                fail()
-
-    def check():
-        if not numpy.array_equal(into[1:], size * indices[1:] + ranks):
-            fail()
-
-    return run, check
 
 
 # Values
@@ -256,6 +246,39 @@ def value(turn):
     return run, check
 
 
+def value_collective(call_of, result, turn):
+    """`call_of` gives a function and its arguments, from this rank's value. `result` is of every rank's value."""
+    make = partial(MAKERS[turn.content], _bytes=turn.bytes)
+    calls = [call_of(make(size * slot + rank), turn.root) for slot in range(turn.slots)]
+    calls = [partial(*call) for call in calls]
+    values = [result([make(size * slot + other) for other in range(size)], turn.root) for slot in range(turn.slots)]
+    received = [None] * turn.slots
+
+    def run(steps):
+        for _ in range(steps):
+            for index, call in enumerate(calls):
+                received[index] = call()
+        world.Barrier()
+
+    return run, lambda: received == values or fail()
+
+
+def heavier(a, b):
+    return b if b["mass"] > a["mass"] else a
+
+
+def op_for(value):
+    return MPI.SUM if isinstance(value, float) else heavier
+
+
+VALUE_COLLECTIVES = {
+    "bcastValue": (lambda own, root: (world.bcast, own, root), lambda every, root: every[root]),
+    "gatherValue": (lambda own, root: (world.gather, own, root), lambda every, root: every if rank == root else None),
+    "allgatherValue": (lambda own, _: (world.allgather, own), lambda every, _: every),
+    "alltoallValue": (lambda own, _: (world.alltoall, [own] * size), lambda every, _: every),
+    "allreduceValue": (lambda own, _: (world.allreduce, own, op_for(own)), lambda every, _: reduce(op_for(every[0]), every)),
+}
+
 TASKS = {"echo": lambda item: item}
 
 
@@ -309,16 +332,19 @@ PATTERNS = {
     "halo": halo,
     "persistent": persistent,
     "burst": burst,
-    "allreduce": allreduce,
+    "probe": partial(ping_pong, is_wild=True, probes=True),
+    "test": partial(halo, finish=poll),
+    "waitAny": partial(halo, finish=one_by_one),
+    **{name: partial(value_collective, *call) for name, call in VALUE_COLLECTIVES.items()},
     "value": value,
     "map": partial(pooled, map_tasks),
     "submit": partial(pooled, submit_tasks),
 }
 
 
-def take_turn(name, _form, content, *words):
-    *shape, untimed, steps = map(int, words)
-    run, check = PATTERNS[name](Turn(content, *shape))
+def take_turn(name, _form, content, _op, *words):
+    *fields, _x, _y, _z, untimed, steps = map(int, words)
+    run, check = PATTERNS[name](Turn(content, *fields))
     world.Barrier()
     if untimed > 0:
         run(untimed)

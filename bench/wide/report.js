@@ -45,8 +45,9 @@ function groupTable(results) {
   return markdownTable([['Group', 'Rows', 'Against', 'Geometric mean', 'Worst', 'Worst row'], ...lines]);
 }
 
-function dataOf({ kind, content, slots, offset }) {
-  return kind === 'value' ? `${slots} ${content}` : `${slots} ${content}${offset < 0 ? '' : ', views'}`;
+function dataOf({ kind, content, slots, offset, note }) {
+  const views = kind.startsWith('value') || offset < 0 ? undefined : 'views';
+  return [`${slots} ${content}`, views, note].filter(Boolean).join(', ');
 }
 
 function rowTable(heading, results) {

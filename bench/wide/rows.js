@@ -4,15 +4,20 @@
 //   form        blocking or awaited; the peers have one form
 //   kind        what groups.js sorts it by
 //   content     element types as letters of Python's struct module, which the slots take in turn; or a kind of value
-//   bytes       of one message
+//   op, root    of a collective
+//   bytes       of one message, or of one rank's part in a collective
 //   slots       buffers or values that a step goes through
 //   width       messages in a burst
 //   offset      where the views start in a large array, or OWN_ARRAYS
+//   shape       of the array that a section is cut from
+//   note        what else the report says of its data
+//   turnShare   the length of its turns, as a share of the usual
 //   operations  what a step's time is divided by
 //   firstSteps  if set, it times this many steps of a new job
 //   drawn       whether the seed shapes it
 //   quick       whether --quick runs it
 import { createHash } from 'node:crypto';
+import { ranksOf } from './contenders.js';
 
 const KIB = 2 ** 10;
 export const MIB = 2 ** 20;
@@ -22,6 +27,7 @@ export const ARENA_BYTES = 8 * MAX_BYTES + 2 * MIB;
 
 const OWN_ARRAYS = -1;
 const FORMS = ['blocking', 'awaited'];
+const SHORT_TURN = 0.4;
 const WINDOW = 64;
 const HALOS = 4;
 const ELEMENT_TYPES = ['d', 'd', 'f', 'i', 'B', 'q', 'h', 'dfi', 'Bdqh'];
@@ -49,7 +55,18 @@ function drawer(...key) {
 }
 
 function row(fields) {
-  const defaults = { form: 'blocking', content: 'd', slots: 1, width: 0, offset: OWN_ARRAYS, operations: 1 };
+  const defaults = {
+    form: 'blocking',
+    content: 'd',
+    op: 'sum',
+    root: 0,
+    slots: 1,
+    width: 0,
+    offset: OWN_ARRAYS,
+    shape: [0, 0, 0],
+    turnShare: 1,
+    operations: 1,
+  };
   const {
     setting,
     pattern,
@@ -87,6 +104,9 @@ const MESSAGES = {
   },
 };
 
+/** Other ways to learn that a message has come. */
+const COMPLETIONS = { probe: roundTrips, test: MESSAGES.halo, waitAny: MESSAGES.halo };
+
 /** One row for each band and form. Every third is quick, and `phase` says which. */
 function family(seed, fields, bands, shape, phase, forms = FORMS) {
   return bands.flatMap((band, bandIndex) =>
@@ -99,15 +119,33 @@ function family(seed, fields, bands, shape, phase, forms = FORMS) {
   );
 }
 
+/** One row for each band, in forms that alternate. Two neighbours are quick. There are many such rows, so turns are short. */
+function sparseFamily(seed, fields, bands, shape, phase) {
+  const firstForm = drawer(seed, fields.setting, fields.name ?? fields.pattern).below(2);
+  return bands.flatMap((band, index) => {
+    const quick = [0, 1].includes(index - (phase % (bands.length - 1)));
+    const forms = [FORMS[(firstForm + index) % 2]];
+    return family(seed, { turnShare: SHORT_TURN, ...fields }, [band], shape, 0, forms).map((row) => ({
+      ...row,
+      quick,
+    }));
+  });
+}
+
+/** Long arrays made afresh for each turn would have the collector run inside it. */
+function someOffset(bytes, draw) {
+  return bytes <= 16 * KIB && draw.below(3) === 0 ? OWN_ARRAYS : 8 * draw.below(MIB / 8);
+}
+
 function messageRows(seed, setting, patterns, bands) {
   return patterns.flatMap((pattern, index) => {
     const shape = (bytes, draw) => ({
       content: draw.oneOf(ELEMENT_TYPES),
-      // Long arrays made afresh for each turn would have the collector run inside it.
-      offset: bytes <= 16 * KIB && draw.below(3) === 0 ? OWN_ARRAYS : 8 * draw.below(MIB / 8),
-      ...MESSAGES[pattern](bytes, draw),
+      offset: someOffset(bytes, draw),
+      ...(MESSAGES[pattern] ?? COMPLETIONS[pattern])(bytes, draw),
     });
-    return family(seed, { setting, pattern, kind: 'message' }, bands, shape, index);
+    const forms = pattern === 'test' ? ['blocking'] : FORMS;
+    return family(seed, { setting, pattern, kind: 'message' }, bands, shape, index, forms);
   });
 }
 
@@ -140,9 +178,77 @@ function poolRows(seed, setting) {
   });
 }
 
-function allreduceRows(seed, setting) {
-  const fields = { setting, pattern: 'allreduce', kind: 'collective', offset: 0 };
-  return family(seed, fields, [BANDS[0], BANDS[3], BANDS[5]], () => ({}), 0);
+/** The largest buffer of a call that is `cut` has a part for each rank. Such a call has a v form too, with uneven parts. */
+const COLLECTIVES = {
+  bcast: { rooted: true },
+  reduce: { rooted: true, reduces: true },
+  allreduce: { reduces: true },
+  reduceScatter: { reduces: true, cut: true },
+  scan: { reduces: true },
+  exscan: { reduces: true },
+  gather: { rooted: true, cut: true },
+  scatter: { rooted: true, cut: true },
+  allgather: { cut: true },
+  alltoall: { cut: true },
+};
+
+function collectiveShape({ rooted, reduces, cut }, ranks) {
+  return (bytes, draw) => {
+    const whole = cut ? ranks * bytes : bytes;
+    const content = draw.oneOf(ELEMENT_TYPES);
+    const op = reduces
+      ? draw.oneOf(['sum', 'sum', 'sum', 'min', 'max', /[df]/.test(content) ? 'sum' : 'bxor'])
+      : 'sum';
+    const root = rooted ? draw.below(ranks) : 0;
+    const slots = 1 + draw.below(whole > 256 * KIB ? 2 : 4);
+    const note = [reduces && op, rooted && `root ${root}`].filter(Boolean).join(', ');
+    return { content, op, root, slots, operations: slots, offset: someOffset(whole, draw), note };
+  };
+}
+
+function collectiveRows(seed, setting, turnShare = SHORT_TURN) {
+  const ranks = ranksOf(setting);
+  const fields = { setting, kind: 'collective', turnShare };
+  const calls = Object.entries(COLLECTIVES).flatMap(([pattern, call], index) => {
+    const limit = MAX_BYTES / (call.cut ? ranks : 1);
+    const bands = BANDS.filter(([least]) => least < limit).map(([least, most]) => [
+      least,
+      Math.min(most, limit),
+    ]);
+    const shape = collectiveShape(call, ranks);
+    const uneven = { ...fields, pattern: `${pattern}v` };
+    return [
+      ...sparseFamily(seed, { ...fields, pattern }, bands, shape, index),
+      ...(call.cut ? sparseFamily(seed, uneven, [BANDS[2], BANDS[4]], shape, index) : []),
+    ];
+  });
+  return [...FORMS.map((form) => row({ ...fields, pattern: 'barrier', form, bytes: 0 })), ...calls];
+}
+
+function allreduceRows(seed) {
+  const fields = { setting: 'sm', pattern: 'allreduce', name: 'allreduce-3K', kind: 'allreduce' };
+  const bands = [0, 1, 2, 3].map((quarter) => [2 * KIB + 512 * quarter, 2 * KIB + 512 * (quarter + 1)]);
+  return family(seed, fields, bands, collectiveShape(COLLECTIVES.allreduce, 2), 0);
+}
+
+function valueCollectiveRows(seed) {
+  const shape = (bytes, draw) => {
+    const slots = 2 + draw.below(3);
+    return { slots, operations: slots, root: draw.below(2) };
+  };
+  return ['bcast', 'gather', 'allgather', 'alltoall', 'allreduce'].flatMap((call) =>
+    ['number', 'object'].flatMap((content, index) => {
+      const fields = {
+        setting: 'sm',
+        pattern: `${call}Value`,
+        name: `value-${call}-${content}`,
+        kind: 'value-collective',
+        content,
+        turnShare: SHORT_TURN,
+      };
+      return family(seed, fields, VALUES[content], shape, 2 * index);
+    }),
+  );
 }
 
 export function pingPongRow(setting, bytes, content = 'd') {
@@ -204,13 +310,17 @@ export function drawRows(seed) {
   return [
     ...['sm', 'tcp'].flatMap((btl) => [
       ...messageRows(seed, btl, Object.keys(MESSAGES), BANDS),
+      ...messageRows(seed, btl, Object.keys(COMPLETIONS), [BANDS[0], BANDS[2], BANDS[4]]),
       ...headlineRows(btl),
       ...valueRows(seed, btl),
       ...poolRows(seed, btl),
-      ...allreduceRows(seed, btl),
+      ...collectiveRows(seed, btl),
+      ...(btl === 'sm' ? [...allreduceRows(seed), ...valueCollectiveRows(seed)] : []),
     ]),
     ...messageRows(seed, 'crowded', ['halo', 'persistent'], BANDS.slice(0, -1)),
     ...poolRows(seed, 'crowded'),
+    // Where ranks share CPUs, a turn must span several of the scheduler's slices.
+    ...collectiveRows(seed, 'six', 0.75),
     ...recoverRows(seed),
     ...coldRows(),
   ];

@@ -24,8 +24,8 @@ t.test('a seed draws the same rows again, and every seed draws rows that fit', a
   t.notSame(drawRows(2), rows);
   for (let seed = 0; seed < 20; seed++) {
     const drawn = drawRows(seed);
-    const fits = ({ bytes, slots, offset }) =>
-      bytes >= 8 &&
+    const fits = ({ pattern, bytes, slots, offset }) =>
+      (bytes >= 8 || pattern === 'barrier') &&
       bytes <= MAX_BYTES &&
       bytes % 8 === 0 &&
       slots >= 1 &&

@@ -1,5 +1,17 @@
 // Patterns of point-to-point calls on buffers.
-import { ANY_SOURCE, ANY_TAG, rank, size, startAll, waitAll, waitAllSync, world } from './api.js';
+import {
+  ANY_SOURCE,
+  ANY_TAG,
+  rank,
+  size,
+  startAll,
+  testAll,
+  waitAll,
+  waitAllSync,
+  waitAny,
+  waitAnySync,
+  world,
+} from './api.js';
 import { checkSlots, expect, expectStamps, makeSlots, read, stampAll } from './slots.js';
 
 const [left, right] = [(rank + size - 1) % size, (rank + 1) % size];
@@ -54,6 +66,32 @@ async function pingPongAwaited({ slots, isWild }, steps) {
   }
 }
 
+/** A ping-pong whose receiver first asks what has come. */
+const probe = {
+  ...pingPong(true),
+  blocking({ slots }, steps) {
+    for (let step = 0; step < steps; step++) {
+      for (const slot of slots) {
+        if (rank === 0) world.sendSync(stampBall(slot, step), right, slot.tag);
+        const { source, tag } = world.probeSync();
+        readBall(slot, step, true, world.recvSync(slot.into, source, tag));
+        if (rank !== 0) world.sendSync(stampBall(slot, step), right, slot.tag);
+      }
+    }
+  },
+  async awaited({ slots }, steps) {
+    for (let step = 0; step < steps; step++) {
+      for (let index = 0; index < slots.length; index++) {
+        const slot = slots[index];
+        if (rank === 0) await world.send(stampBall(slot, step), right, slot.tag);
+        const { source, tag } = await world.probe();
+        readBall(slot, step, true, await world.recv(slot.into, source, tag));
+        if (rank !== 0) await world.send(stampBall(slot, step), right, slot.tag);
+      }
+    }
+  },
+};
+
 const sendrecv = {
   prepare: (turn) => ({ slots: makeSlots(turn, rightwards) }),
   blocking({ slots }, steps) {
@@ -97,6 +135,36 @@ export const halo = {
     }
   },
   check: checkSlots,
+};
+
+const test = {
+  prepare: halo.prepare,
+  blocking({ slots }, steps) {
+    for (let step = 0; step < steps; step++) {
+      const requests = startHalos(slots, step);
+      while (testAll(requests) === undefined);
+      expectStamps(slots, step);
+    }
+  },
+  check: checkSlots,
+};
+
+const oneByOne = {
+  ...halo,
+  blocking({ slots }, steps) {
+    for (let step = 0; step < steps; step++) {
+      const requests = startHalos(slots, step);
+      for (let done = 0; done < requests.length; done++) waitAnySync(requests);
+      expectStamps(slots, step);
+    }
+  },
+  async awaited({ slots }, steps) {
+    for (let step = 0; step < steps; step++) {
+      const requests = startHalos(slots, step);
+      for (let done = 0; done < requests.length; done++) await waitAny(requests);
+      expectStamps(slots, step);
+    }
+  },
 };
 
 const persistent = {
@@ -175,4 +243,7 @@ export const patterns = {
   halo,
   persistent,
   burst,
+  probe,
+  test,
+  waitAny: oneByOne,
 };

@@ -6,9 +6,10 @@ import { createInterface } from 'node:readline';
 import { checkpoint, rank, restore, world } from './api.js';
 import { patterns as collectives } from './collectives.js';
 import { patterns as messages } from './messages.js';
+import { patterns as step } from './step.js';
 import { patterns as values } from './values.js';
 
-const patterns = { ...messages, ...collectives, ...values };
+const patterns = { ...messages, ...collectives, ...step, ...values };
 
 /** Gives the function that ends the profile. */
 async function startProfile(path) {
@@ -24,11 +25,13 @@ async function startProfile(path) {
   };
 }
 
-async function takeTurn([name, form, content, ...words]) {
-  const [bytes, slots, width, offset, untimed, steps] = Int32Array.from(words);
-  const profilePath = words[6];
+async function takeTurn([name, form, content, op, ...words]) {
+  const [bytes, slots, width, offset, root, x, y, z, untimed, steps] = Int32Array.from(words);
+  const profilePath = words[10];
   const { prepare, [form]: run, check } = patterns[name];
-  const state = prepare({ content, bytes, slots, width, offset });
+  // As a literal would be in a program, the operator is an internalised string.
+  const [literal] = Object.keys({ [op]: true });
+  const state = prepare({ content, op: literal, bytes, slots, width, offset, root, shape: [x, y, z] });
   const endProfile = profilePath && (await startProfile(profilePath));
   world.barrierSync();
   if (untimed > 0) await run(state, untimed);

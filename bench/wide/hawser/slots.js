@@ -3,7 +3,7 @@
 import { rank } from './api.js';
 
 const [arenaBytes, maxBytes] = process.argv.slice(4).map(Number);
-const TYPES = {
+export const TYPES = {
   d: Float64Array,
   f: Float32Array,
   q: BigInt64Array,
@@ -12,7 +12,7 @@ const TYPES = {
   B: Uint8Array,
 };
 const PERIOD = 251;
-const UNWRITTEN = 255;
+export const UNWRITTEN = 255;
 const CACHE_LINE = 64;
 
 const arena = new ArrayBuffer(arenaBytes);
@@ -37,19 +37,28 @@ export function read(bytes) {
   return sum;
 }
 
-/** The turn's buffer number `place`, as an array of its own or as a view. */
-export function arrayAt({ bytes, offset }, place, letter) {
-  const Type = TYPES[letter];
-  const length = bytes / Type.BYTES_PER_ELEMENT;
-  return offset < 0 ? new Type(length) : new Type(arena, offset + place * 8 * Math.ceil(bytes / 8), length);
+export const bytesOf = (array) => Buffer.from(array.buffer, array.byteOffset, array.byteLength);
+
+/** Gives a function that makes the turn's next buffer, as an array of its own or as a view. */
+export function allocator({ offset }) {
+  let at = offset;
+  return (letter, bytes) => {
+    const Type = TYPES[letter];
+    const length = bytes / Type.BYTES_PER_ELEMENT;
+    if (offset < 0) return new Type(length);
+    const view = new Type(arena, at, length);
+    at += 8 * Math.ceil(bytes / 8);
+    return view;
+  };
 }
 
 /** @param route For a slot's index: its `dest` and `source`, and the `origin` of its bytes if that is another rank. */
 export function makeSlots(turn, route) {
+  const allocate = allocator(turn);
   return Array.from({ length: turn.slots }, (_, tag) => {
     const { dest, source, origin = source } = route(tag);
     const letter = turn.content[tag % turn.content.length];
-    const [data, into] = [arrayAt(turn, 2 * tag, letter), arrayAt(turn, 2 * tag + 1, letter)];
+    const [data, into] = [allocate(letter, turn.bytes), allocate(letter, turn.bytes)];
     const [sent, received] = [data, into].map(
       (array) => new Uint8Array(array.buffer, array.byteOffset, turn.bytes),
     );

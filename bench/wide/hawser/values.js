@@ -1,6 +1,6 @@
 // Patterns that send values.
 import { isDeepStrictEqual } from 'node:util';
-import { rank, withPool, world } from './api.js';
+import { rank, size, withPool, world } from './api.js';
 import { expect } from './slots.js';
 
 const RECORD_BYTES = 64;
@@ -96,4 +96,70 @@ const submit = pooled(async (pool, item, steps) => {
   return result;
 });
 
+const heavier = (a, b) => (b.mass > a.mass ? b : a);
+
+/** A slot holds this rank's value, and a list of it for every rank. `result` is of every rank's value. */
+const COLLECTIVES = {
+  bcastValue: {
+    blocking: ({ own, root }) => world.bcastValueSync(own, root),
+    awaited: ({ own, root }) => world.bcastValue(own, root),
+    result: (all, root) => all[root],
+  },
+  gatherValue: {
+    blocking: ({ own, root }) => world.gatherValueSync(own, root),
+    awaited: ({ own, root }) => world.gatherValue(own, root),
+    result: (all, root) => (rank === root ? all : undefined),
+  },
+  allgatherValue: {
+    blocking: ({ own }) => world.allgatherValueSync(own),
+    awaited: ({ own }) => world.allgatherValue(own),
+    result: (all) => all,
+  },
+  alltoallValue: {
+    blocking: ({ list }) => world.alltoallValueSync(list),
+    awaited: ({ list }) => world.alltoallValue(list),
+    result: (all) => all,
+  },
+  allreduceValue: {
+    blocking: ({ own, op }) => world.allreduceValueSync(own, op),
+    awaited: ({ own, op }) => world.allreduceValue(own, op),
+    result: (all) => all.reduce(typeof all[0] === 'number' ? (a, b) => a + b : heavier),
+  },
+};
+
+/** A run ends with a barrier, as those of collectives.js do. */
+const collective = (call) => ({
+  prepare({ content, slots: length, root }) {
+    const make = makers[content];
+    const op = content === 'number' ? 'sum' : heavier;
+    const byRank = (valueOf) => Array.from({ length: size }, (_, other) => valueOf(other));
+    const firstIds = Array.from({ length }, (_, slot) => size * slot);
+    return {
+      call,
+      slots: firstIds.map((id) => ({ own: make(id + rank), list: byRank(() => make(id + rank)), op, root })),
+      values: firstIds.map((id) =>
+        call.result(
+          byRank((other) => make(id + other)),
+          root,
+        ),
+      ),
+      received: [],
+    };
+  },
+  blocking({ call, slots, received }, steps) {
+    for (let step = 0; step < steps; step++) {
+      for (let index = 0; index < slots.length; index++) received[index] = call.blocking(slots[index]);
+    }
+    world.barrierSync();
+  },
+  async awaited({ call, slots, received }, steps) {
+    for (let step = 0; step < steps; step++) {
+      for (let index = 0; index < slots.length; index++) received[index] = await call.awaited(slots[index]);
+    }
+    world.barrierSync();
+  },
+  check,
+});
+
 export const patterns = { value, map, submit };
+for (const [name, call] of Object.entries(COLLECTIVES)) patterns[name] = collective(call);

@@ -15,18 +15,19 @@ import { scan } from '../coll/scan.js';
 import { CALLS } from '../coll/signature.js';
 import { duplicate, type Membership, splitBy } from '../coll/split.js';
 import { Member } from '../comm/member.js';
+import type { Pending } from '../comm/pending.js';
 import type { Op } from '../coll/ops/op.js';
 import type { Stack } from '../comm/stack.js';
 import { bcastValue } from '../coll/values/bcast.js';
 import { allgatherValue, alltoallValue, gatherValue, scatterValue } from '../coll/values/move.js';
 import { allreduceValue, reduceValue, scanValue } from '../coll/values/reduce.js';
 import type { Data } from '../data/convertor.js';
-import type { TypedArray } from '../data/typed-array.js';
+import type { ArrayType, TypedArray } from '../data/typed-array.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import { type Grid, gridFor, type GridOptions } from './grid.js';
 import type { MessageRequest, PersistentRequest } from './handles.js';
 import { Messenger } from './messenger.js';
-import type { ProbeStatus, Received, Status } from './status.js';
+import type { ProbeStatus, Received, ReceivedArray, Status } from './status.js';
 
 /** A rank's place among the ranks of a communicator that share its host. */
 export interface HostPlace {
@@ -112,6 +113,26 @@ export class Communicator {
     return this.messenger.recvSync(into, source, tag, options);
   }
 
+  /** Takes the next matching message whole, into a new array of the right length. From NO_RANK it is empty. */
+  recvArray<T extends TypedArray>(
+    type: ArrayType<T>,
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: WaitOptions,
+  ): Pending<ReceivedArray<T>> {
+    return this.messenger.recvArray(type, source, tag, options);
+  }
+
+  /** As {@link Communicator.recvArray}, but blocks the thread. */
+  recvArraySync<T extends TypedArray>(
+    type: ArrayType<T>,
+    source: number = ANY_SOURCE,
+    tag: number = ANY_TAG,
+    options?: Pick<WaitOptions, 'timeoutMs'>,
+  ): ReceivedArray<T> {
+    return this.messenger.recvArraySync(type, source, tag, options);
+  }
+
   /** Sends and receives at once, so that a ring or an exchange cannot deadlock. `recvTag` defaults to `tag`. */
   sendrecv(
     data: Data,
@@ -189,7 +210,7 @@ export class Communicator {
   }
 
   /** Waits until every rank has called it. */
-  barrier(options?: NoOptions): Promise<void> {
+  barrier(options?: NoOptions): Pending<void> {
     return promise(this.group, CALLS.barrier, options, barrier);
   }
 
@@ -200,7 +221,7 @@ export class Communicator {
   }
 
   /** Copies the root's `data` into every other rank's. */
-  bcast(data: Data, root: number = 0, options?: NoOptions): Promise<void> {
+  bcast(data: Data, root: number = 0, options?: NoOptions): Pending<void> {
     return promise(this.group, CALLS.bcast, options, bcast, data, root);
   }
 
@@ -216,7 +237,7 @@ export class Communicator {
     op: Op<T[number]>,
     root: number = 0,
     options?: NoOptions,
-  ): Promise<void> {
+  ): Pending<void> {
     return promise(this.group, CALLS.reduce, options, reduce, data, into, op, root);
   }
 
@@ -232,7 +253,7 @@ export class Communicator {
   }
 
   /** Combines every rank's `data`, element by element. Every rank's `into` gets the same bits. */
-  allreduce<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Promise<void> {
+  allreduce<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Pending<void> {
     return promise(this.group, CALLS.allreduce, options, allreduce, data, into, op);
   }
 
@@ -252,7 +273,7 @@ export class Communicator {
     op: 'min' | 'max',
     locations?: Int32Array,
     options?: NoOptions,
-  ): Promise<Int32Array> {
+  ): Pending<Int32Array> {
     return promise(this.group, CALLS.allreduceLoc, options, allreduceLoc, data, into, op, locations);
   }
 
@@ -277,7 +298,7 @@ export class Communicator {
     op: Op<T[number]>,
     layout?: Layout,
     options?: NoOptions,
-  ): Promise<void> {
+  ): Pending<void> {
     return promise(this.group, CALLS.reduceScatter, options, reduceScatter, data, into, op, layout);
   }
 
@@ -293,7 +314,7 @@ export class Communicator {
   }
 
   /** Combines the `data` of ranks 0 up to and including this one. */
-  scan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Promise<void> {
+  scan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Pending<void> {
     return promise(this.group, CALLS.scan, options, scan, data, into, op, false);
   }
 
@@ -303,7 +324,7 @@ export class Communicator {
   }
 
   /** Combines the `data` of the ranks before this one. Leaves rank 0's `into` as it was. */
-  exscan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Promise<void> {
+  exscan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Pending<void> {
     return promise(this.group, CALLS.exscan, options, scan, data, into, op, true);
   }
 
@@ -319,7 +340,7 @@ export class Communicator {
     root: number = 0,
     layout?: Layout,
     options?: NoOptions,
-  ): Promise<void> {
+  ): Pending<void> {
     return promise(this.group, CALLS.gather, options, gather, data, into, root, layout);
   }
 
@@ -341,7 +362,7 @@ export class Communicator {
     root: number = 0,
     layout?: Layout,
     options?: NoOptions,
-  ): Promise<void> {
+  ): Pending<void> {
     return promise(this.group, CALLS.scatter, options, scatter, data, into, root, layout);
   }
 
@@ -357,7 +378,7 @@ export class Communicator {
   }
 
   /** Puts each rank's `data` in its part of every rank's `into`. */
-  allgather<T extends TypedArray>(data: T, into: T, layout?: Layout, options?: NoOptions): Promise<void> {
+  allgather<T extends TypedArray>(data: T, into: T, layout?: Layout, options?: NoOptions): Pending<void> {
     return promise(this.group, CALLS.allgather, options, allgather, data, into, layout);
   }
 
@@ -372,7 +393,7 @@ export class Communicator {
     into: T,
     layouts?: { send: Layout; recv: Layout },
     options?: NoOptions,
-  ): Promise<void> {
+  ): Pending<void> {
     return promise(this.group, CALLS.alltoall, options, alltoall, data, into, layouts);
   }
 
@@ -387,7 +408,7 @@ export class Communicator {
   }
 
   /** Sends `value` to `dest`, for {@link Communicator.recvValue}. */
-  sendValue(value: unknown, dest: number, tag: number = 0, options?: SendOptions): Promise<void> {
+  sendValue(value: unknown, dest: number, tag: number = 0, options?: SendOptions): Pending<void> {
     return this.messenger.sendValue(value, dest, tag, options);
   }
 
@@ -401,7 +422,7 @@ export class Communicator {
     source: number = ANY_SOURCE,
     tag: number = ANY_TAG,
     options?: WaitOptions,
-  ): Promise<Received<T>> {
+  ): Pending<Received<T>> {
     return this.messenger.recvValue(source, tag, options);
   }
 
@@ -415,7 +436,7 @@ export class Communicator {
   }
 
   /** Gives every rank a copy of the root's value. The root gets its own back. */
-  bcastValue<T>(value: T | undefined, root: number = 0, options?: NoOptions): Promise<T> {
+  bcastValue<T>(value: T | undefined, root: number = 0, options?: NoOptions): Pending<T> {
     return promise(this.group, CALLS.bcastValue, options, bcastValue<T>, value, root);
   }
 
@@ -425,7 +446,7 @@ export class Communicator {
   }
 
   /** Gives the root every rank's value, in rank order, and the others undefined. */
-  gatherValue<T>(value: T, root: number = 0, options?: NoOptions): Promise<T[] | undefined> {
+  gatherValue<T>(value: T, root: number = 0, options?: NoOptions): Pending<T[] | undefined> {
     return promise(this.group, CALLS.gatherValue, options, gatherValue<T>, value, root);
   }
 
@@ -435,7 +456,7 @@ export class Communicator {
   }
 
   /** Gives each rank its entry of the root's `values`. */
-  scatterValue<T>(values: T[] | undefined, root: number = 0, options?: NoOptions): Promise<T> {
+  scatterValue<T>(values: T[] | undefined, root: number = 0, options?: NoOptions): Pending<T> {
     return promise(this.group, CALLS.scatterValue, options, scatterValue<T>, values, root);
   }
 
@@ -445,7 +466,7 @@ export class Communicator {
   }
 
   /** Gives every rank every rank's value, in rank order. */
-  allgatherValue<T>(value: T, options?: NoOptions): Promise<T[]> {
+  allgatherValue<T>(value: T, options?: NoOptions): Pending<T[]> {
     return promise(this.group, CALLS.allgatherValue, options, allgatherValue<T>, value);
   }
 
@@ -455,7 +476,7 @@ export class Communicator {
   }
 
   /** Sends each rank its entry of `values`, and gives what each sent, in rank order. */
-  alltoallValue<T>(values: T[], options?: NoOptions): Promise<T[]> {
+  alltoallValue<T>(values: T[], options?: NoOptions): Pending<T[]> {
     return promise(this.group, CALLS.alltoallValue, options, alltoallValue<T>, values);
   }
 
@@ -465,7 +486,7 @@ export class Communicator {
   }
 
   /** Gives the root every rank's value combined, and the others undefined. */
-  reduceValue<T>(value: T, op: Op<T>, root: number = 0, options?: NoOptions): Promise<T | undefined> {
+  reduceValue<T>(value: T, op: Op<T>, root: number = 0, options?: NoOptions): Pending<T | undefined> {
     return promise(this.group, CALLS.reduceValue, options, reduceValue<T>, value, op, root);
   }
 
@@ -475,7 +496,7 @@ export class Communicator {
   }
 
   /** Gives every rank every rank's value combined. A function gets copies, which it may change. */
-  allreduceValue<T>(value: T, op: Op<T>, options?: NoOptions): Promise<T> {
+  allreduceValue<T>(value: T, op: Op<T>, options?: NoOptions): Pending<T> {
     return promise(this.group, CALLS.allreduceValue, options, allreduceValue<T>, value, op);
   }
 
@@ -485,7 +506,7 @@ export class Communicator {
   }
 
   /** Combines the values of ranks 0 up to and including this one. */
-  scanValue<T>(value: T, op: Op<T>, options?: NoOptions): Promise<T> {
+  scanValue<T>(value: T, op: Op<T>, options?: NoOptions): Pending<T> {
     return promise(this.group, CALLS.scanValue, options, scanValue<T>, value, op, false);
   }
 
@@ -495,7 +516,7 @@ export class Communicator {
   }
 
   /** Combines the values of the ranks before this one. Rank 0 gets undefined. */
-  exscanValue<T>(value: T, op: Op<T>, options?: NoOptions): Promise<T | undefined> {
+  exscanValue<T>(value: T, op: Op<T>, options?: NoOptions): Pending<T | undefined> {
     return promise(this.group, CALLS.exscanValue, options, scanValue<T>, value, op, true);
   }
 
@@ -505,7 +526,7 @@ export class Communicator {
   }
 
   /** The same ranks, in a communicator whose messages never match this one's. */
-  dup(options?: NoOptions): Promise<this> {
+  dup(options?: NoOptions): Pending<this> {
     return promise(this.group, CALLS.dup, options, dup<this>, this);
   }
 
@@ -518,7 +539,7 @@ export class Communicator {
    * Ranks that pass the same colour share a communicator, ordered by key, then by rank.
    * A rank that passes undefined joins none.
    */
-  split(color: number | undefined, key: number = 0, options?: NoOptions): Promise<Communicator | undefined> {
+  split(color: number | undefined, key: number = 0, options?: NoOptions): Pending<Communicator | undefined> {
     return promise(this.group, CALLS.split, options, split, color, key);
   }
 
@@ -528,7 +549,7 @@ export class Communicator {
   }
 
   /** The ranks that share this one's host, ordered by key, then by rank. */
-  splitByHost(key: number = 0, options?: NoOptions): Promise<Communicator> {
+  splitByHost(key: number = 0, options?: NoOptions): Pending<Communicator> {
     return promise(this.group, CALLS.splitByHost, options, sharingHost, key);
   }
 
@@ -538,7 +559,7 @@ export class Communicator {
   }
 
   /** The same ranks on a grid, in row-major order. Dimensions given as 0 are chosen, as evenly as the size allows. */
-  cartesian(dims: readonly number[], options?: GridOptions): Promise<CartesianCommunicator> {
+  cartesian(dims: readonly number[], options?: GridOptions): Pending<CartesianCommunicator> {
     return promise(this.group, CALLS.cartesian, undefined, cartesian, dims, options);
   }
 
@@ -617,7 +638,7 @@ export class CartesianCommunicator extends Communicator {
   }
 
   /** The grid of the dimensions to `keep` that passes through this rank: `[false, true]` gives its row. */
-  subgrid(keep: readonly boolean[], options?: NoOptions): Promise<CartesianCommunicator> {
+  subgrid(keep: readonly boolean[], options?: NoOptions): Pending<CartesianCommunicator> {
     return promise(this.group, CALLS.subgrid, options, subgrid, this.grid, keep);
   }
 

@@ -3,6 +3,7 @@ import { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { checkWaitOptions, refuse, type WaitOptions } from '../comm/checks.js';
 import type { Member } from '../comm/member.js';
+import type { Stack } from '../comm/stack.js';
 import { type Convertor, NO_DATA } from '../data/convertor.js';
 import type { Staging } from '../data/staging.js';
 import type { Selection } from '../engine/choices.js';
@@ -53,6 +54,14 @@ export class Handle implements MessageRequest {
   ) {
     if (request !== undefined) member.stack.activeRequests++;
     else this.data = NO_DATA;
+  }
+
+  get stack(): Stack {
+    return this.member.stack;
+  }
+
+  get failed(): boolean {
+    return this.error !== undefined && !this.cancelled;
   }
 
   /** Takes the outcome of a request that is done, to be reported later. */

@@ -12,20 +12,30 @@ import {
   type WaitOptions,
 } from '../comm/checks.js';
 import type { Member } from '../comm/member.js';
+import { type Pending, pendingOf, refused } from '../comm/pending.js';
 import type { Stack } from '../comm/stack.js';
 import { fromMessage, toMessage } from '../values/message.js';
 import { type Convertor, convertorOf, type Data, duplicate } from '../data/convertor.js';
 import type { ConvertorCache } from '../data/convertor-cache.js';
 import { overlap } from '../data/overlap.js';
 import { Staging } from '../data/staging.js';
+import type { ArrayType, TypedArray } from '../data/typed-array.js';
 import type { Engine } from '../engine/engine.js';
-import { allDone } from '../pml/operation.js';
+import { allDone, DONE, type Operation } from '../pml/operation.js';
 import { ANY_SOURCE, ANY_TAG, BUFFER_SIGNATURE, type Pml, SendMode, VALUE_SIGNATURE } from '../pml/pml.js';
 import type { Envelope, Request } from '../pml/request.js';
 import { decode, encode, giveBack } from '../values/codec.js';
 import { Handle, PersistentHandle } from './handles.js';
 import { blockWithin, describeWait, limitWait } from './patience.js';
-import { emptyStatus, type ProbeStatus, type Received, type Status, statusOf } from './status.js';
+import { checkArrayType, receivedArray } from './received-array.js';
+import {
+  emptyStatus,
+  type ProbeStatus,
+  type Received,
+  type ReceivedArray,
+  type Status,
+  statusOf,
+} from './status.js';
 
 export class Messenger {
   private readonly stack: Stack;
@@ -172,11 +182,11 @@ export class Messenger {
     return undefined;
   }
 
-  sendValue(value: unknown, dest: number, tag: number, options: SendOptions | undefined): Promise<void> {
+  sendValue(value: unknown, dest: number, tag: number, options: SendOptions | undefined): Pending<void> {
     try {
-      return this.promiseSend(this.postValue(value, dest, tag, options));
+      return pendingOf(this.stack, this.postValue(value, dest, tag, options) ?? DONE, throwIfFailed);
     } catch (error) {
-      return Promise.reject(error);
+      return refused(this.stack, error);
     }
   }
 
@@ -184,21 +194,45 @@ export class Messenger {
     this.blockOnSend(this.postValue(value, dest, tag, options));
   }
 
-  recvValue<T>(source: number, tag: number, options: WaitOptions | undefined): Promise<Received<T>> {
+  recvValue<T>(source: number, tag: number, options: WaitOptions | undefined): Pending<Received<T>> {
     try {
-      const request = this.expectValue(source, tag, options, false);
-      if (request === undefined) return this.engine.resolved(nothingReceived<T>());
-      return this.promiseWithin(request, options, 'recvValue', (this.received<T>).bind(this, request));
+      const request = this.expectWhole(source, tag, VALUE_SIGNATURE, options, false);
+      return this.pendingWithin(request, options, 'recvValue', (this.received<T>).bind(this, request));
     } catch (error) {
-      return Promise.reject(error);
+      return refused(this.stack, error);
     }
   }
 
   recvValueSync<T>(source: number, tag: number, options: WaitOptions | undefined): Received<T> {
-    const request = this.expectValue(source, tag, options, true);
-    return request === undefined
-      ? nothingReceived()
-      : this.received(this.blockOn(request, options, 'recvValue'));
+    const request = this.expectWhole(source, tag, VALUE_SIGNATURE, options, true);
+    return this.received(request && this.blockOn(request, options, 'recvValue'));
+  }
+
+  recvArray<T extends TypedArray>(
+    type: ArrayType<T>,
+    source: number,
+    tag: number,
+    options: WaitOptions | undefined,
+  ): Pending<ReceivedArray<T>> {
+    try {
+      checkArrayType(this.stack, type);
+      const request = this.expectWhole(source, tag, BUFFER_SIGNATURE, options, false);
+      const finish = (receivedArray<T>).bind(undefined, this.member, type, request);
+      return this.pendingWithin(request, options, 'recvArray', finish);
+    } catch (error) {
+      return refused(this.stack, error);
+    }
+  }
+
+  recvArraySync<T extends TypedArray>(
+    type: ArrayType<T>,
+    source: number,
+    tag: number,
+    options: WaitOptions | undefined,
+  ): ReceivedArray<T> {
+    checkArrayType(this.stack, type);
+    const request = this.expectWhole(source, tag, BUFFER_SIGNATURE, options, true);
+    return receivedArray(this.member, type, request && this.blockOn(request, options, 'recvArray'));
   }
 
   private convertorFor(data: Data, name: string): Convertor {
@@ -352,15 +386,17 @@ export class Messenger {
     return this.pml.recv(into, this.member.worldRank(source | 0), this.member.context, tag | 0, signature);
   }
 
-  private expectValue(
+  /** A receive that allocates its memory when it matches. */
+  private expectWhole(
     source: number,
     tag: number,
+    signature: number,
     options: WaitOptions | undefined,
     blocking: boolean,
   ): Request | undefined {
     if (options !== undefined) checkWaitOptions(this.stack, options, blocking);
     this.checkSource(source, tag);
-    return this.expect(undefined, source, tag, VALUE_SIGNATURE);
+    return this.expect(undefined, source, tag, signature);
   }
 
   private startRecv(source: number, tag: number, target: Convertor): Handle {
@@ -413,9 +449,22 @@ export class Messenger {
     what: string,
     finish: () => T,
   ): Promise<T> {
-    if (options !== undefined)
-      limitWait(this.stack, request, options, describeWait(what, request), this.withdrawal(request));
+    if (options !== undefined) this.limit(request, options, what);
     return this.engine.promise(request, finish, options !== undefined);
+  }
+
+  private pendingWithin<T>(
+    request: Request | undefined,
+    options: WaitOptions | undefined,
+    what: string,
+    finish: () => T,
+  ): Pending<T> {
+    if (request !== undefined && options !== undefined) this.limit(request, options, what);
+    return pendingOf(this.stack, request ?? DONE, finish, options !== undefined);
+  }
+
+  private limit(request: Request, options: WaitOptions, what: string): void {
+    limitWait(this.stack, request, options, describeWait(what, request), this.withdrawal(request));
   }
 
   private withdrawal(request: Request): (reason: Error) => void {
@@ -426,7 +475,8 @@ export class Messenger {
     return { source: this.member.localRank(peer), tag, bytes: length };
   }
 
-  private received<T>(request: Request): Received<T> {
+  private received<T>(request: Request | undefined): Received<T> {
+    if (request === undefined) return { value: undefined as T, source: NO_RANK, tag: ANY_TAG };
     const { data, peer, tag } = succeeded(request);
     const value = decode(fromMessage(data!.parts!)) as T;
     this.stack.slab.giveBack(data!.bytes);
@@ -447,14 +497,10 @@ function succeeded(request: Request): Request {
   return request;
 }
 
-function throwIfFailed({ error }: Request): void {
+function throwIfFailed({ error }: Operation): void {
   if (error !== undefined) throw error;
 }
 
 function nothingProbed(): ProbeStatus {
   return { source: NO_RANK, tag: ANY_TAG, bytes: 0 };
-}
-
-function nothingReceived<T>(): Received<T> {
-  return { value: undefined as T, source: NO_RANK, tag: ANY_TAG };
 }

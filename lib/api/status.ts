@@ -26,6 +26,16 @@ export interface Received<T> {
   tag: number;
 }
 
+/** A new array, and the message that filled it. */
+export interface ReceivedArray<T> {
+  /** The whole message. It owns its buffer. */
+  array: T;
+  /** The sender's rank. */
+  source: number;
+  /** The message's tag. */
+  tag: number;
+}
+
 export function statusOf(source: number, tag: number, bytes: number, elementBytes: number): Status {
   // A division takes as long as matching the message.
   const count =

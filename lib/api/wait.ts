@@ -2,11 +2,11 @@
 import { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { show } from '../comm/checks.js';
+import { Outcome, type Pending, PendingPromise } from '../comm/pending.js';
 import type { Stack } from '../comm/stack.js';
-import { allDone, DONE } from '../pml/operation.js';
-import type { Request } from '../pml/request.js';
+import { allDone, DONE, type Operation } from '../pml/operation.js';
+import { Request } from '../pml/request.js';
 import { Handle, type MessageRequest, PersistentHandle, type PersistentRequest } from './handles.js';
-
 import { emptyStatus, type Status } from './status.js';
 
 /** One request's outcome, among several. */
@@ -17,9 +17,12 @@ export interface Completion {
   status: Status;
 }
 
-type Requests = readonly MessageRequest[];
-/** By place in the list, with holes for the requests that were inactive. */
-type Active = readonly (Handle | undefined)[];
+/** A list for the wait and test functions. Null and undefined count as inactive requests. */
+export type RequestList = readonly (MessageRequest | Pending<unknown> | null | undefined)[];
+
+type Entry = Handle | Outcome;
+/** By place in the list. Its holes are inactive. */
+type Entries = readonly (Entry | undefined)[];
 
 function invalid(problem: string): never {
   throw new HawserError('HAWSER_INVALID_ARGUMENT', problem);
@@ -30,100 +33,153 @@ function checkList(call: string, requests: unknown, options: unknown): void {
   if (options !== undefined) checkNoOptions(call, options);
 }
 
-function handlesOf(call: string, requests: Requests, options: unknown): Handle[] {
+function entriesOf(call: string, requests: RequestList, options: unknown): Entries {
   checkList(call, requests, options);
-  const handles = new Array<Handle>(requests.length);
+  const entries = new Array<Entry | undefined>(requests.length);
   for (let index = 0; index < requests.length; index++) {
     const request = requests[index];
-    if (request instanceof Handle) handles[index] = request;
-    else if (request instanceof PersistentHandle) handles[index] = request.current;
-    else
-      invalid(
-        `requests[${index}] must come from isend, irecv, sendInit or recvInit, not be ${show(request)}`,
-      );
+    if (request instanceof Handle) entries[index] = request;
+    else if (request instanceof PersistentHandle) entries[index] = request.current;
+    else if (request !== undefined && request !== null) entries[index] = outcomeAt(index, request);
   }
-  return handles;
+  return entries;
 }
 
-function activeAmong(handles: readonly Handle[]): Active {
+function outcomeAt(index: number, request: unknown): Outcome {
+  const outcome = PendingPromise.outcomeOf(request);
+  if (outcome !== undefined) return outcome;
+  const given = request instanceof Promise ? 'another promise' : show(request);
+  return invalid(
+    `requests[${index}] must come from isend, irecv, sendInit, recvInit, recvArray, a collective or a value call, not be ${given}`,
+  );
+}
+
+function activeAmong(entries: Entries): Entries {
   let index = 0;
-  while (index < handles.length && handles[index].active) index++;
-  return index === handles.length ? handles : handles.map((handle) => (handle.active ? handle : undefined));
+  while (index < entries.length && entries[index]?.active !== false) index++;
+  return index === entries.length ? entries : entries.map((entry) => (entry?.active ? entry : undefined));
 }
 
-function recordsOf(active: Active): (Request | undefined)[] {
-  const records = new Array<Request | undefined>(active.length);
+function recordsOf(active: Entries): (Operation | undefined)[] {
+  const records = new Array<Operation | undefined>(active.length);
   for (let index = 0; index < active.length; index++) records[index] = active[index]?.request;
   return records;
 }
 
-function stackOf(handles: readonly Handle[]): Stack {
-  return handles[0].member.stack;
+/** Undefined if the list is all holes. */
+function stackOf(entries: Entries): Stack | undefined {
+  for (let index = 0; index < entries.length; index++)
+    if (entries[index] !== undefined) return entries[index]!.stack;
+  return undefined;
+}
+
+function statusOfEntry(entry: Entry | undefined): Status {
+  return (entry instanceof Handle ? entry.status : undefined) ?? emptyStatus();
+}
+
+function isCancelled(entry: Entry | undefined): boolean {
+  return entry instanceof Handle && entry.cancelled;
+}
+
+function beginWait(active: Entries): void {
+  for (let index = 0; index < active.length; index++) {
+    const entry = active[index];
+    if (entry instanceof Outcome) entry.beginWait();
+  }
+}
+
+function endWait(active: Entries): void {
+  for (let index = 0; index < active.length; index++) {
+    const entry = active[index];
+    if (entry instanceof Outcome) entry.endWait();
+  }
 }
 
 /** A failure is thrown before anything else is reported, so that no other request's status is lost with it. */
-function reportDone(done: Active): void {
+function reportDone(done: Entries): void {
   // Counted loops, here and in waitAllSync, are a fraction of the code of iterators, which counts until V8 has compiled them.
   for (let index = 0; index < done.length; index++) {
-    const handle = done[index];
-    if (handle === undefined) continue;
-    handle.absorb();
-    if (handle.error !== undefined && !handle.cancelled) handle.report();
+    const entry = done[index];
+    if (entry === undefined) continue;
+    entry.absorb();
+    if (entry.failed) entry.report();
   }
-  for (let index = 0; index < done.length; index++)
-    if (done[index] !== undefined) done[index]!.active = false;
+  for (let index = 0; index < done.length; index++) {
+    const entry = done[index];
+    if (entry instanceof Handle) entry.active = false;
+    else entry?.report();
+  }
 }
 
-function reportAll(handles: readonly Handle[], active: Active): Status[] {
+function reportAll(entries: Entries, active: Entries): Status[] {
   reportDone(active);
-  const statuses = new Array<Status>(handles.length);
-  for (let index = 0; index < handles.length; index++)
-    statuses[index] = handles[index].status ?? emptyStatus();
+  const statuses = new Array<Status>(entries.length);
+  for (let index = 0; index < entries.length; index++) statuses[index] = statusOfEntry(entries[index]);
   return statuses;
 }
 
+function endWaitAll(entries: Entries, active: Entries): Status[] {
+  try {
+    return reportAll(entries, active);
+  } finally {
+    endWait(active);
+  }
+}
+
 /** Whether its outcome is known here, as a send's to NO_RANK is from the start. */
-function isOver(handle: Handle | undefined): boolean {
-  return handle !== undefined && handle.request === undefined && !handle.cancelled;
+function isOver(entry: Entry | undefined): boolean {
+  return entry !== undefined && entry.request === undefined && !isCancelled(entry);
 }
 
 /** @param done The places of requests that the PML says are done. */
-function reportSome(active: Active, done: readonly number[] | undefined, want: 'any' | 'some'): Completion[] {
-  const chosen = new Set(done?.filter((index) => !active[index]!.cancelled));
+function reportSome(
+  active: Entries,
+  done: readonly number[] | undefined,
+  want: 'any' | 'some',
+): Completion[] {
+  const chosen = new Set(done?.filter((index) => !isCancelled(active[index])));
   const indexes = [...active.keys()].filter((index) => chosen.has(index) || isOver(active[index]));
   if (want === 'any') indexes.splice(1);
   reportDone(indexes.map((index) => active[index]));
-  return indexes.map((index) => ({ index, status: active[index]!.report() }));
+  return indexes.map((index) => ({ index, status: statusOfEntry(active[index]) }));
 }
 
-function mustWait(active: Active): boolean {
+function mustWait(active: Entries): boolean {
   return !active.some(isOver) && recordsOf(active).some(Boolean);
 }
 
-async function waitFor(handles: readonly Handle[], want: 'any' | 'some'): Promise<Completion[]> {
-  if (handles.length === 0) return [];
-  const { engine, choices } = stackOf(handles);
-  const active = activeAmong(handles);
+async function waitFor(entries: Entries, want: 'any' | 'some'): Promise<Completion[]> {
+  const stack = stackOf(entries);
+  if (stack === undefined) return [];
+  const { engine, choices } = stack;
+  const active = activeAmong(entries);
   const select = (): Promise<readonly number[]> =>
     engine.promise(choices.select(recordsOf(active), want), ({ indexes }) => indexes);
-  // Without this, a list that always holds a finished request would starve the others.
-  engine.poll();
-  while (mustWait(active)) {
-    let done = await select();
-    // More may have finished while the promise waited its turn.
-    if (want === 'some' && done.some((index) => active[index]!.request !== undefined)) done = await select();
-    const completions = reportSome(active, done, want);
-    // It is empty if the request that ended the wait was cancelled.
-    if (completions.length > 0) return completions;
+  beginWait(active);
+  try {
+    // Without this, a list that always holds a finished request would starve the others.
+    engine.poll();
+    while (mustWait(active)) {
+      let done = await select();
+      // More may have finished while the promise waited its turn.
+      if (want === 'some' && done.some((index) => active[index]!.request !== undefined))
+        done = await select();
+      const completions = reportSome(active, done, want);
+      // It is empty if the request that ended the wait was cancelled.
+      if (completions.length > 0) return completions;
+    }
+    const done = choices.test(recordsOf(active), want);
+    return await engine.promise(DONE, () => reportSome(active, done, want));
+  } finally {
+    endWait(active);
   }
-  const done = choices.test(recordsOf(active), want);
-  return await engine.promise(DONE, () => reportSome(active, done, want));
 }
 
-function reportNow(handles: readonly Handle[], want: 'any' | 'some', blocking: boolean): Completion[] {
-  if (handles.length === 0) return [];
-  const { engine, choices } = stackOf(handles);
-  const active = activeAmong(handles);
+function reportNow(entries: Entries, want: 'any' | 'some', blocking: boolean): Completion[] {
+  const stack = stackOf(entries);
+  if (stack === undefined) return [];
+  const { engine, choices } = stack;
+  const active = activeAmong(entries);
   engine.poll();
   if (blocking && mustWait(active)) engine.block(choices.select(recordsOf(active), 'any'));
   const completions = reportSome(active, choices.test(recordsOf(active), want), want);
@@ -131,103 +187,98 @@ function reportNow(handles: readonly Handle[], want: 'any' | 'some', blocking: b
   return completions;
 }
 
-/** Starts every request, or none if one cannot start. */
-export function startAll(requests: readonly PersistentRequest[], options?: NoOptions): void {
+/** Starts every request, or none if one cannot start. Null and undefined are passed over. */
+export function startAll(
+  requests: readonly (PersistentRequest | null | undefined)[],
+  options?: NoOptions,
+): void {
   checkList('startAll', requests, options);
-  const handles = requests as readonly PersistentHandle[];
+  const handles = requests as readonly (PersistentHandle | null | undefined)[];
   let prepared = 0;
   try {
     for (; prepared < handles.length; prepared++) {
       const handle = handles[prepared];
       if (handle instanceof PersistentHandle) handle.prepare();
-      else invalid(`requests[${prepared}] must come from sendInit or recvInit, not be ${show(handle)}`);
+      else if (handle !== undefined && handle !== null)
+        invalid(`requests[${prepared}] must come from sendInit or recvInit, not be ${show(handle)}`);
     }
-    for (let index = 0; index < handles.length; index++) handles[index].launch();
+    for (let index = 0; index < handles.length; index++) handles[index]?.launch();
   } catch (error) {
-    while (prepared > 0) handles[--prepared].unprepare();
+    while (prepared > 0) handles[--prepared]?.unprepare();
     throw error;
   }
 }
 
 /** Waits until every request is done. If any failed, the first failure is thrown and the rest stay active. */
-export function waitAll(requests: readonly MessageRequest[], options?: NoOptions): Promise<Status[]> {
+export function waitAll(requests: RequestList, options?: NoOptions): Promise<Status[]> {
   try {
-    const handles = handlesOf('waitAll', requests, options);
-    if (handles.length === 0) return Promise.resolve([]);
-    const active = activeAmong(handles);
-    return stackOf(handles).engine.promise(
-      allDone(recordsOf(active)),
-      reportAll.bind(undefined, handles, active),
-    );
+    const entries = entriesOf('waitAll', requests, options);
+    const active = activeAmong(entries);
+    const stack = stackOf(entries);
+    if (stack === undefined) return Promise.resolve(reportAll(entries, active));
+    beginWait(active);
+    return stack.engine.promise(allDone(recordsOf(active)), endWaitAll.bind(undefined, entries, active));
   } catch (error) {
     return Promise.reject(error);
   }
 }
 
 /** As {@link waitAll}, but blocks the thread. */
-export function waitAllSync(requests: readonly MessageRequest[], options?: NoOptions): Status[] {
-  const handles = handlesOf('waitAllSync', requests, options);
-  for (let index = 0; index < handles.length; index++) {
-    const { request } = handles[index];
-    if (request !== undefined) request.held = true;
+export function waitAllSync(requests: RequestList, options?: NoOptions): Status[] {
+  const entries = entriesOf('waitAllSync', requests, options);
+  for (let index = 0; index < entries.length; index++) {
+    const request = entries[index]?.request;
+    if (request instanceof Request) request.held = true;
   }
-  for (let index = 0; index < handles.length; index++) {
-    const handle = handles[index];
-    if (handle.request?.done === false) handle.member.stack.engine.block(handle.request);
+  for (let index = 0; index < entries.length; index++) {
+    const entry = entries[index];
+    if (entry?.request?.done === false) entry.stack.engine.block(entry.request);
     // Done now, while later messages are on their way.
-    handle.absorb();
+    entry?.absorb();
   }
-  if (handles.length > 0) stackOf(handles).engine.block(DONE);
-  return reportAll(handles, activeAmong(handles));
+  stackOf(entries)?.engine.block(DONE);
+  return reportAll(entries, activeAmong(entries));
 }
 
 /** Waits until one active request is done. Undefined when none is active. */
-export async function waitAny(
-  requests: readonly MessageRequest[],
-  options?: NoOptions,
-): Promise<Completion | undefined> {
-  return (await waitFor(handlesOf('waitAny', requests, options), 'any'))[0];
+export async function waitAny(requests: RequestList, options?: NoOptions): Promise<Completion | undefined> {
+  return (await waitFor(entriesOf('waitAny', requests, options), 'any'))[0];
 }
 
 /** As {@link waitAny}, but blocks the thread. */
-export function waitAnySync(
-  requests: readonly MessageRequest[],
-  options?: NoOptions,
-): Completion | undefined {
-  return reportNow(handlesOf('waitAnySync', requests, options), 'any', true)[0];
+export function waitAnySync(requests: RequestList, options?: NoOptions): Completion | undefined {
+  return reportNow(entriesOf('waitAnySync', requests, options), 'any', true)[0];
 }
 
 /** Waits until at least one active request is done, and reports all that are. Empty when none is active. */
-export async function waitSome(
-  requests: readonly MessageRequest[],
-  options?: NoOptions,
-): Promise<Completion[]> {
-  return await waitFor(handlesOf('waitSome', requests, options), 'some');
+export async function waitSome(requests: RequestList, options?: NoOptions): Promise<Completion[]> {
+  return await waitFor(entriesOf('waitSome', requests, options), 'some');
 }
 
 /** As {@link waitSome}, but blocks the thread. */
-export function waitSomeSync(requests: readonly MessageRequest[], options?: NoOptions): Completion[] {
-  return reportNow(handlesOf('waitSomeSync', requests, options), 'some', true);
+export function waitSomeSync(requests: RequestList, options?: NoOptions): Completion[] {
+  return reportNow(entriesOf('waitSomeSync', requests, options), 'some', true);
 }
 
 /** Every status if every request is done. Otherwise undefined, and all stay active. */
-export function testAll(requests: readonly MessageRequest[], options?: NoOptions): Status[] | undefined {
-  const handles = handlesOf('testAll', requests, options);
-  if (handles.length === 0) return [];
-  const { engine, choices } = stackOf(handles);
+export function testAll(requests: RequestList, options?: NoOptions): Status[] | undefined {
+  const entries = entriesOf('testAll', requests, options);
+  const active = activeAmong(entries);
+  const stack = stackOf(entries);
+  if (stack === undefined) return reportAll(entries, active);
+  const { engine, choices } = stack;
   engine.poll();
-  const active = activeAmong(handles);
-  if (choices.test(recordsOf(active), 'all') !== undefined) return reportAll(handles, active);
+  if (choices.test(recordsOf(active), 'all') !== undefined) return reportAll(entries, active);
   engine.foundNothing();
   return undefined;
 }
 
 /** One active request that is done, if there is one. */
-export function testAny(requests: readonly MessageRequest[], options?: NoOptions): Completion | undefined {
-  return reportNow(handlesOf('testAny', requests, options), 'any', false)[0];
+export function testAny(requests: RequestList, options?: NoOptions): Completion | undefined {
+  return reportNow(entriesOf('testAny', requests, options), 'any', false)[0];
 }
 
 /** The active requests that are done. */
-export function testSome(requests: readonly MessageRequest[], options?: NoOptions): Completion[] {
-  return reportNow(handlesOf('testSome', requests, options), 'some', false);
+export function testSome(requests: RequestList, options?: NoOptions): Completion[] {
+  return reportNow(entriesOf('testSome', requests, options), 'some', false);
 }

@@ -1,5 +1,6 @@
 // The two ways to run an algorithm: blocking the thread, or from the callbacks of its requests.
 import { checkNoOptions, type NoOptions } from '../base/options.js';
+import { type Pending, pendingOf } from '../comm/pending.js';
 import { Operation } from '../pml/operation.js';
 import { Collective, type Rounds, STOP } from './collective.js';
 import { fail } from './explain.js';
@@ -73,7 +74,7 @@ export function promise<T, A, B, C, D>(
   b?: B,
   c?: C,
   d?: D,
-): Promise<T> {
+): Pending<T> {
   const collective = new Collective(group, call, false);
   const rounds = (): Rounds<T> => {
     checkNoOptions(call.name, options);
@@ -86,7 +87,7 @@ export function promise<T, A, B, C, D>(
       d as D,
     );
   };
-  return group.stack.engine.promise(new Running(collective, rounds), outcomeOf<T>);
+  return pendingOf(group.stack, new Running(collective, rounds), outcomeOf<T>);
 }
 
 function outcomeOf<T>({ collective, failure, result }: Running<T>): T {

@@ -12,6 +12,9 @@ export type TypedArray =
   | BigInt64Array
   | BigUint64Array;
 
+/** A class of typed array, such as Float64Array or Buffer. */
+export type ArrayType<T> = new (length: number) => T;
+
 export function isTypedArray(value: unknown): value is TypedArray {
   return nameOfArray(value) !== undefined;
 }

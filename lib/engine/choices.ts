@@ -1,11 +1,11 @@
 // Which of several requests a test or a wait reports. It depends on timing, so the vprotocol has its own.
 import { Operation } from '../pml/operation.js';
-import { type Request, Role, Stage } from '../pml/request.js';
+import { Request, Role, Stage } from '../pml/request.js';
 
 /** How many of several operations a test or a wait asks for. */
 export type Want = 'any' | 'some' | 'all';
 /** Holes are inactive requests. */
-export type Requests = readonly (Request | undefined)[];
+export type Requests = readonly (Operation | undefined)[];
 
 export interface Choices {
   /** The indexes of the requests that are done, or undefined if too few are. */
@@ -56,8 +56,8 @@ export const liveChoices: Choices = {
   test: doneAmong,
   select: (requests, want) => new Selection(requests, want),
   abandon(selection, reason) {
-    const matched = (request: Request | undefined): boolean =>
-      request?.role === Role.Receive && request.stage === Stage.Committed;
+    const matched = (request: Operation | undefined): boolean =>
+      request instanceof Request && request.role === Role.Receive && request.stage === Stage.Committed;
     if (!selection.done && !selection.requests.some(matched)) selection.end(reason);
   },
 };

@@ -1,5 +1,4 @@
-import type { Operation } from '../pml/operation.js';
-import { type AnyPledge, Pledge } from './pledge.js';
+import type { Followed } from './pledge.js';
 import { type Progress, SECOND_LOOK_MS } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
 
@@ -15,9 +14,11 @@ const STEPS_PER_PUMP = 24;
 export class LoopDriver {
   private readonly resolved: Promise<void> = Promise.resolve();
   /** Those whose operations are done, oldest first. */
-  private ready: AnyPledge[] = [];
-  private settling: AnyPledge[] = [];
+  private ready: Followed[] = [];
+  private settling: Followed[] = [];
   private unsettled: number = 0;
+  /** How many of `ready` need nothing more. */
+  private settledEarly: number = 0;
   private pumpQueued: boolean = false;
   private turnQueued: boolean = false;
   private turnOverdue: boolean = false;
@@ -73,18 +74,30 @@ export class LoopDriver {
     this.stir();
   }
 
-  later<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
-    const pledge = new Pledge(operation, finish);
+  later(pledge: Followed): void {
+    const { operation } = pledge;
     this.unsettled++;
     this.activeAt = -1;
     if (operation.done) this.ready.push(pledge);
     else operation.watch(this.completed.bind(this, pledge));
     this.pumpSoon();
-    return pledge.promise;
+  }
+
+  /** A program that never returns to the event loop must not pile these up. Sweeping in bulk keeps the cost linear. */
+  settleEarly(pledge: Followed): void {
+    pledge.settle();
+    const { ready } = this;
+    if (2 * ++this.settledEarly < ready.length) return;
+    let kept = 0;
+    for (let index = 0; index < ready.length; index++)
+      if (!ready[index].settled) ready[kept++] = ready[index];
+    this.unsettled -= ready.length - kept;
+    while (ready.length > kept) ready.pop();
+    this.settledEarly = 0;
   }
 
   // An abort signal can end an operation while the event loop is otherwise asleep.
-  private completed(pledge: AnyPledge): void {
+  private completed(pledge: Followed): void {
     this.ready.push(pledge);
     this.stir();
   }
@@ -94,6 +107,7 @@ export class LoopDriver {
     this.ready = this.settling;
     this.settling = ready;
     this.unsettled -= ready.length;
+    this.settledEarly = 0;
     for (let index = 0; index < ready.length; index++) ready[index].settle();
     while (ready.length > 0) ready.pop();
   }

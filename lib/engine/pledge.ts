@@ -1,7 +1,18 @@
 import type { Operation } from '../pml/operation.js';
 
+/** A promise that an engine settles, in its turn, once the operation is done. */
+export interface Followed {
+  readonly operation: Operation;
+  readonly settled: boolean;
+  /** For the engine's own record. */
+  id: number;
+  settle(): void;
+}
+
 /** A promise of what `finish` makes of an operation. */
-export class Pledge<O extends Operation = Operation, T = unknown> {
+export class Pledge<O extends Operation = Operation, T = unknown> implements Followed {
+  id: number = 0;
+  settled: boolean = false;
   readonly promise: Promise<T>;
   private resolve!: (value: T) => void;
   private reject!: (reason: unknown) => void;
@@ -14,6 +25,7 @@ export class Pledge<O extends Operation = Operation, T = unknown> {
   }
 
   settle(): void {
+    this.settled = true;
     try {
       this.resolve(this.finish(this.operation));
     } catch (error) {
@@ -26,9 +38,6 @@ export class Pledge<O extends Operation = Operation, T = unknown> {
     this.reject = reject;
   }
 }
-
-/** A pledge of any types. */
-export type AnyPledge = Pick<Pledge, 'operation' | 'settle'>;
 
 /** A `finish` that gives this value. */
 export function constant<T>(value: T): () => T {

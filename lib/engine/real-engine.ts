@@ -1,7 +1,7 @@
 import { DONE, type Operation } from '../pml/operation.js';
 import type { Engine } from './engine.js';
 import { LoopDriver } from './loop-driver.js';
-import { constant } from './pledge.js';
+import { constant, type Followed, Pledge } from './pledge.js';
 import type { Progress } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
 
@@ -14,6 +14,8 @@ const enum Count {
   LongestRest = 1023,
   /** How often a program polls in vain between yields, while its CPU seems free. */
   VainPollsPerYield = 64,
+  /** Peers that never stop sending must not keep a program from its own work. */
+  StepsPerAdvance = 256,
 }
 
 const SLOW_CALLS_MS = 0.25;
@@ -47,6 +49,15 @@ export class RealEngine implements Engine {
     this.progress.step();
   }
 
+  advance(): void {
+    const { progress, loop } = this;
+    const now = this.now();
+    loop.stir();
+    loop.noteTime(now);
+    progress.chores(now, false);
+    for (let steps = Count.StepsPerAdvance; steps > 0 && progress.step() > 0;) steps--;
+  }
+
   foundNothing(): void {
     if (this.spin.cpuIsFree && ++this.vainPolls < Count.VainPollsPerYield) return;
     this.vainPolls = 0;
@@ -70,9 +81,7 @@ export class RealEngine implements Engine {
   }
 
   promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
-    this.enter();
-    if (!(operation.done ? this.loop.settlesAtOnce() : this.linger(operation) && this.loop.settlesAtOnce()))
-      return this.loop.later(operation, finish);
+    if (!this.settlesAtOnce(operation)) return this.later(operation, finish);
     try {
       return this.loop.resolve(finish(operation));
     } catch (error) {
@@ -82,7 +91,16 @@ export class RealEngine implements Engine {
 
   resolved<T>(value: T): Promise<T> {
     this.enter();
-    return this.loop.settlesAtOnce() ? this.loop.resolve(value) : this.resolveLater(value);
+    return this.loop.settlesAtOnce() ? this.loop.resolve(value) : this.later(DONE, constant(value));
+  }
+
+  follow(pledge: Followed): void {
+    if (this.settlesAtOnce(pledge.operation)) pledge.settle();
+    else this.loop.later(pledge);
+  }
+
+  settleEarly(pledge: Followed): void {
+    this.loop.settleEarly(pledge);
   }
 
   started(): void {
@@ -99,8 +117,15 @@ export class RealEngine implements Engine {
     this.loop.close();
   }
 
-  private resolveLater<T>(value: T): Promise<T> {
-    return this.loop.later(DONE, constant(value));
+  private settlesAtOnce(operation: Operation): boolean {
+    this.enter();
+    return (operation.done || this.linger(operation)) && this.loop.settlesAtOnce();
+  }
+
+  private later<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
+    const pledge = new Pledge(operation, finish);
+    this.loop.later(pledge);
+    return pledge.promise;
   }
 
   /** Every call pays toward the chores, so that they get done even if no call ever has to wait. */

@@ -1,7 +1,6 @@
 import { type Choices, liveChoices, type Requests, Selection, type Want } from '../engine/choices.js';
 import type { Engine } from '../engine/engine.js';
-import { allDone } from '../pml/operation.js';
-import type { Request } from '../pml/request.js';
+import { allDone, type Operation } from '../pml/operation.js';
 import { EventKind, type LoggedEvent } from './events.js';
 import { errorOf, recordGivingUp } from './giving-up.js';
 import { type Journal, NO_VALUES } from './journal.js';
@@ -66,7 +65,7 @@ export class Deliveries implements Choices {
     return selection;
   }
 
-  private named(requests: Requests, { call, values }: LoggedEvent): Request[] {
+  private named(requests: Requests, { call, values }: LoggedEvent): Operation[] {
     return values.map(
       (index) =>
         requests[index] ??

@@ -43,6 +43,7 @@ export class Pessimist {
     this.values = new LoggedValues(around, journal, settler);
     this.engine = {
       poll: () => engine.poll(),
+      advance: () => engine.advance(),
       foundNothing: () => engine.foundNothing(),
       linger: (operation) => engine.linger(operation),
       started: () => engine.started(),
@@ -55,6 +56,11 @@ export class Pessimist {
         if (mayGiveUp) pml.receives.mayGiveUp(operation);
         return settler.promise(operation, finish);
       },
+      follow: (pledge, mayGiveUp) => {
+        if (mayGiveUp) pml.receives.mayGiveUp(pledge.operation);
+        settler.follow(pledge);
+      },
+      settleEarly: (pledge) => settler.settleEarly(pledge),
     };
   }
 

@@ -1,6 +1,6 @@
 import { Chain, type Linked } from '../base/chain.js';
 import type { Engine } from '../engine/engine.js';
-import { type AnyPledge, Pledge } from '../engine/pledge.js';
+import { type Followed, Pledge } from '../engine/pledge.js';
 import { type Identified, IdTable } from '../base/id-table.js';
 import type { Operation } from '../pml/operation.js';
 import type { Request } from '../pml/request.js';
@@ -12,7 +12,7 @@ import type { Surroundings } from './surroundings.js';
 interface AwaitedCall extends Identified<AwaitedCall>, Linked<AwaitedCall> {
   /** The queue that it is in. It is in none while the engine watches it. */
   queue: Chain<AwaitedCall> | undefined;
-  readonly pledge: AnyPledge;
+  readonly pledge: Followed;
 }
 
 /**
@@ -44,11 +44,17 @@ export class Settler {
   }
 
   promise<O extends Operation, T>(operation: O, finish: (operation: O) => T): Promise<T> {
+    const pledge = new Pledge(operation, finish);
+    this.follow(pledge);
+    return pledge.promise;
+  }
+
+  follow(pledge: Followed): void {
     const { journal } = this;
     const overtaken = journal.count('an awaited call', EventKind.Overtaken) !== undefined;
-    const pledge = new Pledge(operation, finish);
+    pledge.id = journal.clock;
     const call: AwaitedCall = {
-      id: journal.clock,
+      id: pledge.id,
       nextInBucket: undefined,
       previous: undefined,
       next: undefined,
@@ -60,7 +66,12 @@ export class Settler {
     journal.onCall = this.onCall;
     this.unwatched.push(call);
     this.beginTask();
-    return pledge.promise;
+  }
+
+  /** It counts as a call, so that a replay does not settle the promise before the program has got this far. */
+  settleEarly(pledge: Followed): void {
+    this.journal.count('the report of a promise');
+    this.settle(this.awaited.get(pledge.id)!);
   }
 
   private readonly onCall = (): void => {

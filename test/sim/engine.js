@@ -1,3 +1,4 @@
+import { Pledge } from '../../dist/lib/engine/pledge.js';
 import { DONE } from '../../dist/lib/pml/operation.js';
 import { WouldBlock } from './event-loop.js';
 
@@ -16,6 +17,10 @@ export class SimEngine {
     this.#self.progress();
   }
 
+  advance() {
+    this.poll();
+  }
+
   /** Other ranks make progress meanwhile, but their programs cannot run. A replay needs them to, so it throws instead. */
   block(operation, timeoutMs = Infinity) {
     const { sim, clock } = this.#self;
@@ -32,27 +37,27 @@ export class SimEngine {
   }
 
   promise(operation, finish) {
+    const pledge = new Pledge(operation, finish);
+    this.follow(pledge);
+    return pledge.promise;
+  }
+
+  follow(pledge) {
+    const { operation } = pledge;
     if (this.holding && 'held' in operation) operation.held = true;
     this.#self.wake();
-    return new Promise((resolve, reject) => {
-      const settle = () => {
-        try {
-          resolve(finish(operation));
-        } catch (error) {
-          reject(error);
-        }
-      };
-      if (operation.done && this.#ready.length === 0) {
-        this.#self.pml.progress();
-        return settle();
-      }
-      const completed = () => {
-        this.#ready.push(settle);
-        this.#self.wake();
-      };
-      if (operation.done) completed();
-      else operation.watch(completed);
+    if (operation.done && this.#ready.length === 0) {
+      this.#self.pml.progress();
+      return pledge.settle();
+    }
+    operation.whenDone(() => {
+      this.#ready.push(pledge);
+      this.#self.wake();
     });
+  }
+
+  settleEarly(pledge) {
+    pledge.settle();
   }
 
   resolved(value) {
@@ -72,7 +77,7 @@ export class SimEngine {
   /** Settles the promises whose operations are done, and counts them. */
   settle() {
     const { length } = this.#ready;
-    if (length > 0) for (const settle of this.#ready.splice(0)) settle();
+    if (length > 0) for (const pledge of this.#ready.splice(0)) pledge.settle();
     return length;
   }
 }

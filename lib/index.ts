@@ -16,7 +16,16 @@ export { type Located, maxLoc, minLoc } from './coll/ops/scalar.js';
 export { type Pool, type TaskItems, type TaskResult, withPool } from './pool/pool.js';
 export type { Tasks } from './pool/protocol.js';
 export type { Data } from './data/convertor.js';
-export { Strided, strided, type StridedShape } from './data/strided.js';
+export {
+  type Box,
+  indexed,
+  type IndexedRuns,
+  Section,
+  Section as Strided,
+  strided,
+  type StridedShape,
+  subarray,
+} from './data/section.js';
 export type { ArrayType, TypedArray } from './data/typed-array.js';
 export type { Counters } from './pml/counters.js';
 export { ANY_SOURCE, ANY_TAG } from './pml/pml.js';

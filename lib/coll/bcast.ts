@@ -1,5 +1,5 @@
 import { convertorOf, type Data, snapshot } from '../data/convertor.js';
-import { Strided } from '../data/strided.js';
+import { Section } from '../data/section.js';
 import { checkData, checkRank } from '../comm/checks.js';
 import { agree, butterflyAllgather, butterflyBcast } from './butterfly.js';
 import { type Collective, NO_OP, type Rounds, termsOf } from './collective.js';
@@ -27,7 +27,7 @@ export function bcast(collective: Collective, data: Data, root: number): Rounds 
 
 function* longBcast(collective: Collective, data: Data, root: number): Rounds {
   yield* agree(collective);
-  const run = data instanceof Strided ? snapshot(convertorOf(data)) : data;
+  const run = data instanceof Section ? snapshot(convertorOf(data)) : data;
   const [buffer, offset] = ArrayBuffer.isView(run) ? [run.buffer, run.byteOffset] : [run, 0];
   for (let start = 0, length = run.byteLength; start < length; start += PIECE_BYTES) {
     const piece = new Uint8Array(buffer, offset + start, Math.min(PIECE_BYTES, length - start));

@@ -1,7 +1,7 @@
 import { HawserError } from '../base/errors.js';
 import type { Data } from '../data/convertor.js';
 import { Staging } from '../data/staging.js';
-import { Strided } from '../data/strided.js';
+import { Section } from '../data/section.js';
 import { isTypedArray, type TypedArray } from '../data/typed-array.js';
 import { checkData } from '../comm/checks.js';
 import type { Caller } from './arguments.js';
@@ -22,7 +22,7 @@ export class Borrowing {
   watch(data: Data): void {
     // A DataView throws when its memory is lost, where these only lose their length.
     const memory =
-      data instanceof Strided
+      data instanceof Section
         ? data.array
         : isTypedArray(data) || !ArrayBuffer.isView(data)
           ? data

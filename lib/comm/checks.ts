@@ -3,7 +3,7 @@ import { inspect } from 'node:util';
 import { type ErrorCode, HawserError } from '../base/errors.js';
 import { unknownOption } from '../base/options.js';
 import { type Data, isData } from '../data/convertor.js';
-import { Strided } from '../data/strided.js';
+import { Section } from '../data/section.js';
 import { byteLengthOfArray, isTypedArray } from '../data/typed-array.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import type { Stack } from './stack.js';
@@ -49,7 +49,7 @@ export function checkData(stack: Stack, data: Data, name: string): void {
 
 function checkUnusualData(stack: Stack, data: Data, name: string): void {
   if (!isData(data)) {
-    const expected = 'a typed array, DataView, ArrayBuffer or strided(...)';
+    const expected = 'a typed array, DataView, ArrayBuffer or section';
     refuse(
       stack,
       'HAWSER_INVALID_BUFFER',
@@ -62,7 +62,7 @@ function checkUnusualData(stack: Stack, data: Data, name: string): void {
 // Lost memory looks empty, and only using it tells the two apart.
 function isReadable(data: Data): boolean {
   try {
-    if (data instanceof Strided) return isReadable(data.array) && data.array.length >= data.end;
+    if (data instanceof Section) return isReadable(data.array) && data.array.length >= data.end;
     if (isTypedArray(data)) data.at(0);
     else if (ArrayBuffer.isView(data)) void data.byteLength;
     else new Uint8Array(data, 0, 0);

@@ -1,4 +1,5 @@
-import { type Convertor, convertorOf, type Data, NO_DATA } from './convertor.js';
+import { type Convertor, convertorOf, convertorWithin, type Data, NO_DATA } from './convertor.js';
+import { Section } from './section.js';
 
 const SLOTS = 160;
 /** The cache keeps buffers alive, so it starts afresh when it has been given this much of them. */
@@ -31,6 +32,7 @@ export class ConvertorCache {
     // Between two uses of one array, its entry keeps its successor.
     let entry = last.data === data ? last : last.successor;
     if (entry.data !== data) {
+      if (data instanceof Section) return this.findSection(data);
       const slot = this.keys.indexOf(data);
       if (slot < 0) return undefined;
       entry = last.successor = this.entries[slot];
@@ -41,6 +43,10 @@ export class ConvertorCache {
 
   add(data: Data): Convertor {
     const convertor = convertorOf(data);
+    if (data instanceof Section) {
+      if (!convertor.resizable) this.of(data.array);
+      return convertor;
+    }
     const buffer = convertor.buffer!;
     // What can change its length is measured anew each time, and so is what would look the same once it was lost.
     if (convertor.length === 0 || convertor.resizable || (buffer as { growable?: boolean }).growable === true)
@@ -63,6 +69,12 @@ export class ConvertorCache {
   clear(): void {
     this.keys.length = this.entries.length = this.buffers.length = this.oldest = this.retainedBytes = 0;
     this.last = this.nothing.successor = this.nothing;
+  }
+
+  /** Programs make a section afresh for each call, so it is its array that is kept. */
+  private findSection(section: Section): Convertor | undefined {
+    const whole = this.find(section.array);
+    return whole !== undefined && whole.intact() ? convertorWithin(section, whole) : undefined;
   }
 
   private retain(buffer: ArrayBufferLike): void {

@@ -1,14 +1,63 @@
-// The layouts of messages that are not one run of memory.
+// Messages that are not one Uint8Array.
 import type { Span } from '../../btl/btl.js';
-import { asSize, copyBytes, viewsOf } from '../base/bytes.js';
+import { addressOf } from '../base/alloc.js';
+import { asSize, copyBytes } from '../base/bytes.js';
 import { reaches } from '../base/reaches.js';
-import type { Strided } from './strided.js';
+import type { Layout } from './layout.js';
 
-export abstract class Scatter {
-  /** The length of each run, if they are few and long enough for RDMA. */
-  abstract readonly lengths: readonly number[] | undefined;
-  abstract intact(): boolean;
-  abstract spanAt(offset: number, maxLength: number): Span;
+/** The methods are those of `Convertor`. */
+export interface Scatter {
+  /** The length of each array, if it is made of arrays. */
+  readonly lengths: readonly number[] | undefined;
+  /** Set if it is a section. */
+  readonly layout: Layout | undefined;
+  /** Decides whether RDMA is worth a transfer for each run. */
+  readonly meanRunBytes: number;
+  intact(): boolean;
+  address(): number;
+  layoutAddress(): number;
+  slice(offset: number, length: number): Scatter;
+  spanAt(offset: number, maxLength: number): Span;
+  pack(offset: number, to: Uint8Array, toOffset: number, length: number): void;
+  unpack(offset: number, from: Uint8Array, fromOffset: number, length: number): void;
+}
+
+/** Several arrays, end to end. */
+export class Runs implements Scatter {
+  readonly length: number;
+  readonly lengths: readonly number[];
+  readonly layout: undefined = undefined;
+  /** There are few enough for each to be judged alone. */
+  readonly meanRunBytes: number = Infinity;
+  private readonly starts: readonly number[];
+
+  constructor(private readonly arrays: readonly Uint8Array[]) {
+    let total = 0;
+    this.lengths = arrays.map((array) => array.length);
+    this.starts = this.lengths.map((length) => (total += length) - length);
+    this.length = asSize(total);
+  }
+
+  intact(): boolean {
+    return this.arrays.every((array, index) => reaches(array, asSize(this.lengths[index])));
+  }
+
+  address(): number {
+    return addressOf(this.arrays[0], 0, 1);
+  }
+
+  layoutAddress(): number {
+    return 0;
+  }
+
+  slice(offset: number, length: number): Runs {
+    const arrays: Uint8Array[] = [];
+    for (let done = 0, span; done < length; done += span.length) {
+      span = this.spanAt(offset + done, length - done);
+      arrays.push(span.bytes.subarray(span.offset, span.offset + span.length));
+    }
+    return new Runs(arrays);
+  }
 
   pack(offset: number, to: Uint8Array, toOffset: number, length: number): void {
     for (let done = 0; done < length;) {
@@ -25,25 +74,6 @@ export abstract class Scatter {
       done += span.length;
     }
   }
-}
-
-/** Several arrays, end to end. */
-export class Runs extends Scatter {
-  readonly length: number;
-  readonly lengths: readonly number[];
-  private readonly starts: readonly number[];
-
-  constructor(private readonly arrays: readonly Uint8Array[]) {
-    super();
-    let total = 0;
-    this.lengths = arrays.map((array) => array.length);
-    this.starts = this.lengths.map((length) => (total += length) - length);
-    this.length = asSize(total);
-  }
-
-  intact(): boolean {
-    return this.arrays.every((array, index) => reaches(array, asSize(this.lengths[index])));
-  }
 
   spanAt(offset: number, maxLength: number): Span {
     let index = this.starts.length - 1;
@@ -54,37 +84,5 @@ export class Runs extends Scatter {
       offset: within,
       length: asSize(Math.min(maxLength, this.lengths[index] - within)),
     };
-  }
-}
-
-/** Equal blocks, a stride apart. */
-export class Vector extends Scatter {
-  readonly lengths: undefined = undefined;
-  private readonly blockBytes: number;
-  private readonly strideBytes: number;
-  /** From the first block's start to the last one's end. */
-  private readonly extent: Runs;
-
-  constructor(data: Strided) {
-    super();
-    const { array, shape, byteLength } = data;
-    const size = array.BYTES_PER_ELEMENT;
-    this.blockBytes = shape.blockLength * size;
-    this.strideBytes = shape.stride * size;
-    const extentBytes = byteLength === 0 ? 0 : (shape.blocks - 1) * this.strideBytes + this.blockBytes;
-    this.extent = new Runs(viewsOf(array.buffer, array.byteOffset + shape.offset * size, extentBytes));
-  }
-
-  intact(): boolean {
-    return this.extent.intact();
-  }
-
-  spanAt(offset: number, maxLength: number): Span {
-    const block = Math.floor(offset / this.blockBytes);
-    const within = offset - block * this.blockBytes;
-    return this.extent.spanAt(
-      block * this.strideBytes + within,
-      Math.min(maxLength, this.blockBytes - within),
-    );
   }
 }

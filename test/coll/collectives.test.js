@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { strided } from '../../dist/lib/data/strided.js';
+import { strided } from '../../dist/lib/data/section.js';
 import { tcpRail, verbsRail } from '../sim/rails.js';
 import { bytesOf, CALLS, checkOutcome, planOf, TYPES } from './support/model.js';
 import { onRanks, PLACEMENTS, range } from './support/ranks.js';

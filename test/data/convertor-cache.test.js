@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { convertorOf } from '../../dist/lib/data/convertor.js';
 import { ConvertorCache } from '../../dist/lib/data/convertor-cache.js';
-import { strided } from '../../dist/lib/data/strided.js';
+import { strided } from '../../dist/lib/data/section.js';
 
 setFlagsFromString('--expose-gc');
 const collect = runInNewContext('gc');

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { convertorOf, convertorOfParts, snapshot } from '../../dist/lib/data/convertor.js';
-import { strided } from '../../dist/lib/data/strided.js';
+import { strided } from '../../dist/lib/data/section.js';
 
 const counting = (length) => Uint8Array.from({ length }, (_, index) => 1 + (index % 251));
 

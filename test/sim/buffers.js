@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { alloc } from '../../dist/lib/base/alloc.js';
-import { strided } from '../../dist/lib/data/strided.js';
+import { strided } from '../../dist/lib/data/section.js';
 import { checkPattern, fillPattern } from '../support/pattern.js';
 import { scratch, Slab } from './slab.js';
 

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { alloc, isAllocated } from '../../dist/lib/base/alloc.js';
 import { HawserError } from '../../dist/lib/base/errors.js';
-import { Strided, strided } from '../../dist/lib/data/strided.js';
+import { Section, strided } from '../../dist/lib/data/section.js';
 import { decodeState, encodeState } from '../../dist/lib/values/state.js';
 import { Classes } from '../../dist/lib/values/traits.js';
 import { assertSameGraph, chain, Point, values } from './graphs.js';
@@ -105,7 +105,7 @@ t.test('errors, frozen objects and hidden or added properties come back', async 
 t.test('a strided section keeps its array', async (t) => {
   const grid = new Float64Array(9);
   const copy = restored({ grid, column: strided(grid, { blocks: 3, blockLength: 1, stride: 3 }) });
-  t.ok(copy.column instanceof Strided && copy.column.array === copy.grid);
+  t.ok(copy.column instanceof Section && copy.column.array === copy.grid);
 });
 
 t.test('named classes come back, and what cannot is told', async (t) => {

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { crc32c } from '../../dist/lib/base/crc.js';
 import { convertorOf, convertorOfParts } from '../../dist/lib/data/convertor.js';
-import { strided } from '../../dist/lib/data/strided.js';
+import { strided } from '../../dist/lib/data/section.js';
 import { BLOCK_BYTES, Blocks, Page } from '../../dist/lib/vprotocol/blocks.js';
 import { digestOf, flowOf } from '../../dist/lib/vprotocol/digest.js';
 import { EventBatch, eventsIn } from '../../dist/lib/vprotocol/events.js';

@@ -7,6 +7,7 @@ import {
   checkSendOptions,
   checkTag,
   checkWaitOptions,
+  checkWritable,
   NO_RANK,
   type SendOptions,
   type WaitOptions,
@@ -86,14 +87,14 @@ export class Messenger {
 
   recvSync(into: Data, source: number, tag: number, options: WaitOptions | undefined): Status {
     if (options !== undefined) checkWaitOptions(this.stack, options, true);
-    const target = this.convertorFor(into, 'into');
+    const target = this.targetFor(into);
     this.checkSource(source, tag);
     return this.blockOnRecv(this.expect(target, source, tag, BUFFER_SIGNATURE), target, options);
   }
 
   irecv(into: Data, source: number, tag: number, options: NoOptions | undefined): Handle {
     if (options !== undefined) checkNoOptions('irecv', options);
-    const target = this.convertorFor(into, 'into');
+    const target = this.targetFor(into);
     this.checkSource(source, tag);
     return this.startRecv(source, tag, target);
   }
@@ -113,7 +114,7 @@ export class Messenger {
     this.checkSource(source, tag);
     return new PersistentHandle(
       this.member,
-      this.convertorFor.bind(this, into, 'into'),
+      this.targetFor.bind(this, into),
       this.startRecv.bind(this, source, tag),
     );
   }
@@ -128,7 +129,7 @@ export class Messenger {
     options: NoOptions | undefined,
   ): Promise<Status> {
     try {
-      const target = this.convertorFor(into, 'into');
+      const target = this.targetFor(into);
       const outgoing = this.checkExchange(data, dest, target, source, tag, recvTag, options);
       const send = this.startSend(dest, tag, undefined, outgoing);
       const receive = this.startRecv(source, recvTag, target);
@@ -150,7 +151,7 @@ export class Messenger {
     recvTag: number,
     options: NoOptions | undefined,
   ): Status {
-    const target = this.convertorFor(into, 'into');
+    const target = this.targetFor(into);
     const outgoing = this.checkExchange(data, dest, target, source, tag, recvTag, options);
     const send = this.post(outgoing, dest, tag, undefined, SendMode.Standard, BUFFER_SIGNATURE);
     try {
@@ -233,6 +234,12 @@ export class Messenger {
     checkArrayType(this.stack, type);
     const request = this.expectWhole(source, tag, BUFFER_SIGNATURE, options, true);
     return receivedArray(this.member, type, request && this.blockOn(request, options, 'recvArray'));
+  }
+
+  private targetFor(into: Data): Convertor {
+    const target = this.convertorFor(into, 'into');
+    if (target.scatter !== undefined) checkWritable(this.stack, target, 'into');
+    return target;
   }
 
   private convertorFor(data: Data, name: string): Convertor {

@@ -2,7 +2,7 @@
 import { inspect } from 'node:util';
 import { type ErrorCode, HawserError } from '../base/errors.js';
 import { unknownOption } from '../base/options.js';
-import { type Data, isData } from '../data/convertor.js';
+import { type Convertor, type Data, isData } from '../data/convertor.js';
 import { Section } from '../data/section.js';
 import { byteLengthOfArray, isTypedArray } from '../data/typed-array.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
@@ -57,6 +57,15 @@ function checkUnusualData(stack: Stack, data: Data, name: string): void {
     );
   }
   if (!isReadable(data)) refuse(stack, 'HAWSER_BUFFER_DETACHED', `${name} has been transferred or shrunk`);
+}
+
+export function checkWritable(stack: Stack, target: Convertor, name: string): void {
+  if (!target.writable)
+    refuse(
+      stack,
+      'HAWSER_INVALID_BUFFER',
+      `${name} has runs that overlap, so it can be sent but not received into`,
+    );
 }
 
 // Lost memory looks empty, and only using it tells the two apart.

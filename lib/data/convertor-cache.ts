@@ -74,7 +74,9 @@ export class ConvertorCache {
   /** Programs make a section afresh for each call, so it is its array that is kept. */
   private findSection(section: Section): Convertor | undefined {
     const whole = this.find(section.array);
-    return whole !== undefined && whole.intact() ? convertorWithin(section, whole) : undefined;
+    if (whole === undefined || !whole.intact() || section.end * section.elementBytes > whole.length)
+      return undefined;
+    return convertorWithin(section, whole);
   }
 
   private retain(buffer: ArrayBufferLike): void {

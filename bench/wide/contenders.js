@@ -19,9 +19,12 @@ const SETTINGS = {
   cold: { ranks: 2, btl: 'sm', peers: [OPEN_MPI] },
 };
 
-const C_SOURCES = ['peer', 'peer-collectives'].map((name) => `bench/wide/${name}.c`);
+const C_SOURCES = ['peer', 'peer-collectives', 'peer-sections'].map((name) => `bench/wide/${name}.c`);
 /** The kinds of row that a peer does not run. */
-const LEFT_OUT = { [OPEN_MPI]: ['value', 'value-collective'], [MPI4PY]: ['collective', 'allreduce'] };
+const LEFT_OUT = {
+  [OPEN_MPI]: ['value', 'value-collective'],
+  [MPI4PY]: ['collective', 'allreduce', 'section'],
+};
 
 export const ranksOf = (setting) => SETTINGS[setting].ranks;
 

@@ -3,6 +3,7 @@
 // A rank's last arguments are the folder of the FIFOs, the bytes of its large array and of the longest message. A turn is one line:
 //   PATTERN FORM CONTENT OP BYTES SLOTS WIDTH OFFSET ROOT X Y Z UNTIMED-STEPS STEPS [PROFILE-PATH]
 // Rank 0 prints a line once all ranks are ready, and the seconds of each turn once all have checked their data.
+// In place of seconds, a checkout that lacks the row's calls prints `missing`.
 // A rank that finds wrong data ends the job.
 import { spawn } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
@@ -10,6 +11,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { env, explain, output, root } from '../commands.js';
+import { OTHER } from './contenders.js';
 import { ARENA_BYTES, MAX_BYTES } from './rows.js';
 
 const PATIENCE_SECONDS = 120;
@@ -46,7 +48,7 @@ class Job {
     }
   }
 
-  /** The seconds that `steps` steps of a row take, after some untimed ones. */
+  /** The seconds that `steps` steps of a row take, after some untimed ones. Undefined if another checkout lacks its calls. */
   run(
     { id, pattern, form, content, op, bytes, slots, width, offset, root, shape },
     untimed,
@@ -68,6 +70,7 @@ class Job {
 
   async #answer(occasion) {
     const { value } = await this.#patiently(this.#lines.next());
+    if (value === 'missing' && this.name === OTHER) return undefined;
     if (/^\d[\d.e+-]*$/.test(value)) return Number(value);
     await this.stop({ kill: value !== undefined });
     throw new Error(`${this.name} failed at ${occasion}:\n${value ?? ''}${this.#errors}`);

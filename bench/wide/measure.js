@@ -24,6 +24,7 @@ export class Pace {
     for (;;) {
       const steps = this.#steps.get(row) ?? 1;
       const seconds = await this.job.run(row, Math.ceil(steps * LEAD_IN), steps);
+      if (seconds === undefined) return undefined;
       const fitting = Math.ceil((steps * turnSeconds) / seconds);
       this.#steps.set(row, Math.max(1, Math.min(fitting, 30 * steps)));
       if (seconds >= turnSeconds / 4) return microsecondsOf(row, steps, seconds);
@@ -50,8 +51,11 @@ async function takeTurns(results, rounds, time, { progress = (text) => process.s
   progress(`${results[0].row.setting}, ${results.length} rows `);
   for (let round = 0; round < rounds; round++) {
     for (const { row, microseconds } of results) {
-      for (const name of inTurn(Object.keys(microseconds), round))
-        microseconds[name].push(await time(name, row));
+      for (const name of inTurn(Object.keys(microseconds), round)) {
+        const taken = await time(name, row);
+        if (taken === undefined) delete microseconds[name];
+        else microseconds[name].push(taken);
+      }
     }
     progress('.');
   }

@@ -261,6 +261,7 @@ const struct pattern *find_among(const struct pattern *pattern) {
 static double take_turn(void) {
   const struct pattern *pattern = find_among(patterns);
   if (!pattern) pattern = find_collective();
+  if (!pattern) pattern = find_section();
   if (!pattern) fail("has no such pattern");
   if (turn.slots > MAX_SLOTS || turn.width > MAX_SLOTS || size > MAX_RANKS) fail("has too few slots");
   pattern->prepare();

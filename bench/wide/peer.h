@@ -39,3 +39,4 @@ int bytes_of(MPI_Datatype type);
 // Each gives the turn's pattern, or NULL if it is not one of these.
 const struct pattern *find_among(const struct pattern *patterns);
 const struct pattern *find_collective(void);
+const struct pattern *find_section(void);

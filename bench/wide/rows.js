@@ -4,12 +4,12 @@
 //   form        blocking or awaited; the peers have one form
 //   kind        what groups.js sorts it by
 //   content     element types as letters of Python's struct module, which the slots take in turn; or a kind of value
-//   op, root    of a collective
+//   op, root    of a collective; for a section, the root is an axis
 //   bytes       of one message, or of one rank's part in a collective
 //   slots       buffers or values that a step goes through
 //   width       messages in a burst
 //   offset      where the views start in a large array, or OWN_ARRAYS
-//   shape       of the array that a section is cut from
+//   shape       of the array that a section is cut from; for indexed, its elements and its longest run
 //   note        what else the report says of its data
 //   turnShare   the length of its turns, as a share of the usual
 //   operations  what a step's time is divided by
@@ -25,12 +25,15 @@ export const MAX_BYTES = 8 * MIB;
 /** Holds four halos each way, past the furthest offset. */
 export const ARENA_BYTES = 8 * MAX_BYTES + 2 * MIB;
 
+const SECTION_ARRAY_BYTES = 8 * MAX_BYTES;
+
 const OWN_ARRAYS = -1;
 const FORMS = ['blocking', 'awaited'];
 const SHORT_TURN = 0.4;
 const WINDOW = 64;
 const HALOS = 4;
 const ELEMENT_TYPES = ['d', 'd', 'f', 'i', 'B', 'q', 'h', 'dfi', 'Bdqh'];
+const ELEMENT_BYTES = { d: 8, q: 8, f: 4, i: 4, h: 2, B: 1 };
 /** Each row draws a size from one band, so that every seed covers the whole range. */
 const BANDS = [
   [8, 8],
@@ -251,6 +254,51 @@ function valueCollectiveRows(seed) {
   );
 }
 
+/** A 3-D array with ghost cells, as near a cube as memory allows, whose face across `axis` has about `count` cells. */
+function gridShape(axis, count, width) {
+  const multiple = 8 / width;
+  const columns = multiple * Math.floor(Math.max(1, Math.sqrt(count) / multiple));
+  const face = [Math.floor(count / columns), columns];
+  const [a, b] = face.map((inner) => inner + 2);
+  const depth = Math.max(4, Math.min(a, Math.floor(SECTION_ARRAY_BYTES / (a * b * width))));
+  return { shape: [a, b].toSpliced(axis, 0, depth), root: axis, count: face[0] * face[1] };
+}
+
+const face = (axis) => ({
+  pattern: 'face',
+  name: `face-${'xyz'[axis]}`,
+  cut: (count, width) => gridShape(axis, count, width),
+});
+
+/** `cut` gives a row's shape, from the count and the width of its elements. */
+const SECTIONS = [
+  {
+    pattern: 'column',
+    cut: (count, width, draw) => ({
+      shape: [count, Math.min(4 + draw.below(1021), Math.floor(SECTION_ARRAY_BYTES / (count * width))), 1],
+    }),
+  },
+  ...[0, 1, 2].map(face),
+  { pattern: 'indexed', cut: (count, width, draw) => ({ shape: [count, draw.oneOf([1, 3, 8, 40]), 1] }) },
+];
+
+function sectionRows(seed, setting) {
+  return SECTIONS.flatMap(({ cut, ...names }, index) => {
+    const shape = (bytes, draw) => {
+      // Millions of narrow elements would take the harness longer to check than the row to run.
+      const content = draw.oneOf(bytes > 256 * KIB ? 'ddf' : 'dddffiqhB');
+      const width = ELEMENT_BYTES[content];
+      const { count = bytes / width, ...fields } = cut(bytes / width, width, draw);
+      const note =
+        names.pattern === 'indexed'
+          ? `runs to ${fields.shape[1]}`
+          : fields.shape.filter((extent) => extent > 1).join('x');
+      return { content, bytes: count * width, offset: 8 * draw.below(MIB / 8), note, ...fields };
+    };
+    return sparseFamily(seed, { setting, kind: 'section', ...names }, BANDS, shape, index);
+  });
+}
+
 export function pingPongRow(setting, bytes, content = 'd') {
   const offset = bytes > 16 * KIB ? 0 : OWN_ARRAYS;
   return row({
@@ -315,6 +363,7 @@ export function drawRows(seed) {
       ...valueRows(seed, btl),
       ...poolRows(seed, btl),
       ...collectiveRows(seed, btl),
+      ...sectionRows(seed, btl),
       ...(btl === 'sm' ? [...allreduceRows(seed), ...valueCollectiveRows(seed)] : []),
     ]),
     ...messageRows(seed, 'crowded', ['halo', 'persistent'], BANDS.slice(0, -1)),

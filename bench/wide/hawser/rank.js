@@ -1,15 +1,17 @@
 // A Hawser rank of the wide benchmark. ../job.js describes its turns.
 // A pattern has `prepare(turn)`, which gives its state; `blocking` and `awaited`, of the state and a count of steps; and `check`.
+// It has no state if the checkout under test is too old to have its calls.
 import { openSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { checkpoint, rank, restore, world } from './api.js';
 import { patterns as collectives } from './collectives.js';
 import { patterns as messages } from './messages.js';
+import { patterns as sections } from './sections.js';
 import { patterns as step } from './step.js';
 import { patterns as values } from './values.js';
 
-const patterns = { ...messages, ...collectives, ...step, ...values };
+const patterns = { ...messages, ...collectives, ...sections, ...step, ...values };
 
 /** Gives the function that ends the profile. */
 async function startProfile(path) {
@@ -32,6 +34,7 @@ async function takeTurn([name, form, content, op, ...words]) {
   // As a literal would be in a program, the operator is an internalised string.
   const [literal] = Object.keys({ [op]: true });
   const state = prepare({ content, op: literal, bytes, slots, width, offset, root, shape: [x, y, z] });
+  if (state === undefined) return 'missing';
   const endProfile = profilePath && (await startProfile(profilePath));
   world.barrierSync();
   if (untimed > 0) await run(state, untimed);

@@ -8,6 +8,8 @@
 #include <math.h>
 #include <stdint.h>
 
+#include "reduce/half.h"
+
 // An input may be the output, which would fail the compiler's own test for overlap.
 #if defined(__clang__)
 #define INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
@@ -39,7 +41,8 @@
 
 #define LOGIC_KERNELS(name, T)                \
   KERNEL(name##_land, T, (a != 0) & (b != 0)) \
-  KERNEL(name##_lor, T, (a != 0) | (b != 0))
+  KERNEL(name##_lor, T, (a != 0) | (b != 0))  \
+  KERNEL(name##_lxor, T, (a != 0) ^ (b != 0))
 
 // Arithmetic that wraps is the same for both signs, so signed types share these. 1U keeps it out of `int`.
 #define INTEGER_KERNELS(bits)                          \
@@ -72,13 +75,41 @@ FLOAT_KERNELS(f64, double, copysign)
 KERNEL(clamped_sum, uint8_t, a + b < 255 ? a + b : 255)
 KERNEL(clamped_prod, uint8_t, (a * b) < 255 ? (a * b) : 255)
 
+// A float has over twice a half's precision, so rounding to one and then the other is the same as rounding
+// once.
+static void through_floats(reduce_kernel kernel, uint16_t *out, const uint16_t *left, const uint16_t *right,
+                           size_t count) {
+  enum { BLOCK = 512 };
+  _Alignas(64) float a[BLOCK], b[BLOCK];
+  for (size_t done = 0; done < count; done += BLOCK) {
+    const size_t size = count - done < BLOCK ? count - done : BLOCK;
+    half_widen(a, left + done, size);
+    half_widen(b, right + done, size);
+    kernel(a, a, b, size);
+    half_narrow(out + done, a, size);
+  }
+}
+
+#define HALF_KERNEL(op)                                                                \
+  static void f16_##op(void *out, const void *left, const void *right, size_t count) { \
+    through_floats(f32_##op, out, left, right, count);                                 \
+  }
+
+HALF_KERNEL(sum)
+HALF_KERNEL(prod)
+HALF_KERNEL(min)
+HALF_KERNEL(max)
+HALF_KERNEL(land)
+HALF_KERNEL(lor)
+HALF_KERNEL(lxor)
+
 #define INTEGER_ROW(arithmetic, order, bits)                                                             \
   {                                                                                                      \
     arithmetic##_sum, arithmetic##_prod, order##_min, order##_max, bits##_band, bits##_bor, bits##_bxor, \
-        bits##_land, bits##_lor                                                                          \
+        bits##_land, bits##_lor, bits##_lxor                                                             \
   }
 #define FLOAT_ROW(name) \
-  { name##_sum, name##_prod, name##_min, name##_max, NULL, NULL, NULL, name##_land, name##_lor }
+  { name##_sum, name##_prod, name##_min, name##_max, NULL, NULL, NULL, name##_land, name##_lor, name##_lxor }
 
 static const reduce_kernel kernels[REDUCE_TYPES][REDUCE_OPS] = {
     [REDUCE_INT8] = INTEGER_ROW(u8, i8, u8),
@@ -92,6 +123,7 @@ static const reduce_kernel kernels[REDUCE_TYPES][REDUCE_OPS] = {
     [REDUCE_FLOAT64] = FLOAT_ROW(f64),
     [REDUCE_INT64] = INTEGER_ROW(u64, i64, u64),
     [REDUCE_UINT64] = INTEGER_ROW(u64, u64, u64),
+    [REDUCE_FLOAT16] = FLOAT_ROW(f16),
 };
 
 reduce_kernel reduce_kernel_for(unsigned type, unsigned op) {

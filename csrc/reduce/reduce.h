@@ -20,10 +20,11 @@ typedef enum {
   REDUCE_FLOAT64,
   REDUCE_INT64,
   REDUCE_UINT64,
+  REDUCE_FLOAT16,
   REDUCE_TYPES
 } reduce_type;
 
-// In the order of NAMED_OPS in lib/comm/ops/op.ts.
+// In the order of NAMED_OPS in lib/coll/ops/op.ts.
 typedef enum {
   REDUCE_SUM,
   REDUCE_PROD,
@@ -34,6 +35,7 @@ typedef enum {
   REDUCE_BXOR,
   REDUCE_LAND,
   REDUCE_LOR,
+  REDUCE_LXOR,
   REDUCE_OPS
 } reduce_op;
 

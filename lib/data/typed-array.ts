@@ -1,3 +1,6 @@
+/** Float16Array, if the program's TypeScript library declares it. */
+type HalfArray = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
+
 /** An array of any numeric element type. */
 export type TypedArray =
   | Int8Array
@@ -7,6 +10,7 @@ export type TypedArray =
   | Uint16Array
   | Int32Array
   | Uint32Array
+  | HalfArray
   | Float32Array
   | Float64Array
   | BigInt64Array
@@ -14,6 +18,9 @@ export type TypedArray =
 
 /** A class of typed array, such as Float64Array or Buffer. */
 export type ArrayType<T> = new (length: number) => T;
+
+/** An array with the same type of element as `T`, over a plain or a shared buffer. */
+export type Like<T extends TypedArray> = Extract<TypedArray, { readonly [Symbol.toStringTag]: T[typeof Symbol.toStringTag] }>;
 
 export function isTypedArray(value: unknown): value is TypedArray {
   return nameOfArray(value) !== undefined;

@@ -77,6 +77,11 @@ export interface Outlet {
    * The first call starts the connection.
    */
   reserve(payload: Uint8Array, offset: number, length: number): number;
+  /**
+   * Where the next frame's payload will lie, so that it can be built there and then given to `reserve`, which will succeed and
+   * copy nothing. Undefined is a refusal, as by `reserve`. Without this method, payloads are built elsewhere.
+   */
+  nextPayload?(length: number): Span | undefined;
   /** From here on the frame leaves with no further call, and the payload is the caller's again. True if a `flush` would hasten it. */
   commit(how: Commit): boolean;
 }

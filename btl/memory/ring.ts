@@ -6,7 +6,7 @@
 //
 // Memory changes hands only through `release`, `acquire` and Atomics, which order the plain accesses on arm64 too.
 import { copyBytes, NO_BYTES } from '../../lib/base/bytes.js';
-import type { Outlet, Rail, RailSink } from '../btl.js';
+import type { Outlet, Rail, RailSink, Span } from '../btl.js';
 
 // Enums, because V8 loads and checks a module's constants at each use.
 const enum Size {
@@ -127,8 +127,13 @@ export class RingWriter extends RingEnd implements Outlet {
   reserve(payload: Uint8Array, offset: number, length: number): number {
     if (Size.PayloadAt + length > this.room && !this.findRoom(Size.PayloadAt + length)) return -1;
     this.length = length;
-    copyBytes(payload, offset, this.bytes, this.start + Size.PayloadAt, length);
+    if (payload !== this.bytes) copyBytes(payload, offset, this.bytes, this.start + Size.PayloadAt, length);
     return (this.start >> 2) + 1;
+  }
+
+  nextPayload(length: number): Span | undefined {
+    if (Size.PayloadAt + length > this.room && !this.findRoom(Size.PayloadAt + length)) return undefined;
+    return { bytes: this.bytes, offset: this.start + Size.PayloadAt, length };
   }
 
   commit(): boolean {

@@ -1,6 +1,6 @@
 import { type Poller, READABLE, WRITABLE } from '../../lib/base/poller.js';
 import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
-import type { Commit, Rail, RailSink } from '../btl.js';
+import type { Commit, Rail, RailSink, Span } from '../btl.js';
 import { Health, HEALTH_STATE_WORDS, tcpSocket } from '../net/native.js';
 import { GOODBYE, PING } from './framing.js';
 import { FrameReader } from './reader.js';
@@ -50,6 +50,10 @@ export class Connection {
   reserve(payload: Uint8Array, offset: number, length: number): number {
     this.idleChecks = 0;
     return this.writer.reserve(payload, offset, length);
+  }
+
+  nextPayload(length: number): Span | undefined {
+    return this.writer.nextPayload(length);
   }
 
   commit(how: Commit): boolean {

@@ -1,5 +1,5 @@
 import type { Poller } from '../../lib/base/poller.js';
-import type { BtlRecord, Commit, Outlet, RailSink } from '../btl.js';
+import type { BtlRecord, Commit, Outlet, RailSink, Span } from '../btl.js';
 import type { Dialer, DialerEvents, Network, Path } from '../net/index.js';
 import { tcpSocket } from '../net/native.js';
 import type { Activity } from './activity.js';
@@ -50,8 +50,12 @@ export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
 
   reserve(payload: Uint8Array, offset: number, length: number): number {
     if (this.connection !== undefined) return this.connection.reserve(payload, offset, length);
-    if (!this.closed) this.dialer.connect(this.redialDelayMs);
+    this.refuse();
     return -1;
+  }
+
+  nextPayload(length: number): Span | undefined {
+    return this.connection === undefined ? this.refuse() : this.connection.nextPayload(length);
   }
 
   commit(how: Commit): boolean {
@@ -130,5 +134,9 @@ export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
   private reportDown(reason: string): void {
     this.down = true;
     this.host.sink.railDown(this, reason);
+  }
+
+  private refuse(): undefined {
+    if (!this.closed) this.dialer.connect(this.redialDelayMs);
   }
 }

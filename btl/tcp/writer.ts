@@ -1,6 +1,6 @@
 import { copyBytes, NO_BYTES } from '../../lib/base/bytes.js';
 import { sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
-import { Commit } from '../btl.js';
+import { Commit, type Span } from '../btl.js';
 import {
   checkOf,
   frameBytes,
@@ -55,7 +55,7 @@ export class FrameWriter {
 
   /** As `Outlet.reserve`. */
   reserve(payload: Uint8Array, offset: number, length: number): number {
-    if (this.blocked && !this.mayQueue(length)) return -1;
+    if (this.blocked && payload !== this.bytes && !this.mayQueue(length)) return -1;
     const size = frameBytes(length) - (length < BATCHED_DIRECT_BYTES || this.blocked ? 0 : length);
     if (this.end + size > this.bytes.length) this.makeRoom(size);
     this.payload = payload;
@@ -64,6 +64,14 @@ export class FrameWriter {
     this.words[at] = length;
     this.words[at + 1] = checkOf(length);
     return at + PREFIX_WORDS;
+  }
+
+  /** As `Outlet.nextPayload`. */
+  nextPayload(length: number): Span | undefined {
+    if (this.blocked && !this.mayQueue(length)) return undefined;
+    const size = frameBytes(length);
+    if (this.end + size > this.bytes.length) this.makeRoom(size);
+    return { bytes: this.bytes, offset: this.end + size - length, length };
   }
 
   /** As `Outlet.commit`. A burst asks for a flush even if nothing is held, since that shows where it ends. */
@@ -78,11 +86,13 @@ export class FrameWriter {
     this.payload = NO_BYTES;
     this.lentLast = how === Commit.Lent;
     if (length >= LONG_PAYLOAD) words[at + HEAD_WORDS] = headCrcOf(words, at);
-    if (length >= (held ? BATCHED_DIRECT_BYTES : DIRECT_BYTES) && !this.blocked) {
-      this.writeDirect(frameEnd - length, payload, offset, length);
-      return soon;
+    if (payload !== this.bytes) {
+      if (length >= (held ? BATCHED_DIRECT_BYTES : DIRECT_BYTES) && !this.blocked) {
+        this.writeDirect(frameEnd - length, payload, offset, length);
+        return soon;
+      }
+      copyBytes(payload, offset, this.bytes, frameEnd - length, length);
     }
-    copyBytes(payload, offset, this.bytes, frameEnd - length, length);
     this.end = frameEnd;
     if (!held || (frameEnd - this.start >= BATCH_BYTES && !this.blocked) || !this.leave()) this.flush();
     return soon;

@@ -130,6 +130,11 @@ export class Port implements PairPort {
     return this.freeBuffers.length > (held === 0 ? 0 : this.plan.sendCount >> 2);
   }
 
+  /** The one that `takeBuffer` will give. */
+  get nextBuffer(): number {
+    return this.freeBuffers[this.freeBuffers.length - 1];
+  }
+
   takeBuffer(): number {
     return this.freeBuffers.pop()!;
   }

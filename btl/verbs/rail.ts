@@ -82,10 +82,12 @@ export class VerbsRail implements Rail, Owner, Outlet {
   reserve(payload: Uint8Array, offset: number, length: number): number {
     const { pair } = this;
     if (pair?.takesFrame) return pair.reserve(payload, offset, length);
-    this.refused = true;
-    if (pair !== undefined) this.port.starved.add(this);
-    else if (!this.closed) this.want();
+    this.refuse();
     return -1;
+  }
+
+  nextPayload(length: number): Span | undefined {
+    return this.pair?.takesFrame ? this.port.pool.payloadAt(this.port.nextBuffer, length) : this.refuse();
   }
 
   commit(): boolean {
@@ -176,6 +178,12 @@ export class VerbsRail implements Rail, Owner, Outlet {
     this.record = { ...this.record, exclusivity: LAST_RESORT };
     this.port.rails.add(this);
     if (this.port.whyDown() === undefined) this.portChanged(undefined);
+  }
+
+  private refuse(): undefined {
+    this.refused = true;
+    if (this.pair !== undefined) this.port.starved.add(this);
+    else if (!this.closed) this.want();
   }
 
   private want(): void {

@@ -1,4 +1,4 @@
-import type { BtlRecord, Rail } from '../../btl/btl.js';
+import type { BtlRecord, Outlet, Rail } from '../../btl/btl.js';
 import { BULK_BYTES, type Lane } from './lane.js';
 
 const CHUNKS_PER_RAIL = 4;
@@ -67,6 +67,11 @@ export class Endpoint {
     const lane = only ?? this.sole;
     if (lane === undefined) return this.stripe(bytes, offset, length);
     return !lane.down && lane.reserve(bytes, offset, length) ? lane : undefined;
+  }
+
+  /** The outlet that the next frame will take, if that is known before it is reserved. */
+  get soleOutlet(): Outlet | undefined {
+    return this.sole?.outlet;
   }
 
   flush(): void {

@@ -101,6 +101,11 @@ export class Convertor {
     else this.scatter.unpack(offset, from, fromOffset, length);
   }
 
+  /** Whether its runs are this long on average, and so worth taking one at a time. */
+  runsAverage(bytes: number): boolean {
+    return this.scatter === undefined || this.scatter.meanRunBytes >= bytes;
+  }
+
   /** The unbroken run of memory that starts at `offset`, cut at `maxLength`. */
   spanAt(offset: number, maxLength: number): Span {
     if (this.scatter !== undefined) return this.scatter.spanAt(offset, maxLength);
@@ -237,8 +242,8 @@ export function duplicate(source: Convertor): Convertor {
   return convertorOf(snapshot(source));
 }
 
-/** Short enough to stay in the nearest cache between its two copies. */
-const bounce = new Uint8Array(2 ** 14);
+/** For a piece of a section that is read as soon as it is packed. It stays in the nearest cache. */
+export const BOUNCE: Uint8Array = new Uint8Array(2 ** 14);
 
 /** Copies a range of one message to another, which it does not overlap. */
 export function copyBetween(
@@ -250,9 +255,9 @@ export function copyBetween(
 ): void {
   if (to.scatter === undefined) return from.pack(fromOffset, to.bytes, toOffset, length);
   if (from.scatter === undefined) return to.unpack(toOffset, from.bytes, fromOffset, length);
-  for (let done = 0; done < length; done += bounce.length) {
-    const size = Math.min(bounce.length, length - done);
-    from.pack(fromOffset + done, bounce, 0, size);
-    to.unpack(toOffset + done, bounce, 0, size);
+  for (let done = 0; done < length; done += BOUNCE.length) {
+    const size = Math.min(BOUNCE.length, length - done);
+    from.pack(fromOffset + done, BOUNCE, 0, size);
+    to.unpack(toOffset + done, BOUNCE, 0, size);
   }
 }

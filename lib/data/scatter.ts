@@ -11,7 +11,6 @@ export interface Scatter {
   readonly lengths: readonly number[] | undefined;
   /** Set if it is a section. */
   readonly layout: Layout | undefined;
-  /** Decides whether RDMA is worth a transfer for each run. */
   readonly meanRunBytes: number;
   intact(): boolean;
   address(): number;

@@ -6,7 +6,7 @@ import type { Lane } from '../bml/lane.js';
 import type { Core } from './core.js';
 import type { Reliability } from './dr/reliability.js';
 import { Credit } from './eager/credit.js';
-import type { Body, FragmentSource } from './fragments.js';
+import { type Body, type FragmentSource, NO_ROOM } from './fragments.js';
 import { highWord, Kind, writeHeader } from './wire.js';
 
 /** Short, so that the receiver copies one out while the sender copies the next in. */
@@ -148,6 +148,7 @@ export class Channel {
     for (let { offset } = body; offset < end; offset = body.offset) {
       const length = Math.min(DIRECT_FRAGMENT_BYTES, this.endpoint.maxSendSize, end - offset);
       const span = source.read(offset, length);
+      if (span === NO_ROOM) return;
       if (
         span !== undefined &&
         !this.send(

@@ -1,10 +1,11 @@
-import type { Btl, Span } from '../../btl/btl.js';
+import type { Btl, Outlet, Span } from '../../btl/btl.js';
 import { type ErrorCode, HawserError } from '../base/errors.js';
 import { Slab } from '../base/slab.js';
 import type { Timers } from '../base/timers.js';
 import type { Convertor } from '../data/convertor.js';
 import { BufferPool } from './buffer-pool.js';
 import { Counters } from './counters.js';
+import { NO_ROOM } from './fragments.js';
 import type { Envelope, Request } from './request.js';
 
 /** Everything that a PML needs from outside. It does no I/O and reads no clock of its own. */
@@ -105,12 +106,19 @@ export class Core {
     return count;
   }
 
-  /** A range of a message as one run: in place if it is one, else packed, and then good until the next call. */
-  gather(data: Convertor, offset: number, length: number): Span {
-    const span = data.spanAt(offset, length);
-    if (span.length === length) return span;
-    data.pack(offset, this.scratch(length), 0, length);
-    return { bytes: this.packed, offset: 0, length };
+  /** Where to build the payload of the frame that is about to be sent: in its rail if possible. May be NO_ROOM. */
+  payloadFor(outlet: Outlet | undefined, length: number): Span {
+    if (outlet?.nextPayload === undefined) return { bytes: this.scratch(length), offset: 0, length };
+    return outlet.nextPayload(length) ?? NO_ROOM;
+  }
+
+  /** A range of a message as that payload: in place if it is one run, else packed. May be NO_ROOM. */
+  gather(data: Convertor, offset: number, length: number, outlet: Outlet | undefined): Span {
+    const run = data.runsAverage(length) ? data.spanAt(offset, length) : undefined;
+    if (run?.length === length) return run;
+    const span = this.payloadFor(outlet, length);
+    if (span !== NO_ROOM) data.pack(offset, span.bytes, span.offset, length);
+    return span;
   }
 
   scratch(length: number): Uint8Array {

@@ -1,10 +1,14 @@
 import type { Span } from '../../btl/btl.js';
+import { NO_BYTES } from '../base/bytes.js';
 import type { Linked } from '../base/chain.js';
+
+/** In place of a payload that was not packed, since its rail is full. */
+export const NO_ROOM: Span = { bytes: NO_BYTES, offset: 0, length: 0 };
 
 /** A long message, as the source of its fragments. */
 export interface FragmentSource {
   readonly id: number;
-  /** Undefined once the message is over or its buffer is gone. */
+  /** The payload of the next frame, or NO_ROOM. Undefined once the message is over or its buffer is gone. */
   read(offset: number, length: number): Span | undefined;
 }
 

@@ -12,7 +12,7 @@ export class PartTable {
   private readonly words: Int32Array = new Int32Array(tableBytes(MAX_PARTS) / 4);
   private readonly bytes: Uint8Array = new Uint8Array(this.words.buffer);
 
-  write(lengths: readonly number[], to: Uint8Array): void {
+  write(lengths: readonly number[], to: Uint8Array, toOffset: number = 0): void {
     const { words } = this;
     words[0] = lengths.length;
     for (let index = 0; index < lengths.length; index++) {
@@ -20,7 +20,7 @@ export class PartTable {
       words[1 + 2 * index] = length;
       words[2 + 2 * index] = highWord(length);
     }
-    copyBytes(this.bytes, 0, to, 0, tableBytes(lengths.length));
+    copyBytes(this.bytes, 0, to, toOffset, tableBytes(lengths.length));
   }
 
   /** Undefined if it is malformed. */

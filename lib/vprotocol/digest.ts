@@ -1,5 +1,6 @@
 // A message's stamp is a digest of it and of every earlier message in its flow, so one stamp vouches for them all.
 import { mix } from '../base/hash.js';
+import { checksumOfRange } from '../data/checksum.js';
 import type { Convertor } from '../data/convertor.js';
 import { repeatableLength } from '../values/format.js';
 import { fromMessage } from '../values/message.js';
@@ -45,11 +46,7 @@ export function digestOf(
   } else if (data.scatter === undefined) {
     sum = mix(around.checksum(0, data.bytes, 0, length), length);
   } else {
-    for (let at = 0, span; at < length; at += span.length) {
-      span = data.spanAt(at, length - at);
-      sum = around.checksum(sum, span.bytes, span.offset, span.length);
-    }
-    sum = mix(sum, length);
+    sum = mix(checksumOfRange(data, 0, length, around), length);
   }
   return mix(mix(mix(sum, context), tag), signature);
 }

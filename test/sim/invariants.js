@@ -33,7 +33,8 @@ function assertStaysValid({ pml }, { bytes }) {
   const receives = pml.peers.toArray().flatMap((peer) => peer.inbox.fetching.toArray());
   const safe = receives.some(
     ({ request: { held, data }, unpin }) =>
-      data.parts?.includes(bytes) || (data.bytes === bytes && (held || unpin)),
+      data.parts?.includes(bytes) ||
+      ((data.bytes === bytes || data.buffer === bytes.buffer) && (held || unpin)),
   );
   assert(safe, 'RDMA was aimed at a buffer that is neither held nor pinned');
 }

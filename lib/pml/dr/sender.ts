@@ -3,7 +3,7 @@ import { NO_BYTES } from '../../base/bytes.js';
 import type { Endpoint } from '../../bml/endpoint.js';
 import { BULK_BYTES, type Lane } from '../../bml/lane.js';
 import type { Core } from '../core.js';
-import type { Body } from '../fragments.js';
+import { type Body, NO_ROOM } from '../fragments.js';
 import { SequenceTracker } from '../../base/sequence-tracker.js';
 import { Flag, highWord, Kind, KindWord, Limit, unwrap, Word, writeHeader } from '../wire.js';
 import { hasBit } from './mask.js';
@@ -202,6 +202,7 @@ export class Sender {
     const place = vfrag.offset + start;
     // A fragment that is no longer needed goes empty.
     const span = source.read(place, Math.min(vfrag.fragmentSize, vfrag.length - start));
+    if (span === NO_ROOM) return false;
     const { bytes, offset, length } = span ?? { bytes: NO_BYTES, offset: 0, length: 0 };
     const lane = this.endpoint.reserve(bytes, offset, length, undefined);
     if (lane === undefined) return false;

@@ -1,4 +1,4 @@
-import { Commit, MAX_KEY_BYTES } from '../../../btl/btl.js';
+import { Commit, MAX_KEY_BYTES, type Span } from '../../../btl/btl.js';
 import { copyBytes, NO_BYTES } from '../../base/bytes.js';
 import { Chain } from '../../base/chain.js';
 import { IdTable } from '../../base/id-table.js';
@@ -7,6 +7,7 @@ import type { Convertor } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
 import type { Core } from '../core.js';
 import type { Credit } from '../eager/credit.js';
+import { NO_ROOM } from '../fragments.js';
 import { type PartTable, tableBytes } from '../part-table.js';
 import { SendMode } from '../pml.js';
 import { RendezvousSend } from '../rendezvous/send.js';
@@ -117,6 +118,15 @@ export class Outbox {
     return parts === undefined ? length : tableBytes(parts.length) + length;
   }
 
+  private join(data: Convertor): Span {
+    const payload = this.core.payloadFor(this.channel.endpoint.soleOutlet, this.joinedBytes(data));
+    if (payload === NO_ROOM) return payload;
+    const { bytes, offset, length } = payload;
+    data.pack(0, bytes, offset + length - data.length, data.length);
+    if (data.parts !== undefined) this.table.write(data.scatter!.lengths!, bytes, offset);
+    return payload;
+  }
+
   /** The one way in which a message leaves whole. False if there is no room. */
   private sendEager(
     kind: number,
@@ -128,14 +138,12 @@ export class Outbox {
     commit: Commit,
   ): boolean {
     let { bytes, length } = data;
+    let offset = 0;
     if (data.scatter !== undefined) {
-      length = this.joinedBytes(data);
-      bytes = this.core.scratch(length);
-      data.pack(0, bytes, length - data.length, data.length);
-      if (data.parts !== undefined) {
-        this.table.write(data.scatter.lengths!, bytes);
-        kind |= Flag.Parted;
-      }
+      const payload = this.join(data);
+      if (payload === NO_ROOM) return false;
+      ({ bytes, offset, length } = payload);
+      if (data.parts !== undefined) kind |= Flag.Parted;
     }
     if (
       !this.channel.send(
@@ -146,7 +154,7 @@ export class Outbox {
         signature,
         stamp,
         bytes,
-        0,
+        offset,
         length,
         commit,
         undefined,
@@ -201,8 +209,7 @@ export class Outbox {
 
   private transmitRts(send: RendezvousSend): boolean {
     const { request, region, lane } = send;
-    const { scatter } = request.data!;
-    const lengths = scatter?.lengths ?? [request.length];
+    const lengths = request.data!.scatter?.lengths ?? [request.length];
     const keyed = region !== undefined && this.channel.endpoint.rdma.includes(lane!);
     const sent =
       (keyed &&
@@ -213,13 +220,7 @@ export class Outbox {
           region.key,
           lane,
         )) ||
-      this.sendRts(
-        request,
-        scatter !== undefined && scatter.lengths === undefined ? Flag.Scattered : 0,
-        lengths,
-        NO_BYTES,
-        undefined,
-      );
+      this.sendRts(request, send.scattered ? Flag.Scattered : 0, lengths, NO_BYTES, undefined);
     if (!sent) return false;
     this.prepared = undefined;
     this.core.counters.rendezvousSends++;

@@ -96,8 +96,8 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   /** Where a fragment belongs, if it may be written there before it has been checked. */
   placeOf(offset: number, length: number): Span | undefined {
     if (offset + length > this.cursor || this.failure !== undefined || !this.data.intact()) return undefined;
-    const span = this.data.spanAt(offset, length);
-    return span.length === length ? span : undefined;
+    const span = this.data.runsAverage(length) ? this.data.spanAt(offset, length) : undefined;
+    return span?.length === length ? span : undefined;
   }
 
   /** False if it is malformed, as for `rangeDone`. */
@@ -142,9 +142,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     const { endpoint } = this.channel;
     const { data, cursor: offset } = this;
     const { length } = this.message;
-    const scattered =
-      (this.rts.flags & Flag.Scattered) !== 0 ||
-      (data.scatter !== undefined && data.scatter.lengths === undefined);
+    const scattered = (this.rts.flags & Flag.Scattered) !== 0 || !data.runsAverage(endpoint.minRdmaSize);
     const run = data.spanAt(offset, scattered ? 0 : this.leftInSendersPart());
     const canPut = !scattered && length >= endpoint.minRdmaSize && this.writableInPlace();
     const canGet = this.canGet(canPut);
@@ -179,7 +177,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     const { data } = this;
     // The program has not seen the parts that a receive allocates.
     if (this.request.held || data.parts !== undefined) return true;
-    if (data.scatter === undefined) this.unpin ??= this.core.options.pin(data.bytes.buffer);
+    this.unpin ??= this.core.options.pin(data.buffer ?? data.bytes.buffer);
     return this.unpin !== undefined;
   }
 

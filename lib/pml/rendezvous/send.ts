@@ -1,12 +1,21 @@
 import type { Region, Span } from '../../../btl/btl.js';
 import type { Identified } from '../../base/id-table.js';
 import type { Lane } from '../../bml/lane.js';
+import { checksumOfRange } from '../../data/checksum.js';
 import type { Convertor } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
 import type { FragmentSource } from '../fragments.js';
 import type { Request } from '../request.js';
 import { Flag, Kind } from '../wire.js';
 import type { Transfers } from './transfers.js';
+
+/** A range that the receiver asked to have put. Each of the sender's runs in it is a transfer. */
+interface Put {
+  readonly offset: number;
+  readonly length: number;
+  open: number;
+  ok: boolean;
+}
 
 /** A send that waits for FIN. Until then its receiver asks for each range of it, in the way that suits it. */
 export class RendezvousSend implements FragmentSource, Identified<RendezvousSend> {
@@ -32,6 +41,11 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
     this.fragmentBytesLeft = this.rdmaBytesLeft = request.length;
   }
 
+  /** Whether its runs are too short for RDMA. */
+  get scattered(): boolean {
+    return !this.request.data!.runsAverage(this.channel.endpoint.minRdmaSize);
+  }
+
   /** Lets the receiver read the message in place, if a rail can. */
   expose(): void {
     const { endpoint, core } = this.channel;
@@ -43,7 +57,8 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
   }
 
   read(offset: number, length: number): Span | undefined {
-    return this.readable() ? this.channel.core.gather(this.request.data!, offset, length) : undefined;
+    const { core, endpoint } = this.channel;
+    return this.readable() ? core.gather(this.request.data!, offset, length, endpoint.soleOutlet) : undefined;
   }
 
   /** False if the request is malformed, as for the two below. */
@@ -56,10 +71,19 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
 
   clearedToPut(offset: number, length: number, lane: Lane, key: Uint8Array | undefined): boolean {
     if (!this.takeRdmaRange(offset, length)) return false;
-    const span = this.readable() && this.data!.intact() ? this.data!.spanAt(offset, length) : undefined;
-    const done = this.reportRange.bind(this, offset, length);
-    const usable = key !== undefined && span?.length === length;
-    if (!usable || !this.transfers.start('put', lane, span, key, 0, done)) done(false);
+    const put: Put = {
+      offset,
+      length,
+      open: 1,
+      ok: key !== undefined && this.readable() && this.data!.intact() && !this.scattered,
+    };
+    const ended = this.runWasPut.bind(this, put);
+    for (let done = 0, span; put.ok && done < length; done += span.length) {
+      span = this.data!.spanAt(offset + done, length - done);
+      if (this.transfers.start('put', lane, span, key!, done, ended)) put.open++;
+      else put.ok = false;
+    }
+    ended(true);
     return true;
   }
 
@@ -92,15 +116,18 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
     return true;
   }
 
+  private runWasPut(put: Put, ok: boolean): void {
+    put.ok &&= ok;
+    if (--put.open === 0) this.reportRange(put.offset, put.length, put.ok);
+  }
+
   // Memory that has been lost never comes back, so a buffer that is intact now was intact all through the transfer.
   private reportRange(offset: number, length: number, transferred: boolean): void {
     const { core, endpoint } = this.channel;
     if (this.data === undefined) return;
-    const span =
-      transferred && this.readable() && this.data.intact() ? this.data.spanAt(offset, length) : undefined;
-    const ok = span?.length === length;
+    const ok = transferred && this.readable() && this.data.intact();
     const checksum =
-      ok && endpoint.needsChecksum ? core.options.checksum(0, span.bytes, span.offset, length) : 0;
+      ok && endpoint.needsChecksum ? checksumOfRange(this.data, offset, length, core.options) : 0;
     this.channel.sendControl(Kind.RangeDone | (ok ? 0 : Flag.Failed), this.id, offset, checksum >>> 0);
   }
 

@@ -1,21 +1,30 @@
-import type { Communicator } from 'hawser';
+import type { ElementType, TypeName } from './pattern.js';
 
 /** What `hawser bench` was asked for. It travels to the ranks as JSON. */
 export interface BenchOptions {
   readonly name: string;
-  /** In bytes. */
-  readonly sizes: readonly number[];
+  /** The sizes, in bytes, for each element type. */
+  readonly series: readonly { readonly type: TypeName; readonly sizes: readonly number[] }[];
   readonly iterations?: number;
   readonly warmup?: number;
   /** How long to measure each size, in place of a count of iterations. */
   readonly seconds?: number;
   readonly jitMs: number;
   readonly window: number;
+  /** Tests of a non-blocking collective, spread over the computation. */
+  readonly testCalls: number;
   readonly form: 'blocking' | 'promise';
   readonly validation: boolean;
   readonly percentiles: boolean;
   readonly full: boolean;
   readonly json: boolean;
+}
+
+/** What one row measures. */
+export interface Case {
+  readonly type: ElementType;
+  /** In bytes. */
+  readonly size: number;
 }
 
 /** One rank's part in a benchmark, at one size. */
@@ -28,16 +37,18 @@ export interface Loop {
   check(round: number): boolean;
 }
 
-export type MakeLoop = (comm: Communicator, size: number, options: BenchOptions) => Loop;
-
 export interface Benchmark {
   readonly title: string;
   /** How an iteration's time becomes a figure, and which of OSU's formats shows it. */
-  readonly kind: 'latency' | 'bandwidth' | 'rate' | 'collective';
+  readonly kind: 'latency' | 'bandwidth' | 'rate' | 'collective' | 'overlap';
+  /** For messages, between pairs of ranks. */
+  readonly ranks?: 'two' | 'even';
+  readonly persistent?: boolean;
+  readonly bothWays?: boolean;
+  /** Its name in the table of collectives. */
+  readonly collective?: string;
   /** The default range of sizes. None for a benchmark that moves no data. */
   readonly sizes?: readonly [min: number, max: number];
-  /** Every size is a multiple of this. Defaults to 1. */
-  readonly elementBytes?: number;
-  /** Messages an iteration moves, for each place in the window. Defaults to 1. */
-  streams?(ranks: number): number;
+  /** Defaults to mpi_char. */
+  readonly type?: TypeName;
 }

@@ -1,39 +1,61 @@
-import { type Communicator, type MessageRequest, waitAll, waitAllSync } from 'hawser';
-import type { BenchOptions, Loop, MakeLoop } from './benchmark.js';
-import { fillPattern, hasPattern, touched } from './pattern.js';
+// Messages between pairs of ranks: each of the lower half with one of the upper half.
+import {
+  type Communicator,
+  type MessageRequest,
+  type PersistentRequest,
+  startAll,
+  waitAll,
+  waitAllSync,
+} from 'hawser';
+import type { BenchOptions, Benchmark, Case, Loop } from './benchmark.js';
+import { type Elements, fillPattern, hasPattern, touched } from './pattern.js';
 
 const DATA_TAG = 1;
 const ACK_TAG = 2;
 
+export function leads(comm: Communicator): boolean {
+  return comm.rank < comm.size / 2;
+}
+
+function peerOf(comm: Communicator): number {
+  return (comm.rank + comm.size / 2) % comm.size;
+}
+
+function bufferFor({ type, size }: Case, isUsed: boolean = true): Elements {
+  return touched(type, isUsed ? size / type.BYTES_PER_ELEMENT : 0);
+}
+
 class PingPong implements Loop {
-  private readonly peer: number;
-  private readonly data: Uint8Array;
-  private readonly into: Uint8Array;
+  protected readonly peer: number;
+  protected readonly leads: boolean;
+  protected readonly data: Elements;
+  protected readonly into: Elements;
 
   constructor(
-    private readonly comm: Communicator,
-    size: number,
+    protected readonly comm: Communicator,
+    measured: Case,
   ) {
-    this.peer = 1 - comm.rank;
-    this.data = touched(size);
-    this.into = touched(size);
+    this.peer = peerOf(comm);
+    this.leads = leads(comm);
+    this.data = bufferFor(measured);
+    this.into = bufferFor(measured);
   }
 
   blocking(iterations: number): void {
-    const { comm, peer, data, into } = this;
+    const { comm, peer, leads, data, into } = this;
     for (let i = 0; i < iterations; i++) {
-      if (peer === 1) comm.sendSync(data, peer, DATA_TAG);
+      if (leads) comm.sendSync(data, peer, DATA_TAG);
       comm.recvSync(into, peer, DATA_TAG);
-      if (peer === 0) comm.sendSync(data, peer, DATA_TAG);
+      if (!leads) comm.sendSync(data, peer, DATA_TAG);
     }
   }
 
   async promise(iterations: number): Promise<void> {
-    const { comm, peer, data, into } = this;
+    const { comm, peer, leads, data, into } = this;
     for (let i = 0; i < iterations; i++) {
-      if (peer === 1) await comm.send(data, peer, DATA_TAG);
+      if (leads) await comm.send(data, peer, DATA_TAG);
       await comm.recv(into, peer, DATA_TAG);
-      if (peer === 0) await comm.send(data, peer, DATA_TAG);
+      if (!leads) await comm.send(data, peer, DATA_TAG);
     }
   }
 
@@ -46,30 +68,69 @@ class PingPong implements Loop {
   }
 }
 
-/** The lower half of the ranks send windows of messages to the upper half, which acknowledge each or send their own. */
+class PersistentPingPong extends PingPong {
+  private readonly first: PersistentRequest;
+  private readonly second: PersistentRequest;
+
+  constructor(comm: Communicator, measured: Case) {
+    super(comm, measured);
+    const send = comm.sendInit(this.data, this.peer, DATA_TAG);
+    const receive = comm.recvInit(this.into, this.peer, DATA_TAG);
+    [this.first, this.second] = this.leads ? [send, receive] : [receive, send];
+  }
+
+  override blocking(iterations: number): void {
+    const { first, second } = this;
+    for (let i = 0; i < iterations; i++) {
+      first.start();
+      first.waitSync();
+      second.start();
+      second.waitSync();
+    }
+  }
+
+  override async promise(iterations: number): Promise<void> {
+    const { first, second } = this;
+    for (let i = 0; i < iterations; i++) {
+      first.start();
+      await first;
+      second.start();
+      await second;
+    }
+  }
+}
+
+/** A leading rank sends windows of messages to its peer, which acknowledges each or sends its own. */
 class Stream implements Loop {
   private readonly peer: number;
   private readonly sends: boolean;
   private readonly receives: boolean;
-  private readonly data: Uint8Array;
-  private readonly into: Uint8Array[];
+  private readonly bothWays: boolean;
+  private readonly data: Elements;
+  private readonly into: Elements[];
   private readonly ack: Uint8Array = new Uint8Array(4);
   private readonly requests: MessageRequest[] = [];
+  private readonly persistent?: PersistentRequest[];
 
   constructor(
     private readonly comm: Communicator,
-    size: number,
+    measured: Case,
     { window, validation }: BenchOptions,
-    private readonly bothWays: boolean,
+    { bothWays = false, persistent }: Benchmark,
   ) {
-    const pairs = comm.size / 2;
-    this.peer = (comm.rank + pairs) % comm.size;
-    this.sends = bothWays || comm.rank < pairs;
-    this.receives = bothWays || comm.rank >= pairs;
-    this.data = touched(this.sends ? size : 0);
+    const peer = (this.peer = peerOf(comm));
+    this.bothWays = bothWays;
+    this.sends = bothWays || leads(comm);
+    this.receives = bothWays || !leads(comm);
+    this.data = bufferFor(measured, this.sends);
     // As in OSU's loops, a window's receives share one buffer unless they are checked.
-    const shared = touched(this.receives ? size : 0);
+    const shared = bufferFor(measured, this.receives);
     this.into = Array.from({ length: window }, () => (validation ? shared.slice() : shared));
+    if (!persistent) return;
+    this.persistent = [
+      ...(this.receives ? this.into.map((into) => comm.recvInit(into, peer, DATA_TAG)) : []),
+      ...(this.sends ? this.into.map(() => comm.sendInit(this.data, peer, DATA_TAG)) : []),
+    ];
   }
 
   blocking(iterations: number): void {
@@ -99,7 +160,11 @@ class Stream implements Loop {
   }
 
   private post(): MessageRequest[] {
-    const { comm, peer, data, into, requests } = this;
+    const { comm, peer, data, into, requests, persistent } = this;
+    if (persistent !== undefined) {
+      startAll(persistent);
+      return persistent;
+    }
     let count = 0;
     if (this.receives)
       for (let i = 0; i < into.length; i++) requests[count++] = comm.irecv(into[i], peer, DATA_TAG);
@@ -109,9 +174,12 @@ class Stream implements Loop {
   }
 }
 
-export const pointToPointLoops: Record<string, MakeLoop> = {
-  latency: (comm, size) => new PingPong(comm, size),
-  bw: (comm, size, options) => new Stream(comm, size, options, false),
-  bibw: (comm, size, options) => new Stream(comm, size, options, true),
-  mbw_mr: (comm, size, options) => new Stream(comm, size, options, false),
-};
+export function pointToPointLoop(
+  comm: Communicator,
+  benchmark: Benchmark,
+  options: BenchOptions,
+  measured: Case,
+): Loop {
+  if (benchmark.kind !== 'latency') return new Stream(comm, measured, options, benchmark);
+  return new (benchmark.persistent ? PersistentPingPong : PingPong)(comm, measured);
+}

@@ -3,7 +3,7 @@ import { performance } from 'node:perf_hooks';
 import { type Communicator, finalize, init, stats } from 'hawser';
 import type { BenchOptions, Benchmark } from './benchmark.js';
 import { benchmarks, STARTUP, whyNotOn } from './catalogue.js';
-import { formatHeadings, formatRow } from './format.js';
+import { format } from './format.js';
 import { Measurement, type Row } from './measure.js';
 
 /** The first size, and the first that waits for its receiver, each bring much new code to compile. */
@@ -16,20 +16,28 @@ function transportsUsed(): string[] {
   return names.length > 0 ? [...new Set(names)] : ['self'];
 }
 
-function printHeader(comm: Communicator, benchmark: Benchmark, options: BenchOptions, row: Row): void {
+function printHeader(comm: Communicator, benchmark: Benchmark, options: BenchOptions): void {
   console.log(`# Hawser ${benchmark.title} Test`);
   console.log(`# Transport: ${transportsUsed().join(', ')}; ranks: ${comm.size}; form: ${options.form}`);
   if (benchmark.kind === 'rate')
     console.log(`# [ pairs: ${comm.size / 2} ] [ window size: ${options.window} ]`);
-  console.log(formatHeadings(benchmark, options, row));
+  if (benchmark.kind === 'overlap') console.log('# Overall = Coll. Init + Compute + MPI_Test + MPI_Wait');
+}
+
+function printRow(benchmark: Benchmark, options: BenchOptions, row: Row, previous: Row | undefined): void {
+  const [headings, figures] = format(benchmark, options, row);
+  if (row.type !== previous?.type) console.log(`# Datatype: ${row.type!.toUpperCase()}.`);
+  if (previous === undefined || row.type !== previous.type) console.log(headings);
+  console.log(figures);
 }
 
 async function measureSizes(comm: Communicator, options: BenchOptions): Promise<number> {
   const benchmark = benchmarks[options.name];
   const rows: Row[] = [];
   let rendezvousSeen = false;
-  for (const size of options.sizes) {
-    const measurement = new Measurement(comm, benchmark, options, size);
+  const cases = options.series.flatMap(({ type, sizes }) => sizes.map((size) => ({ type, size })));
+  for (const { type, size } of cases) {
+    const measurement = new Measurement(comm, benchmark, options, type, size);
     const first = rows.length === 0;
     let row = await measurement.run(options.jitMs * (first ? NEW_PATH_JIT_FACTOR : 1));
     if (!rendezvousSeen && measurement.across('max', stats().rendezvousSends) > 0) {
@@ -38,12 +46,12 @@ async function measureSizes(comm: Communicator, options: BenchOptions): Promise<
     }
     rows.push(row);
     if (comm.rank !== 0 || options.json) continue;
-    if (rows.length === 1) printHeader(comm, benchmark, options, row);
-    console.log(formatRow(benchmark, options, row));
+    if (rows.length === 1) printHeader(comm, benchmark, options);
+    printRow(benchmark, options, row, rows.at(-2));
   }
   if (comm.rank !== 0) return 0;
   if (options.json) {
-    const { name, form, window } = options;
+    const { name, form, window, testCalls } = options;
     const windowed = benchmark.kind === 'bandwidth' || benchmark.kind === 'rate';
     const transports = transportsUsed();
     console.log(
@@ -53,6 +61,7 @@ async function measureSizes(comm: Communicator, options: BenchOptions): Promise<
         ranks: comm.size,
         form,
         ...(windowed && { window }),
+        ...(benchmark.kind === 'overlap' && { testCalls }),
         rows,
       }),
     );

@@ -3,6 +3,7 @@ import { packagePath } from '../base/package.js';
 import { HawserError } from '../base/errors.js';
 import type { BenchOptions } from '../bench/benchmark.js';
 import { benchmarks, doubling, isForTwoRanks, STARTUP, whyNotOn } from '../bench/catalogue.js';
+import { ELEMENT_TYPES, type TypeName } from '../bench/pattern.js';
 import { bytes, integer, list, seconds } from '../settings/setting.js';
 import { flagOf, settingsTable, variableOf } from '../settings/table.js';
 import { checked } from './run-flags.js';
@@ -16,8 +17,12 @@ interface Flags extends RunOptions {
   readonly time?: number;
   readonly jit: number;
   readonly windowSize: number;
+  readonly numTestCalls: number;
+  readonly type?: TypeName[];
   readonly form: BenchOptions['form'];
 }
+
+const OSU_TYPES = ['mpi_char', 'mpi_int', 'mpi_float'];
 
 const size = bytes(0, 2 ** 31);
 
@@ -25,6 +30,12 @@ function sizeRange(text: string): Flags['messageSize'] {
   const [max, min, extra] = text.split(':').reverse();
   if (extra !== undefined || !(min || max)) throw new Error('expected MAX or MIN:MAX, such as 8:64K');
   return { min: min ? size(min) : undefined, max: max ? size(max) : undefined };
+}
+
+function typeList(text: string): TypeName[] {
+  const types = list(text.toLowerCase()).flatMap((name) => (name === 'all' ? OSU_TYPES : [name]));
+  if (types.every((name): name is TypeName => Object.hasOwn(ELEMENT_TYPES, name))) return [...new Set(types)];
+  throw new Error(`expected all, or some of ${Object.keys(ELEMENT_TYPES).join(', ')}`);
 }
 
 export function addBenchCommand(program: Command): void {
@@ -42,6 +53,11 @@ export function addBenchCommand(program: Command): void {
     .optionsGroup('Benchmark:')
     .option('-m, --message-size <[MIN:]MAX>', 'sizes, doubling from MIN to MAX bytes', checked(sizeRange))
     .addOption(sizes.argParser(checked((text) => list(text).map(size))).conflicts('messageSize'))
+    .option(
+      '-T, --type <LIST>',
+      `element types: ${Object.keys(ELEMENT_TYPES).join(', ')}, or all for the first three`,
+      checked(typeList),
+    )
     .option('-i, --iterations <N>', 'timed iterations for each size', checked(integer(1, 10 ** 9)))
     .addOption(time.argParser(checked(seconds)).conflicts('iterations'))
     .option('-x, --warmup <N>', 'untimed iterations for each size', checked(integer(0, 10 ** 9)))
@@ -53,16 +69,22 @@ export function addBenchCommand(program: Command): void {
     )
     .option(
       '-W, --window-size <N>',
-      'messages in flight in bw, bibw and mbw_mr',
+      'messages in flight in the bandwidth tests',
       checked(integer(1, 10 ** 6)),
       64,
+    )
+    .option(
+      '-t, --num-test-calls <N>',
+      'tests of a non-blocking collective during the computation',
+      checked(integer(0, 10 ** 6)),
+      0,
     )
     .addOption(
       new Option('--form <FORM>', 'the calls to use').choices(['blocking', 'promise']).default('blocking'),
     )
     .option('-c, --validation', 'check every byte that arrives, outside the timed part')
     .option('-z, --percentiles', 'time each iteration, and add the 50th, 90th and 99th percentiles')
-    .option('-f, --full', "add a collective's fastest and slowest rank")
+    .option('-f, --full', "add a collective's fastest and slowest rank, and a non-blocking one's phases")
     .option('--json', 'print one JSON object')
     .action(async (name: string, flags: Flags) => {
       const options = optionsOf(name, flags);
@@ -74,8 +96,9 @@ function refuse(problem: string): never {
   throw new HawserError('HAWSER_INVALID_ARGUMENT', problem);
 }
 
-function sizesOf(name: string, flags: Flags): number[] {
-  const { sizes: range, elementBytes = 1 } = benchmarks[name] ?? {};
+function sizesOf(name: string, type: TypeName, flags: Flags): number[] {
+  const range = benchmarks[name]?.sizes;
+  const elementBytes = ELEMENT_TYPES[type].BYTES_PER_ELEMENT;
   if (range === undefined) return [0];
   const { min = range[0], max = Math.max(range[1], min) } = flags.messageSize ?? {};
   const sizes = flags.sizes ?? doubling(min, max, elementBytes);
@@ -83,19 +106,22 @@ function sizesOf(name: string, flags: Flags): number[] {
     refuse(`-m leaves ${name} no size from ${Math.max(min, elementBytes)} to ${max} bytes`);
   const odd = sizes.find((bytes) => bytes % elementBytes !== 0);
   if (odd !== undefined)
-    refuse(`${name} needs sizes that are multiples of ${elementBytes} bytes, not ${odd}`);
+    refuse(`${name} on ${type} needs sizes that are multiples of ${elementBytes} bytes, not ${odd}`);
   return sizes;
 }
 
 function optionsOf(name: string, flags: Flags): BenchOptions {
+  const { sizes, type = 'mpi_char' } = benchmarks[name] ?? {};
+  const types = (sizes && flags.type) ?? [type];
   return {
     name,
-    sizes: sizesOf(name, flags),
+    series: types.map((type) => ({ type, sizes: sizesOf(name, type, flags) })),
     iterations: flags.iterations,
     warmup: flags.warmup,
     seconds: flags.time,
     jitMs: flags.jit,
     window: flags.windowSize,
+    testCalls: flags.numTestCalls,
     form: flags.form,
     validation: flags.validation === true,
     percentiles: flags.percentiles === true,

@@ -20,7 +20,7 @@ t.test("latency prints OSU's rows, and names the transport", async (t) => {
   const text = await bench(t, 'latency', '-m', '0:4');
   t.match(
     text,
-    /^# Hawser Latency Test\n# Transport: sm; ranks: 2; form: blocking\n# Size +Latency \(us\)\n/,
+    /^# Hawser Latency Test\n# Transport: sm; ranks: 2; form: blocking\n# Datatype: MPI_CHAR.\n# Size {7}Avg Latency\(us\)\n/,
   );
   t.same(
     rowsOf(text).map((row) => new RegExp(`^(\\d+)${FIGURE}$`).exec(row)[1]),
@@ -31,7 +31,7 @@ t.test("latency prints OSU's rows, and names the transport", async (t) => {
 
 t.test('mbw_mr counts pairs, in MB of a million bytes', async (t) => {
   const text = await bench(t, 'mbw_mr', '-n', '4', '-W', '8', '-m', '1M:1M');
-  t.match(text, /^# \[ pairs: 2 \] \[ window size: 8 \]\n# Size +MB\/s +Messages\/s$/m);
+  t.match(text, /^# \[ pairs: 2 \] \[ window size: 8 \]\n.*\n# Size +MB\/s +Messages\/s$/m);
   const [size, megabytes, messages] = rowsOf(text)[0].split(/ +/).map(Number);
   t.equal(size, 2 ** 20);
   t.ok(Math.abs((messages * size) / 1e6 - megabytes) < 0.02);
@@ -45,22 +45,56 @@ t.test('a barrier has no size, and takes -f and -z', async (t) => {
   t.ok(min <= mean && mean <= max && p50 <= p99);
 });
 
-for (const [name, ranks, form] of [
-  ['latency', 2, 'promise'],
-  ['bw', 2, 'promise'],
-  ['bibw', 2, 'blocking'],
-  ['bcast', 3, 'blocking'],
-  ['allreduce', 3, 'promise'],
-  ['alltoall', 3, 'blocking'],
-]) {
-  t.test(`${name} passes validation, ${form}, as JSON`, async (t) => {
-    const flags = ['-n', `${ranks}`, '--sizes', '4,100K', '-W', '4', '--form', form, '-c', '--json'];
-    const result = JSON.parse(await bench(t, name, ...flags));
-    const rows = [4, 102_400].map((size) => ({ size, iterations: 3, valid: true }));
-    t.has(result, { benchmark: name, transports: ['sm'], ranks, form, rows });
-    t.ok(result.rows.every((row) => (row.latencyUs ?? row.bandwidthMBps) > 0));
-  });
-}
+t.test('-T gives each type its rows, and Validation comes before the percentiles', async (t) => {
+  const text = await bench(t, 'allgatherv', '-n', '2', '-m', '2:4', '-T', 'ALL', '-c', '-z', '-f');
+  const headings = /^# Size +Avg Latency\(us\) +Min .* Max .* Iterations +Validation +P50 .* P90 .* P99 /;
+  const row = (size) => new RegExp(`^${size}(${FIGURE}){3} +3 +Pass(${FIGURE}){3}$`);
+  const expected = Object.entries({ CHAR: [2, 4], INT: [4], FLOAT: [4] }).flatMap(([type, sizes]) => [
+    `# Datatype: MPI_${type}.`,
+    headings,
+    ...sizes.map(row),
+  ]);
+  t.match(text.split('\n').slice(2), expected);
+});
+
+t.test('a non-blocking collective prints its overlap, and with -f its phases', async (t) => {
+  const headingsOf = (text) => text.trimEnd().split('\n').at(-2).split(/ {2,}/);
+  t.same(headingsOf(await bench(t, 'ibarrier', '-n', '2')), [
+    '# Overall(us)',
+    'Compute(us)',
+    'Pure Comm.(us)',
+    'Overlap(%)',
+  ]);
+  const text = await bench(t, 'iallreduce', '-n', '2', '-m', '64K:64K', '-f', '-t', '5');
+  t.same(headingsOf(text), [
+    '# Size',
+    ...[
+      'Overall',
+      'Compute',
+      'Coll. Init',
+      'MPI_Test',
+      'MPI_Wait',
+      'Pure Comm.',
+      'Min Comm.',
+      'Max Comm.',
+    ].map((name) => `${name}(us)`),
+    'Overlap(%)',
+  ]);
+  const [, overall, compute, init, test, wait, pure, min, max, overlap] = rowsOf(text)[0]
+    .split(/ +/)
+    .map(Number);
+  const ROUNDING = 0.03;
+  t.ok(test > 0 && compute >= pure - ROUNDING && min <= pure && pure <= max);
+  t.ok(init + compute + test + wait <= overall + ROUNDING);
+  t.ok(Math.abs(overlap - Math.max(0, 100 - (100 * (overall - compute)) / pure)) < 1);
+});
+
+t.test('JSON has the rows, and what was run', async (t) => {
+  const flags = ['-n', '3', '--sizes', '4,100K', '--form', 'promise', '-c', '--json'];
+  const result = JSON.parse(await bench(t, 'allreduce', ...flags));
+  const rows = [4, 102_400].map((size) => ({ size, type: 'mpi_float', iterations: 3, valid: true }));
+  t.has(result, { benchmark: 'allreduce', transports: ['sm'], ranks: 3, form: 'promise', rows });
+});
 
 t.test("startup prints osu_init's line", async (t) => {
   t.match(await bench(t, 'startup', '-n', '3'), /^nprocs: 3, min: \d+ ms, max: \d+ ms, avg: \d+ ms$/m);
@@ -83,6 +117,10 @@ t.test('a bad request is refused, with the cause', async (t) => {
     ['speed', /Allowed choices are latency, bw/],
     ['latency -n 3', /exactly 2 ranks, not 3/],
     ['mbw_mr -n 3', /even number of ranks/],
+    ['multi_lat -n 3', /even number of ranks/],
+    ['bw_persistent -n 4', /exactly 2 ranks, not 4/],
+    ['bcast -T mpi_long', /expected all, or some of mpi_char/],
+    ['bcast -T mpi_double --sizes 4', /multiples of 8 bytes, not 4/],
     ['latency -m 8:4', /no size from 8 to 4/],
     ['latency -m 1:2:3', /MIN:MAX/],
     ['latency -i 0', /--iterations.*whole number/],

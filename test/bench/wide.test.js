@@ -2,8 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { MPICC, MPIRUN, PYTHON } from '../../bench/commands.js';
-import { HAWSER, MPI4PY, OPEN_MPI, OTHER, peersOf } from '../../bench/wide/contenders.js';
+import { contendersOf, HAWSER, MPI4PY, OPEN_MPI, OTHER, peersOf } from '../../bench/wide/contenders.js';
 import { groups, select } from '../../bench/wide/groups.js';
+import { withJobs } from '../../bench/wide/job.js';
 import { measure } from '../../bench/wide/measure.js';
 import { report, summarise } from '../../bench/wide/report.js';
 import { ARENA_BYTES, drawRows, MAX_BYTES } from '../../bench/wide/rows.js';
@@ -132,37 +133,52 @@ t.test('another checkout is a contender, and each rank can be profiled', async (
   );
 });
 
-for (const [part, index] of [
-  ['stamp', 'bytes.length - 1'],
-  ['body', '3'],
+/** A checkout in which `world[method]` first does its work and then runs `damage`, on its `args`. */
+function damagedCheckout(t, method, damage) {
+  return t.testdir({
+    'package.json': JSON.stringify({
+      name: 'hawser',
+      type: 'module',
+      bin: { hawser: cli },
+      exports: './index.js',
+    }),
+    'index.js': `
+      import { init as realInit } from '${import.meta.resolve('hawser')}';
+      export * from '${import.meta.resolve('hawser')}';
+      export const indexed = undefined;
+      const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+      export async function init() {
+        const world = await realInit();
+        const real = world.${method}.bind(world);
+        world.${method} = (...args) => {
+          const result = real(...args);
+          ${damage};
+          return result;
+        };
+        return world;
+      }`,
+  });
+}
+
+function runAlone(checkout, row) {
+  const contenders = contendersOf(row.setting, checkout).filter(({ name }) => name === OTHER);
+  return withJobs(contenders, ([job]) => job.run(row, 0, 2));
+}
+
+for (const [part, pattern, method, damage] of [
+  ["message's stamp", 'sm/latency/blocking', 'recvSync', 'bytesOf(args[0])[7] = 254'],
+  ["message's body", 'sm/latency/blocking', 'recvSync', 'bytesOf(args[0])[3] = 254'],
+  ["sum's body", 'sm/allreduce-3K/blocking', 'allreduceSync', 'bytesOf(args[1])[2000] = 254'],
 ]) {
-  t.test(`a checkout that damages a message's ${part} fails the run`, async (t) => {
-    const against = t.testdir({
-      'package.json': JSON.stringify({
-        name: 'hawser',
-        type: 'module',
-        bin: { hawser: cli },
-        exports: './index.js',
-      }),
-      'index.js': `
-        import { init as realInit } from '${import.meta.resolve('hawser')}';
-        export * from '${import.meta.resolve('hawser')}';
-        export async function init() {
-          const world = await realInit();
-          const recvSync = world.recvSync.bind(world);
-          world.recvSync = (into, ...rest) => {
-            const status = recvSync(into, ...rest);
-            const bytes = new Uint8Array(into.buffer, into.byteOffset, into.byteLength);
-            bytes[${index}] = 254;
-            return status;
-          };
-          return world;
-        }`,
-    });
-    const chosen = select(rows, 'recover/latency/blocking');
+  t.test(`a checkout that damages a ${part} fails the run`, async (t) => {
+    const [row] = select(rows, pattern);
     await t.rejects(
-      measure(chosen, chosen, { ...ONE_STEP, against }),
-      /other checkout failed at recover\/latency\/blocking\/8B:[^]*received wrong data/,
+      runAlone(damagedCheckout(t, method, damage), row),
+      new RegExp(`other checkout failed at ${row.id}:[^]*received wrong data`),
     );
   });
 }
+
+t.test('a checkout sits out a row whose calls it lacks', async (t) => {
+  t.equal(await runAlone(damagedCheckout(t, 'recvSync', ''), select(rows, 'sm/indexed')[0]), undefined);
+});

@@ -10,7 +10,7 @@ interface NativeAlloc {
   forbidDetaching(buffer: ArrayBuffer): void;
   /** Another buffer on the same bytes. */
   alias(buffer: ArrayBuffer): ArrayBuffer;
-  addressOf(bytes: Uint8Array, offset: number, length: number): number;
+  addressOf(array: ArrayBufferView, offset: number, length: number): number;
 }
 
 const native = nativeModule<NativeAlloc>('alloc');

@@ -5,6 +5,14 @@ const SLOTS = 160;
 /** The cache keeps buffers alive, so it starts afresh when it has been given this much of them. */
 const RETAINED_BYTES = 2 ** 26;
 const KNOWN_BUFFERS = 8;
+/** In pairs, chosen by the top byte of a hash: a stencil cuts the same face from two arrays in turn. */
+const SECTION_SLOTS = 256;
+const RETAINED_LAYOUT_WORDS = 2 ** 12;
+
+interface KnownSection {
+  readonly section: Section;
+  readonly convertor: Convertor;
+}
 
 class Entry {
   /** The one that was asked for after this, the last time. */
@@ -20,6 +28,7 @@ class Entry {
 export class ConvertorCache {
   private readonly keys: unknown[] = [];
   private readonly entries: Entry[] = [];
+  private readonly sections: (KnownSection | undefined)[] = new Array(SECTION_SLOTS).fill(undefined);
   private readonly nothing: Entry = new Entry(this, NO_DATA);
   private last: Entry = this.nothing;
   private oldest: number = 0;
@@ -68,15 +77,28 @@ export class ConvertorCache {
   /** Call a few times a second, so that no buffer outlives the program's use of it for long. */
   clear(): void {
     this.keys.length = this.entries.length = this.buffers.length = this.oldest = this.retainedBytes = 0;
+    this.sections.fill(undefined);
     this.last = this.nothing.successor = this.nothing;
   }
 
-  /** Programs make a section afresh for each call, so it is its array that is kept. */
+  /** Programs make a section afresh for each call, so it is known by what it holds. */
   private findSection(section: Section): Convertor | undefined {
-    const whole = this.find(section.array);
-    if (whole === undefined || !whole.intact() || section.end * section.elementBytes > whole.length)
-      return undefined;
-    return convertorWithin(section, whole);
+    const { array, layout, start, end } = section;
+    const slot = (Math.imul(start ^ Math.imul(end, 0x2c1b3c6d), 0x297a2d39) >>> 24) & ~1;
+    const { sections } = this;
+    for (let way = slot; way < slot + 2; way++) {
+      const known = sections[way]?.section;
+      if (known?.array === array && known.layout === layout && known.start === start && known.end === end)
+        return sections[way]!.convertor;
+    }
+    const whole = this.find(array);
+    if (whole === undefined || !whole.intact() || end * section.elementBytes > whole.length) return undefined;
+    const convertor = convertorWithin(section, whole);
+    if (convertor.length > 0 && (layout === undefined || layout.length <= RETAINED_LAYOUT_WORDS)) {
+      sections[slot + 1] = sections[slot];
+      sections[slot] = { section, convertor };
+    }
+    return convertor;
   }
 
   private retain(buffer: ArrayBufferLike): void {

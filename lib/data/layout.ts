@@ -1,5 +1,4 @@
 // Where a section's runs lie, in the form that csrc/pack/pack.h describes.
-import { addressOf } from '../base/alloc.js';
 
 /** Plain data, so that a checkpoint can hold it. */
 export type Layout = Float64Array;
@@ -21,7 +20,6 @@ const enum Overlap {
 /** Making a Float64Array for C costs more than a short send, and programs use few shapes of grid. */
 const GRID_SLOTS = 509;
 const grids: (Layout | undefined)[] = new Array(GRID_SLOTS).fill(undefined);
-const addresses = new WeakMap<Layout, number>();
 /** Equal runs are copied several times as fast as unequal ones, so merging must save more than that. */
 const MERGE_GAIN = 4;
 
@@ -112,14 +110,6 @@ export function listLayout(
 
 export function runsOf(layout: Layout): number {
   return layout[Word.Runs];
-}
-
-/** Good for as long as the layout is held. */
-export function addressOfLayout(layout: Layout): number {
-  let address = addresses.get(layout);
-  if (address === undefined)
-    addresses.set(layout, (address = addressOf(new Uint8Array(layout.buffer), 0, 1)));
-  return address;
 }
 
 /** Whether any byte is in two runs. */

@@ -1,7 +1,8 @@
 import type { Span } from '../../btl/btl.js';
 import { nativeModule } from '../base/addon.js';
+import { addressOf } from '../base/alloc.js';
 import { asSize } from '../base/bytes.js';
-import { addressOfLayout, type Layout } from './layout.js';
+import type { Layout } from './layout.js';
 import type { Scatter } from './scatter.js';
 
 interface NativePack {
@@ -34,6 +35,7 @@ export interface Extent {
 export class SectionRuns implements Scatter {
   readonly lengths: undefined = undefined;
   private readonly layoutAt: number;
+  private readonly baseAt: number;
 
   /**
    * @param base Where the section's lowest byte is in `extent`.
@@ -47,7 +49,8 @@ export class SectionRuns implements Scatter {
     private readonly skipped: number,
     private readonly length: number,
   ) {
-    this.layoutAt = addressOfLayout(layout);
+    this.layoutAt = addressOf(layout, 0, 1);
+    this.baseAt = extent.address() + base;
   }
 
   intact(): boolean {
@@ -55,7 +58,7 @@ export class SectionRuns implements Scatter {
   }
 
   address(): number {
-    return this.extent.address() + this.base;
+    return this.baseAt;
   }
 
   layoutAddress(): number {
@@ -90,7 +93,7 @@ export class SectionRuns implements Scatter {
     if (!(offset >= 0 && offset + length <= this.length && this.extent.intact()))
       throw new RangeError('the range lies outside its section, or the memory is gone');
     numbers[Argument.Layout] = this.layoutAt;
-    numbers[Argument.Base] = this.address();
+    numbers[Argument.Base] = this.baseAt;
     numbers[Argument.Offset] = this.skipped + offset;
     numbers[Argument.FlatOffset] = flatOffset;
     numbers[Argument.Length] = length;

@@ -6,6 +6,7 @@ import { checkPattern, pattern } from '../support/pattern.js';
 const TYPES = [
   ...[Int8Array, Uint8Array, Uint8ClampedArray, Int16Array, Uint16Array, Int32Array, Uint32Array],
   ...[Float32Array, Float64Array, BigInt64Array, BigUint64Array],
+  ...(globalThis.Float16Array ? [globalThis.Float16Array] : []),
 ];
 const GUARD = 0xa5;
 const ordinary = (length) => new Uint8Array(length);

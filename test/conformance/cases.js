@@ -1,5 +1,6 @@
 import { argumentCases } from './arguments.js';
 import { bufferCases } from './buffers.js';
 import { callCases } from './calls.js';
+import { sectionCases } from './sections.js';
 
-export const cases = { ...bufferCases, ...callCases, ...argumentCases };
+export const cases = { ...bufferCases, ...sectionCases, ...callCases, ...argumentCases };

@@ -20,6 +20,7 @@ const LAYOUTS = [
   (buffer) => new DataView(buffer, 3, 9),
   (buffer) => new Uint8Array(buffer, 5, 0),
   (buffer) => strided(new Int32Array(buffer), { blocks: 2, blockLength: 1, stride: 3 }),
+  (buffer) => strided(new Int32Array(buffer), { offset: 2, blocks: 1, blockLength: 4, stride: 4 }),
 ];
 
 function assertDescribes(convertor, data) {
@@ -56,6 +57,22 @@ t.test('any order of arrays gives each its own convertor, through evictions and 
   });
   fc.assert(property, { seed: 1, numRuns: 100 });
   t.ok(seen.hits > 10_000 && seen.misses > 10_000, JSON.stringify(seen));
+});
+
+t.test('equal sections share a convertor, and no others do', async (t) => {
+  const cache = new ConvertorCache();
+  const arrays = [new Int32Array(9), new Int32Array(9)];
+  const corners = { blocks: 2, blockLength: 1, stride: 8 };
+  const shapes = [
+    corners,
+    { blocks: 3, blockLength: 1, stride: 4 },
+    { blocks: 1, blockLength: 9, stride: 9 },
+  ];
+  for (let lap = 0; lap < 3; lap++) {
+    for (const section of arrays.flatMap((array) => shapes.map((shape) => strided(array, shape))))
+      assertDescribes(cache.of(section), section);
+  }
+  t.equal(cache.of(strided(arrays[0], corners)), cache.of(strided(arrays[0], corners)));
 });
 
 t.test('memory that can change its length is measured anew', async (t) => {

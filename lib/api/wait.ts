@@ -153,13 +153,15 @@ async function waitFor(entries: Entries, want: 'any' | 'some'): Promise<Completi
   if (stack === undefined) return [];
   const { engine, choices } = stack;
   const active = activeAmong(entries);
+  const operations = (): (Operation | undefined)[] =>
+    active.map((entry) => (isOver(entry) ? DONE : entry?.request));
   const select = (): Promise<readonly number[]> =>
-    engine.promise(choices.select(recordsOf(active), want), ({ indexes }) => indexes);
+    engine.promise(choices.select(operations(), want), ({ indexes }) => indexes);
   beginWait(active);
   try {
     // Without this, a list that always holds a finished request would starve the others.
     engine.poll();
-    while (mustWait(active)) {
+    while (operations().some(Boolean)) {
       let done = await select();
       // More may have finished while the promise waited its turn.
       if (want === 'some' && done.some((index) => active[index]!.request !== undefined))
@@ -168,8 +170,7 @@ async function waitFor(entries: Entries, want: 'any' | 'some'): Promise<Completi
       // It is empty if the request that ended the wait was cancelled.
       if (completions.length > 0) return completions;
     }
-    const done = choices.test(recordsOf(active), want);
-    return await engine.promise(DONE, () => reportSome(active, done, want));
+    return await engine.resolved([]);
   } finally {
     endWait(active);
   }

@@ -88,8 +88,9 @@ export class Outcome<T = unknown> implements Followed {
     throw this.result;
   }
 
+  // These two go to the engine even if it has settled, so that a replay knows when the program came back to it.
   test(): boolean {
-    if (!this.settled) {
+    if (!this.reported) {
       const { engine, choices } = this.stack;
       engine.poll();
       if (choices.test([this.operation], 'all') === undefined) {
@@ -102,10 +103,12 @@ export class Outcome<T = unknown> implements Followed {
   }
 
   waitSync(): T {
-    if (!this.settled) {
+    if (!this.reported) {
       const { operation } = this;
+      const { engine } = this.stack;
       if (operation instanceof Request) operation.held = true;
-      this.stack.engine.block(operation);
+      engine.block(operation);
+      engine.settleEarly(this);
     }
     return this.report();
   }

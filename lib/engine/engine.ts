@@ -23,7 +23,7 @@ export interface Engine {
   resolved<T>(value: T): Promise<T>;
   /** As `promise`, for a promise that the caller has made. */
   follow(pledge: Followed, mayGiveUp?: boolean): void;
-  /** Settles a followed promise now, ahead of its turn. Its operation is done. */
+  /** Settles a followed promise now, unless its turn has come already. Its operation is done. */
   settleEarly(pledge: Followed): void;
   /** Says that an operation was started and left running, so that progress goes on from the event loop. */
   started(): void;

@@ -85,6 +85,7 @@ export class LoopDriver {
 
   /** A program that never returns to the event loop must not pile these up. Sweeping in bulk keeps the cost linear. */
   settleEarly(pledge: Followed): void {
+    if (pledge.settled) return;
     pledge.settle();
     const { ready } = this;
     if (2 * ++this.settledEarly < ready.length) return;

@@ -71,7 +71,7 @@ export class Settler {
   /** It counts as a call, so that a replay does not settle the promise before the program has got this far. */
   settleEarly(pledge: Followed): void {
     this.journal.count('the report of a promise');
-    this.settle(this.awaited.get(pledge.id)!);
+    if (!pledge.settled) this.settle(this.awaited.get(pledge.id)!);
   }
 
   private readonly onCall = (): void => {

@@ -16,6 +16,7 @@ const TYPES = [Uint8Array, Int16Array, Int32Array, Float32Array];
 export const WAYS = [
   ...['recv', 'named', 'probe', 'iprobe', 'test', 'cancel', 'timeout', 'abort'],
   ...['patient', 'persistent', 'waitAny', 'testAny', 'waitSome', 'testSome', 'race'],
+  ...['array', 'arrayTest', 'arraySync', 'arrayTimeout', 'waitAll'],
 ];
 
 export class ReplayProgram {
@@ -57,9 +58,11 @@ export class ReplayProgram {
   /** Several at once, on one communicator and on others. Every rank makes the calls in the same order. */
   async collectives() {
     const [world, copy] = this.comms;
-    const sums = [world, world, copy].map(async (comm) => {
+    const sums = [world, world, copy].map(async (comm, index) => {
       const sum = new Int32Array(this.plan.collectiveLength).fill(this.state.hash);
-      await comm.allreduce(sum, sum, 'bxor');
+      await new Task(this, -1, 0, LATE_TAG + index + this.state.phase).finish(
+        comm.allreduce(sum, sum, 'bxor'),
+      );
       this.observe(sum[0]);
     });
     const brief = await copy.dup();
@@ -122,8 +125,7 @@ class Task {
 
   async run() {
     const { comm, program, random, tag } = this;
-    // From here on no two tasks are ever ready to run at once, so one that blocks holds up the whole rank.
-    await comm.send(new Uint8Array(0), NO_RANK);
+    await this.takeTurn();
     for (let round = 0; round < this.rounds; round++) {
       const traffic = new Random(this.plan.seed, 'traffic', tag, round);
       for (let left = this.plan.messages; left > 0; left--) {
@@ -144,6 +146,24 @@ class Task {
     if (random.chance(0.3)) await this.until(() => testAll(this.sends));
     else await waitAll(this.sends);
     await Promise.all(this.promises);
+  }
+
+  /** From here on no two tasks are ever ready to run at once, so one that blocks holds up the whole rank. */
+  takeTurn() {
+    return this.comm.send(new Uint8Array(0), NO_RANK);
+  }
+
+  /** Sees a Pending to its end in one of the ways that there are. Its place among the promises shows in the hash. */
+  async finish(pending, way = this.random.pick(['await', 'test', 'testAll', 'waitAll', 'waitAny'])) {
+    if (way === 'await') return pending;
+    if (this.random.chance(0.5)) void pending.then(() => this.program.observe(-3));
+    if (way === 'waitAll') await waitAll([null, pending]);
+    else if (way === 'waitAny') this.program.observe((await waitAny([null, pending]))?.index ?? -4);
+    else {
+      await this.takeTurn();
+      await this.until(() => (way === 'test' ? pending.test() || undefined : testAll([pending, undefined])));
+    }
+    return pending.waitSync();
   }
 
   get owed() {
@@ -176,6 +196,8 @@ class Task {
   async until(test) {
     this.pauseMs = undefined;
     for (;;) {
+      // A replay does this at other times.
+      if (this.self.sim.random.chance(0.3)) this.self.stack.engine.advance();
       const result = await this.self.blocking(test);
       this.program.observe(Number(result === undefined));
       if (result !== undefined) return result;
@@ -262,9 +284,51 @@ class Task {
     this.take(this.standingBuffer, await this.standing);
   }
 
-  /** Posts several receives, and takes them in the order in which `next` reports them. */
+  postArray(source = this.source(), options = undefined) {
+    return this.comm.recvArray(Int32Array, source, this.tag, options);
+  }
+
+  takeArray({ array, source, tag }) {
+    this.take(array, { source, tag, count: array.length });
+  }
+
+  async array() {
+    this.takeArray(await this.finish(this.postArray()));
+  }
+
+  async arrayTest() {
+    const pending = this.postArray();
+    void pending.then(() => this.program.observe(-5));
+    await this.until(() => pending.test() || undefined);
+    this.takeArray(await pending);
+  }
+
+  /** It blocks only for a message that has been sent, since its sender may be waiting for another task of this rank. */
+  async arraySync() {
+    const { source } = await this.comm.probe(this.source(), this.tag);
+    const pending = this.postArray(source);
+    void pending.then(() => this.program.observe(-6));
+    this.pauseMs = undefined;
+    if (this.random.chance(0.5)) await this.pause();
+    this.takeArray(await this.self.blocking(() => pending.waitSync()));
+  }
+
+  async arrayTimeout() {
+    const pending = this.postArray(this.source(), { timeoutMs: this.self.sim.random.pick([0, 0.01, 1, 30]) });
+    if (await this.orGiveUp(waitAll([pending]))) this.takeArray(pending.waitSync());
+  }
+
+  waitAll() {
+    return this.several(async (requests) =>
+      (await waitAll(requests)).map((status, index) => ({ index, status })),
+    );
+  }
+
+  /** Posts several receives, some of them Pendings, and takes them in the order in which `next` reports them. */
   async several(next) {
-    const posted = Array.from({ length: Math.min(this.owed, 3) }, () => this.post(ANY_SOURCE));
+    const posted = Array.from({ length: Math.min(this.owed, 3) }, () =>
+      this.random.chance(0.4) ? [undefined, this.postArray(ANY_SOURCE)] : this.post(ANY_SOURCE),
+    );
     const requests = posted.map(([, request]) => request);
     const statuses = [];
     for (let left = posted.length; left > 0;) {
@@ -274,7 +338,10 @@ class Task {
         left--;
       }
     }
-    for (const [index, [buffer]] of posted.entries()) this.take(buffer, statuses[index]);
+    for (const [index, [buffer, request]] of posted.entries()) {
+      if (buffer === undefined) this.takeArray(await request);
+      else this.take(buffer, statuses[index]);
+    }
   }
 
   waitAny() {
@@ -297,7 +364,7 @@ class Task {
   race() {
     return this.several((requests, statuses) => {
       const racing = [...requests.keys()].filter((index) => statuses[index] === undefined);
-      return Promise.race(racing.map(async (index) => ({ index, status: await requests[index].wait() })));
+      return Promise.race(racing.map(async (index) => ({ index, status: await requests[index] })));
     });
   }
 }

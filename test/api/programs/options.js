@@ -33,6 +33,7 @@ await play({
     await tryAll(outcomes, 'comm', grid, [
       same('send isend sendInit recv irecv recvInit sendValue', cell(), NO_RANK, 0),
       same('probe iprobe recvValue', NO_RANK, 0),
+      same('recvArray', Int32Array, NO_RANK, 0),
       same('sendrecv', cell(), NO_RANK, cell(), NO_RANK, 0, 0),
       same('barrier dup hostPlace dump free'),
       same('bcast', cell(), 0),
@@ -52,12 +53,13 @@ await play({
     ]);
     await tryAll(outcomes, 'request', world.irecv(cell(), NO_RANK), [same('wait test cancel')]);
     await tryAll(outcomes, 'persistent', world.recvInit(cell(), NO_RANK), [same('wait test cancel start')]);
+    await tryAll(outcomes, 'pending', world.barrier(), [same('test waitSync')]);
     const shape = { blocks: 1, blockLength: 1, stride: 1 };
     await tryAll(outcomes, 'hawser', hawser, [
       same('waitAll waitAny waitSome testAll testAny testSome startAll', []),
       same('alloc', Int32Array, 1),
       same('strided', cell(), shape),
-      same('init finalize stats restore'),
+      same('init finalize stats restore progress'),
       same('checkpoint logged', cell),
       same('withPool', world, {}, cell, 0),
     ]);

@@ -44,12 +44,11 @@ SPECIALISED void move_row(uint8_t *row, size_t stride, uint8_t *flat, size_t cou
 }
 
 // The place of a run of a grid, and its index in each dimension.
-static inline size_t grid_place(const double *layout, size_t run, size_t *indexes) {
-  const double *body = layout + LAYOUT_BODY;
-  const size_t last = whole(layout[LAYOUT_DIMENSIONS]) - 1;
+static inline size_t grid_place(const double *body, size_t dimensions, size_t run, size_t *indexes) {
   size_t place = 0;
-  for (size_t d = 0; d <= last; d++) {
+  for (size_t d = 0; d < dimensions; d++) {
     const size_t count = whole(body[2 * d]);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no count is 0.
     const size_t outer = run < count ? 0 : run / count;
     indexes[d] = run - outer * count;
     place += indexes[d] * whole(body[2 * d + 1]);
@@ -67,8 +66,7 @@ SPECIALISED void move_equal_runs(const double *layout, uint8_t *base, size_t fir
     return;
   }
   size_t indexes[LAYOUT_MAX_DIMENSIONS];
-  indexes[0] = 0;
-  size_t place = grid_place(layout, first, indexes);
+  size_t place = grid_place(body, dimensions, first, indexes);
   const size_t row_runs = whole(body[0]);
   const size_t stride = whole(body[1]);
   for (size_t skipped = indexes[0];; skipped = 0) {
@@ -126,8 +124,9 @@ section_run section_run_at(const void *layout, size_t offset) {
   const size_t start = size == 0 ? whole(starts_of(words)[run]) : run * size;
   const size_t end = size == 0 ? whole(starts_of(words)[run + 1]) : start + size;
   size_t indexes[LAYOUT_MAX_DIMENSIONS];
-  const size_t place =
-      words[LAYOUT_DIMENSIONS] == 0 ? whole(words[LAYOUT_BODY + run]) : grid_place(words, run, indexes);
+  const size_t dimensions = whole(words[LAYOUT_DIMENSIONS]);
+  const size_t place = dimensions == 0 ? whole(words[LAYOUT_BODY + run])
+                                       : grid_place(words + LAYOUT_BODY, dimensions, run, indexes);
   return (section_run){place + offset - start, end - offset};
 }
 

@@ -1,7 +1,4 @@
-/** Float16Array, if the program's TypeScript library declares it. */
-type HalfArray = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
-
-/** An array of any numeric element type. */
+/** An array of any numeric element type. That includes Float16Array, if the program's TypeScript library declares it. */
 export type TypedArray =
   | Int8Array
   | Uint8Array
@@ -10,7 +7,7 @@ export type TypedArray =
   | Uint16Array
   | Int32Array
   | Uint32Array
-  | HalfArray
+  | (typeof globalThis extends { Float16Array: { prototype: infer Half } } ? Half : never)
   | Float32Array
   | Float64Array
   | BigInt64Array

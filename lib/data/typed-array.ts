@@ -7,7 +7,7 @@ export type TypedArray =
   | Uint16Array
   | Int32Array
   | Uint32Array
-  | (typeof globalThis extends { Float16Array: { prototype: infer Half } } ? Half : never)
+  | (typeof globalThis extends Record<'Float16Array', Record<'prototype', infer Half>> ? Half : never)
   | Float32Array
   | Float64Array
   | BigInt64Array

@@ -10,6 +10,7 @@ const stack = [
   'btl',
   'data',
   'values',
+  'board',
   'bml',
   'pml',
   'engine',

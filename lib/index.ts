@@ -10,6 +10,7 @@ export type { NoOptions } from './base/options.js';
 export type { RailStats } from './bml/bml.js';
 export { NO_RANK, type SendOptions, type WaitOptions } from './comm/checks.js';
 export type { Pending } from './comm/pending.js';
+export type { HaloOptions } from './coll/calls/halo.js';
 export type { Layout } from './coll/layout.js';
 export type { NamedOp, Op } from './coll/ops/op.js';
 export { type Located, maxLoc, minLoc } from './coll/ops/scalar.js';

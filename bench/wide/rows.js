@@ -280,6 +280,7 @@ const SECTIONS = [
   },
   ...[0, 1, 2].map(face),
   { pattern: 'indexed', cut: (count, width, draw) => ({ shape: [count, draw.oneOf([1, 3, 8, 40]), 1] }) },
+  { pattern: 'exchangeHalo', cut: (count, width, draw) => gridShape(draw.below(3), count, width) },
 ];
 
 function sectionRows(seed, setting) {

@@ -21,6 +21,13 @@ inline std::string StringAt(const Napi::CallbackInfo &info, size_t index) {
   return Napi::String(info.Env(), info[index]).Utf8Value();
 }
 
+// An address that JavaScript was given, and vouches for.
+template <typename Target>
+Target *PointerAt(const Napi::CallbackInfo &info, size_t index) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<Target *>(Napi::Number(info.Env(), info[index]).Int64Value());
+}
+
 // Three arguments: a typed array of any kind, then an offset and a length in bytes.
 inline Span SpanAt(const Napi::CallbackInfo &info, size_t index) {
   napi_env env = info.Env();

@@ -129,3 +129,8 @@ static const reduce_kernel kernels[REDUCE_TYPES][REDUCE_OPS] = {
 reduce_kernel reduce_kernel_for(unsigned type, unsigned op) {
   return type < REDUCE_TYPES && op < REDUCE_OPS ? kernels[type][op] : NULL;
 }
+
+size_t reduce_element_bytes(unsigned type) {
+  static const unsigned char bytes[REDUCE_TYPES] = {1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 8, 2};
+  return bytes[type];
+}

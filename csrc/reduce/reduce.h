@@ -45,6 +45,8 @@ typedef void (*reduce_kernel)(void *out, const void *left, const void *right, si
 // NULL where the operator does not apply, as for bitwise ones on floats.
 reduce_kernel reduce_kernel_for(unsigned type, unsigned op);
 
+size_t reduce_element_bytes(unsigned type);
+
 #ifdef __cplusplus
 }
 #endif

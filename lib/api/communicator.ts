@@ -1,28 +1,33 @@
 // The public calls. Each only hands its arguments on.
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { checkRank, NO_RANK, refuse, type SendOptions, type WaitOptions } from '../comm/checks.js';
-import { bcast } from '../coll/bcast.js';
-import { barrier } from '../coll/butterfly.js';
-import { type Collective, type Rounds, termsOf } from '../coll/collective.js';
+import { exchangeHalo, type HaloOptions, type Neighbourhood } from '../coll/calls/halo.js';
+import { allgather, alltoall, barrier, bcast, gather, scatter } from '../coll/calls/move.js';
+import {
+  allgatherValue,
+  alltoallValue,
+  bcastValue,
+  exchangeValue,
+  gatherValue,
+  scatterValue,
+} from '../coll/calls/move-values.js';
+import { allreduce, allreduceLoc, exscan, reduce, reduceScatter, scan } from '../coll/calls/reduce.js';
+import { allreduceValue, exscanValue, reduceValue, scanValue } from '../coll/calls/reduce-values.js';
+import { duplicate, type Membership, splitBy } from '../coll/calls/split.js';
+import type { Collective } from '../coll/collective.js';
 import { block, promise } from '../coll/drive.js';
 import { Family } from '../coll/family.js';
 import { Group } from '../coll/group.js';
 import type { Layout } from '../coll/layout.js';
-import { allgather, alltoall, gather, scatter } from '../coll/parts.js';
-import { allreduce, allreduceLoc, reduce, reduceScatter } from '../coll/reduce.js';
-import { Repeats } from '../coll/repeats.js';
-import { scan } from '../coll/scan.js';
-import { CALLS } from '../coll/signature.js';
-import { duplicate, type Membership, splitBy } from '../coll/split.js';
+import type { Op } from '../coll/ops/op.js';
+import { type Call, CALLS } from '../coll/signature.js';
+import { termsOf } from '../coll/terms.js';
 import { Member } from '../comm/member.js';
 import type { Pending } from '../comm/pending.js';
-import type { Op } from '../coll/ops/op.js';
 import type { Stack } from '../comm/stack.js';
-import { bcastValue } from '../coll/values/bcast.js';
-import { allgatherValue, alltoallValue, gatherValue, scatterValue } from '../coll/values/move.js';
-import { allreduceValue, reduceValue, scanValue } from '../coll/values/reduce.js';
 import type { Data } from '../data/convertor.js';
-import type { ArrayType, TypedArray } from '../data/typed-array.js';
+import type { Section } from '../data/section.js';
+import type { ArrayType, Like, TypedArray } from '../data/typed-array.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import { type Grid, gridFor, type GridOptions } from './grid.js';
 import type { MessageRequest, PersistentRequest } from './handles.js';
@@ -54,8 +59,9 @@ export interface Neighbours {
  *
  * Matching and order are MPI's, and tags run from 0 to 2^31 - 1. Leave a buffer alone until its operation completes.
  *
- * All ranks make the collective calls together. These match in call order, awaited or not, and ranks that disagree all
- * fail with HAWSER_COLLECTIVE_MISMATCH. To work in place, pass one array as `data` and `into`; for gather, scatter and
+ * All ranks make the collective calls together. These match in call order, awaited or not. Only `barrier` promises to
+ * wait for every rank. A rank that needs one that disagrees fails with HAWSER_COLLECTIVE_MISMATCH.
+ * To work in place, pass one array as `data` and `into`; for gather, scatter and
  * allgather, pass this rank's own part of the whole.
  *
  * The value calls take anything that node:v8 can serialise, of any size. Large typed arrays inside a value are sent from
@@ -71,16 +77,18 @@ export class Communicator {
   /** @internal */
   readonly group: Group;
   private readonly messenger: Messenger;
-  private readonly repeats: Repeats;
 
   /** @internal */
-  constructor(family: Family, { context, ranks, label }: Membership) {
+  constructor(
+    /** @internal */
+    readonly family: Family,
+    { context, ranks, label }: Membership,
+  ) {
     this.member = new Member(family.stack, context, ranks);
     this.rank = this.member.rank;
     this.size = this.member.size;
     this.group = new Group(this.member, family, label);
     this.messenger = new Messenger(this.member);
-    this.repeats = new Repeats(this.group);
   }
 
   /** Sends `data` to `dest`. In the standard mode it is done once the buffer may be reused. */
@@ -211,56 +219,59 @@ export class Communicator {
 
   /** Waits until every rank has called it. */
   barrier(options?: NoOptions): Pending<void> {
-    return promise(this.group, CALLS.barrier, options, barrier);
+    return promise(this.group, 'barrier', options, barrier);
   }
 
   /** As {@link Communicator.barrier}, but blocks the thread. */
   barrierSync(options?: NoOptions): void {
-    checkNoOptions('barrier', options);
-    this.repeats.barrier();
+    block(this.group, 'barrier', options, barrier);
   }
 
   /** Copies the root's `data` into every other rank's. */
   bcast(data: Data, root: number = 0, options?: NoOptions): Pending<void> {
-    return promise(this.group, CALLS.bcast, options, bcast, data, root);
+    return promise(this.group, 'bcast', options, bcast, data, root);
   }
 
   /** As {@link Communicator.bcast}, but blocks the thread. */
   bcastSync(data: Data, root: number = 0, options?: NoOptions): void {
-    return block(this.group, CALLS.bcast, options, bcast, data, root);
+    return block(this.group, 'bcast', options, bcast, data, root);
   }
 
   /** Combines every rank's `data`, element by element, into the root's `into`. */
   reduce<T extends TypedArray>(
     data: T,
-    into: T | undefined,
+    into: Like<T> | undefined,
     op: Op<T[number]>,
     root: number = 0,
     options?: NoOptions,
   ): Pending<void> {
-    return promise(this.group, CALLS.reduce, options, reduce, data, into, op, root);
+    return promise(this.group, 'reduce', options, reduce, data, into, op, root);
   }
 
   /** As {@link Communicator.reduce}, but blocks the thread. */
   reduceSync<T extends TypedArray>(
     data: T,
-    into: T | undefined,
+    into: Like<T> | undefined,
     op: Op<T[number]>,
     root: number = 0,
     options?: NoOptions,
   ): void {
-    return block(this.group, CALLS.reduce, options, reduce, data, into, op, root);
+    return block(this.group, 'reduce', options, reduce, data, into, op, root);
   }
 
   /** Combines every rank's `data`, element by element. Every rank's `into` gets the same bits. */
-  allreduce<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Pending<void> {
-    return promise(this.group, CALLS.allreduce, options, allreduce, data, into, op);
+  allreduce<T extends TypedArray>(
+    data: T,
+    into: Like<T>,
+    op: Op<T[number]>,
+    options?: NoOptions,
+  ): Pending<void> {
+    return promise(this.group, 'allreduce', options, allreduce, data, into, op);
   }
 
   /** As {@link Communicator.allreduce}, but blocks the thread. */
-  allreduceSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): void {
-    if (options !== undefined || !this.repeats.allreduce(data, into, op))
-      block(this.group, CALLS.allreduce, options, allreduce, data, into, op);
+  allreduceSync<T extends TypedArray>(data: T, into: Like<T>, op: Op<T[number]>, options?: NoOptions): void {
+    block(this.group, 'allreduce', options, allreduce, data, into, op);
   }
 
   /**
@@ -269,23 +280,23 @@ export class Communicator {
    */
   allreduceLoc<T extends TypedArray>(
     data: T,
-    into: T,
+    into: Like<T>,
     op: 'min' | 'max',
     locations?: Int32Array,
     options?: NoOptions,
   ): Pending<Int32Array> {
-    return promise(this.group, CALLS.allreduceLoc, options, allreduceLoc, data, into, op, locations);
+    return promise(this.group, 'allreduceLoc', options, allreduceLoc, data, into, op, locations);
   }
 
   /** As {@link Communicator.allreduceLoc}, but blocks the thread. */
   allreduceLocSync<T extends TypedArray>(
     data: T,
-    into: T,
+    into: Like<T>,
     op: 'min' | 'max',
     locations?: Int32Array,
     options?: NoOptions,
   ): Int32Array {
-    return block(this.group, CALLS.allreduceLoc, options, allreduceLoc, data, into, op, locations);
+    return block(this.group, 'allreduceLoc', options, allreduceLoc, data, into, op, locations);
   }
 
   /**
@@ -294,117 +305,148 @@ export class Communicator {
    */
   reduceScatter<T extends TypedArray>(
     data: T,
-    into: T,
+    into: Like<T>,
     op: Op<T[number]>,
     layout?: Layout,
     options?: NoOptions,
   ): Pending<void> {
-    return promise(this.group, CALLS.reduceScatter, options, reduceScatter, data, into, op, layout);
+    return promise(this.group, 'reduceScatter', options, reduceScatter, data, into, op, layout);
   }
 
   /** As {@link Communicator.reduceScatter}, but blocks the thread. */
   reduceScatterSync<T extends TypedArray>(
     data: T,
-    into: T,
+    into: Like<T>,
     op: Op<T[number]>,
     layout?: Layout,
     options?: NoOptions,
   ): void {
-    return block(this.group, CALLS.reduceScatter, options, reduceScatter, data, into, op, layout);
+    return block(this.group, 'reduceScatter', options, reduceScatter, data, into, op, layout);
   }
 
   /** Combines the `data` of ranks 0 up to and including this one. */
-  scan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Pending<void> {
-    return promise(this.group, CALLS.scan, options, scan, data, into, op, false);
+  scan<T extends TypedArray>(data: T, into: Like<T>, op: Op<T[number]>, options?: NoOptions): Pending<void> {
+    return promise(this.group, 'scan', options, scan, data, into, op);
   }
 
   /** As {@link Communicator.scan}, but blocks the thread. */
-  scanSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): void {
-    return block(this.group, CALLS.scan, options, scan, data, into, op, false);
+  scanSync<T extends TypedArray>(data: T, into: Like<T>, op: Op<T[number]>, options?: NoOptions): void {
+    return block(this.group, 'scan', options, scan, data, into, op);
   }
 
   /** Combines the `data` of the ranks before this one. Leaves rank 0's `into` as it was. */
-  exscan<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): Pending<void> {
-    return promise(this.group, CALLS.exscan, options, scan, data, into, op, true);
+  exscan<T extends TypedArray>(
+    data: T,
+    into: Like<T>,
+    op: Op<T[number]>,
+    options?: NoOptions,
+  ): Pending<void> {
+    return promise(this.group, 'exscan', options, exscan, data, into, op);
   }
 
   /** As {@link Communicator.exscan}, but blocks the thread. */
-  exscanSync<T extends TypedArray>(data: T, into: T, op: Op<T[number]>, options?: NoOptions): void {
-    return block(this.group, CALLS.exscan, options, scan, data, into, op, true);
+  exscanSync<T extends TypedArray>(data: T, into: Like<T>, op: Op<T[number]>, options?: NoOptions): void {
+    return block(this.group, 'exscan', options, exscan, data, into, op);
   }
 
   /** Puts each rank's `data` in its part of the root's `into`. */
   gather<T extends TypedArray>(
-    data: T,
-    into: T | undefined,
+    data: T | Section,
+    into: Like<T> | Section | undefined,
     root: number = 0,
     layout?: Layout,
     options?: NoOptions,
   ): Pending<void> {
-    return promise(this.group, CALLS.gather, options, gather, data, into, root, layout);
+    return promise(this.group, 'gather', options, gather, data, into, root, layout);
   }
 
   /** As {@link Communicator.gather}, but blocks the thread. */
   gatherSync<T extends TypedArray>(
-    data: T,
-    into: T | undefined,
+    data: T | Section,
+    into: Like<T> | Section | undefined,
     root: number = 0,
     layout?: Layout,
     options?: NoOptions,
   ): void {
-    return block(this.group, CALLS.gather, options, gather, data, into, root, layout);
+    return block(this.group, 'gather', options, gather, data, into, root, layout);
   }
 
   /** Gives each rank its part of the root's `data`. */
   scatter<T extends TypedArray>(
-    data: T | undefined,
-    into: T,
+    data: T | Section | undefined,
+    into: Like<T> | Section,
     root: number = 0,
     layout?: Layout,
     options?: NoOptions,
   ): Pending<void> {
-    return promise(this.group, CALLS.scatter, options, scatter, data, into, root, layout);
+    return promise(this.group, 'scatter', options, scatter, data, into, root, layout);
   }
 
   /** As {@link Communicator.scatter}, but blocks the thread. */
   scatterSync<T extends TypedArray>(
-    data: T | undefined,
-    into: T,
+    data: T | Section | undefined,
+    into: Like<T> | Section,
     root: number = 0,
     layout?: Layout,
     options?: NoOptions,
   ): void {
-    return block(this.group, CALLS.scatter, options, scatter, data, into, root, layout);
+    return block(this.group, 'scatter', options, scatter, data, into, root, layout);
   }
 
   /** Puts each rank's `data` in its part of every rank's `into`. */
-  allgather<T extends TypedArray>(data: T, into: T, layout?: Layout, options?: NoOptions): Pending<void> {
-    return promise(this.group, CALLS.allgather, options, allgather, data, into, layout);
+  allgather<T extends TypedArray>(
+    data: T | Section,
+    into: Like<T> | Section,
+    layout?: Layout,
+    options?: NoOptions,
+  ): Pending<void> {
+    return promise(this.group, 'allgather', options, allgather, data, into, layout);
   }
 
   /** As {@link Communicator.allgather}, but blocks the thread. */
-  allgatherSync<T extends TypedArray>(data: T, into: T, layout?: Layout, options?: NoOptions): void {
-    return block(this.group, CALLS.allgather, options, allgather, data, into, layout);
+  allgatherSync<T extends TypedArray>(
+    data: T | Section,
+    into: Like<T> | Section,
+    layout?: Layout,
+    options?: NoOptions,
+  ): void {
+    return block(this.group, 'allgather', options, allgather, data, into, layout);
   }
 
   /** Sends each rank its part of `data`, and puts what each sends in its part of `into`. */
   alltoall<T extends TypedArray>(
-    data: T,
-    into: T,
+    data: T | Section,
+    into: Like<T> | Section,
+    layouts?: { send: Layout; recv: Layout },
+    options?: NoOptions,
+  ): Pending<void>;
+  /** Takes one part for each rank, of any length or layout. The two ends of a part must have as many bytes. */
+  alltoall(sends: readonly (Data | undefined)[], receives: readonly (Data | undefined)[]): Pending<void>;
+  alltoall(
+    data: unknown,
+    into: unknown,
     layouts?: { send: Layout; recv: Layout },
     options?: NoOptions,
   ): Pending<void> {
-    return promise(this.group, CALLS.alltoall, options, alltoall, data, into, layouts);
+    return promise(this.group, 'alltoall', options, alltoall, data, into, layouts);
   }
 
   /** As {@link Communicator.alltoall}, but blocks the thread. */
   alltoallSync<T extends TypedArray>(
-    data: T,
-    into: T,
+    data: T | Section,
+    into: Like<T> | Section,
+    layouts?: { send: Layout; recv: Layout },
+    options?: NoOptions,
+  ): void;
+  /** As {@link Communicator.alltoall} with a part for each rank, but blocks the thread. */
+  alltoallSync(sends: readonly (Data | undefined)[], receives: readonly (Data | undefined)[]): void;
+  alltoallSync(
+    data: unknown,
+    into: unknown,
     layouts?: { send: Layout; recv: Layout },
     options?: NoOptions,
   ): void {
-    return block(this.group, CALLS.alltoall, options, alltoall, data, into, layouts);
+    block(this.group, 'alltoall', options, alltoall, data, into, layouts);
   }
 
   /** Sends `value` to `dest`, for {@link Communicator.recvValue}. */
@@ -437,102 +479,115 @@ export class Communicator {
 
   /** Gives every rank a copy of the root's value. The root gets its own back. */
   bcastValue<T>(value: T | undefined, root: number = 0, options?: NoOptions): Pending<T> {
-    return promise(this.group, CALLS.bcastValue, options, bcastValue<T>, value, root);
+    return promise(this.group, 'bcastValue', options, bcastValue<T>, value, root);
   }
 
   /** As {@link Communicator.bcastValue}, but blocks the thread. */
   bcastValueSync<T>(value: T | undefined, root: number = 0, options?: NoOptions): T {
-    return block(this.group, CALLS.bcastValue, options, bcastValue<T>, value, root);
+    return block(this.group, 'bcastValue', options, bcastValue<T>, value, root);
   }
 
   /** Gives the root every rank's value, in rank order, and the others undefined. */
   gatherValue<T>(value: T, root: number = 0, options?: NoOptions): Pending<T[] | undefined> {
-    return promise(this.group, CALLS.gatherValue, options, gatherValue<T>, value, root);
+    return promise(this.group, 'gatherValue', options, gatherValue<T>, value, root);
   }
 
   /** As {@link Communicator.gatherValue}, but blocks the thread. */
   gatherValueSync<T>(value: T, root: number = 0, options?: NoOptions): T[] | undefined {
-    return block(this.group, CALLS.gatherValue, options, gatherValue<T>, value, root);
+    return block(this.group, 'gatherValue', options, gatherValue<T>, value, root);
   }
 
   /** Gives each rank its entry of the root's `values`. */
   scatterValue<T>(values: T[] | undefined, root: number = 0, options?: NoOptions): Pending<T> {
-    return promise(this.group, CALLS.scatterValue, options, scatterValue<T>, values, root);
+    return promise(this.group, 'scatterValue', options, scatterValue<T>, values, root);
   }
 
   /** As {@link Communicator.scatterValue}, but blocks the thread. */
   scatterValueSync<T>(values: T[] | undefined, root: number = 0, options?: NoOptions): T {
-    return block(this.group, CALLS.scatterValue, options, scatterValue<T>, values, root);
+    return block(this.group, 'scatterValue', options, scatterValue<T>, values, root);
   }
 
   /** Gives every rank every rank's value, in rank order. */
   allgatherValue<T>(value: T, options?: NoOptions): Pending<T[]> {
-    return promise(this.group, CALLS.allgatherValue, options, allgatherValue<T>, value);
+    return promise(this.group, 'allgatherValue', options, allgatherValue<T>, value);
   }
 
   /** As {@link Communicator.allgatherValue}, but blocks the thread. */
   allgatherValueSync<T>(value: T, options?: NoOptions): T[] {
-    return block(this.group, CALLS.allgatherValue, options, allgatherValue<T>, value);
+    return block(this.group, 'allgatherValue', options, allgatherValue<T>, value);
   }
 
   /** Sends each rank its entry of `values`, and gives what each sent, in rank order. */
   alltoallValue<T>(values: T[], options?: NoOptions): Pending<T[]> {
-    return promise(this.group, CALLS.alltoallValue, options, alltoallValue<T>, values);
+    return promise(this.group, 'alltoallValue', options, alltoallValue<T>, values);
   }
 
   /** As {@link Communicator.alltoallValue}, but blocks the thread. */
   alltoallValueSync<T>(values: T[], options?: NoOptions): T[] {
-    return block(this.group, CALLS.alltoallValue, options, alltoallValue<T>, values);
+    return block(this.group, 'alltoallValue', options, alltoallValue<T>, values);
+  }
+
+  /**
+   * Sends each value to the rank that is its key, and gives what was sent to this one, in order of the senders' ranks.
+   * Every rank calls it, and none need know who will send. Its cost grows with the messages, and with log(size).
+   */
+  exchangeValue<T>(outgoing: ReadonlyMap<number, T>, options?: NoOptions): Pending<Map<number, T>> {
+    return promise(this.group, 'exchangeValue', options, exchangeValue<T>, outgoing);
+  }
+
+  /** As {@link Communicator.exchangeValue}, but blocks the thread. */
+  exchangeValueSync<T>(outgoing: ReadonlyMap<number, T>, options?: NoOptions): Map<number, T> {
+    return block(this.group, 'exchangeValue', options, exchangeValue<T>, outgoing);
   }
 
   /** Gives the root every rank's value combined, and the others undefined. */
   reduceValue<T>(value: T, op: Op<T>, root: number = 0, options?: NoOptions): Pending<T | undefined> {
-    return promise(this.group, CALLS.reduceValue, options, reduceValue<T>, value, op, root);
+    return promise(this.group, 'reduceValue', options, reduceValue<T>, value, op, root);
   }
 
   /** As {@link Communicator.reduceValue}, but blocks the thread. */
   reduceValueSync<T>(value: T, op: Op<T>, root: number = 0, options?: NoOptions): T | undefined {
-    return block(this.group, CALLS.reduceValue, options, reduceValue<T>, value, op, root);
+    return block(this.group, 'reduceValue', options, reduceValue<T>, value, op, root);
   }
 
   /** Gives every rank every rank's value combined. A function gets copies, which it may change. */
   allreduceValue<T>(value: T, op: Op<T>, options?: NoOptions): Pending<T> {
-    return promise(this.group, CALLS.allreduceValue, options, allreduceValue<T>, value, op);
+    return promise(this.group, 'allreduceValue', options, allreduceValue<T>, value, op);
   }
 
   /** As {@link Communicator.allreduceValue}, but blocks the thread. */
   allreduceValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T {
-    return block(this.group, CALLS.allreduceValue, options, allreduceValue<T>, value, op);
+    return block(this.group, 'allreduceValue', options, allreduceValue<T>, value, op);
   }
 
   /** Combines the values of ranks 0 up to and including this one. */
   scanValue<T>(value: T, op: Op<T>, options?: NoOptions): Pending<T> {
-    return promise(this.group, CALLS.scanValue, options, scanValue<T>, value, op, false);
+    return promise(this.group, 'scanValue', options, scanValue<T>, value, op);
   }
 
   /** As {@link Communicator.scanValue}, but blocks the thread. */
   scanValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T {
-    return block(this.group, CALLS.scanValue, options, scanValue<T>, value, op, false);
+    return block(this.group, 'scanValue', options, scanValue<T>, value, op);
   }
 
   /** Combines the values of the ranks before this one. Rank 0 gets undefined. */
   exscanValue<T>(value: T, op: Op<T>, options?: NoOptions): Pending<T | undefined> {
-    return promise(this.group, CALLS.exscanValue, options, scanValue<T>, value, op, true);
+    return promise(this.group, 'exscanValue', options, exscanValue<T>, value, op);
   }
 
   /** As {@link Communicator.exscanValue}, but blocks the thread. */
   exscanValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T | undefined {
-    return block(this.group, CALLS.exscanValue, options, scanValue<T>, value, op, true);
+    return block(this.group, 'exscanValue', options, exscanValue<T>, value, op);
   }
 
   /** The same ranks, in a communicator whose messages never match this one's. */
   dup(options?: NoOptions): Pending<this> {
-    return promise(this.group, CALLS.dup, options, dup<this>, this);
+    return promise(this.group, 'dup', options, dup<this>, this);
   }
 
   /** As {@link Communicator.dup}, but blocks the thread. */
   dupSync(options?: NoOptions): this {
-    return block(this.group, CALLS.dup, options, dup<this>, this);
+    return block(this.group, 'dup', options, dup<this>, this);
   }
 
   /**
@@ -540,32 +595,32 @@ export class Communicator {
    * A rank that passes undefined joins none.
    */
   split(color: number | undefined, key: number = 0, options?: NoOptions): Pending<Communicator | undefined> {
-    return promise(this.group, CALLS.split, options, split, color, key);
+    return promise(this.group, 'split', options, split, this, color, key);
   }
 
   /** As {@link Communicator.split}, but blocks the thread. */
   splitSync(color: number | undefined, key: number = 0, options?: NoOptions): Communicator | undefined {
-    return block(this.group, CALLS.split, options, split, color, key);
+    return block(this.group, 'split', options, split, this, color, key);
   }
 
   /** The ranks that share this one's host, ordered by key, then by rank. */
   splitByHost(key: number = 0, options?: NoOptions): Pending<Communicator> {
-    return promise(this.group, CALLS.splitByHost, options, sharingHost, key);
+    return promise(this.group, 'splitByHost', options, sharingHost, this, key);
   }
 
   /** As {@link Communicator.splitByHost}, but blocks the thread. */
   splitByHostSync(key: number = 0, options?: NoOptions): Communicator {
-    return block(this.group, CALLS.splitByHost, options, sharingHost, key);
+    return block(this.group, 'splitByHost', options, sharingHost, this, key);
   }
 
   /** The same ranks on a grid, in row-major order. Dimensions given as 0 are chosen, as evenly as the size allows. */
   cartesian(dims: readonly number[], options?: GridOptions): Pending<CartesianCommunicator> {
-    return promise(this.group, CALLS.cartesian, undefined, cartesian, dims, options);
+    return promise(this.group, 'cartesian', undefined, cartesian, this, dims, options);
   }
 
   /** As {@link Communicator.cartesian}, but blocks the thread. */
   cartesianSync(dims: readonly number[], options?: GridOptions): CartesianCommunicator {
-    return block(this.group, CALLS.cartesian, undefined, cartesian, dims, options);
+    return block(this.group, 'cartesian', undefined, cartesian, this, dims, options);
   }
 
   /** This rank's place on its host. It needs no communication. */
@@ -600,6 +655,7 @@ export class CartesianCommunicator extends Communicator {
   readonly periodic: readonly boolean[];
   /** This rank's coordinates. */
   readonly coords: readonly number[];
+  private readonly neighbourhood: Neighbourhood;
 
   /** @internal */
   constructor(
@@ -612,6 +668,10 @@ export class CartesianCommunicator extends Communicator {
     this.dims = grid.dims;
     this.periodic = grid.periodic;
     this.coords = Object.freeze(grid.coordsOf(this.rank));
+    this.neighbourhood = this.dims.map((_, dimension) => {
+      const { source, dest } = this.shift(dimension);
+      return [source, dest];
+    });
   }
 
   /** A rank's coordinates. */
@@ -637,14 +697,27 @@ export class CartesianCommunicator extends Communicator {
     return { source: along(-steps), dest: along(steps) };
   }
 
+  /**
+   * Fills the outer cells of this rank's block of an array from its neighbours' inner cells. Every rank calls it.
+   * An edge that is not periodic is left alone.
+   */
+  exchangeHalo(array: TypedArray, options: HaloOptions): Pending<void> {
+    return promise(this.group, 'exchangeHalo', undefined, exchangeHalo, this.neighbourhood, array, options);
+  }
+
+  /** As {@link CartesianCommunicator.exchangeHalo}, but blocks the thread. */
+  exchangeHaloSync(array: TypedArray, options: HaloOptions): void {
+    block(this.group, 'exchangeHalo', undefined, exchangeHalo, this.neighbourhood, array, options);
+  }
+
   /** The grid of the dimensions to `keep` that passes through this rank: `[false, true]` gives its row. */
   subgrid(keep: readonly boolean[], options?: NoOptions): Pending<CartesianCommunicator> {
-    return promise(this.group, CALLS.subgrid, options, subgrid, this.grid, keep);
+    return promise(this.group, 'subgrid', options, subgrid, this, keep);
   }
 
   /** As {@link CartesianCommunicator.subgrid}, but blocks the thread. */
   subgridSync(keep: readonly boolean[], options?: NoOptions): CartesianCommunicator {
-    return block(this.group, CALLS.subgrid, options, subgrid, this.grid, keep);
+    return block(this.group, 'subgrid', options, subgrid, this, keep);
   }
 }
 
@@ -656,52 +729,58 @@ export function createWorld(stack: Stack): Communicator {
 
 /** What a rank's communicators share, which a checkpoint saves. */
 export function familyOf(comm: Communicator): Family {
-  return comm.group.family;
+  return comm.family;
 }
 
-function* dup<T extends Communicator>(collective: Collective, original: T): Rounds<T> {
-  const { family } = collective.group;
-  const membership = yield* duplicate(collective);
-  if (!(original instanceof CartesianCommunicator)) return new Communicator(family, membership) as T;
-  return new CartesianCommunicator(family, membership, original.grid) as Communicator as T;
+function dup<T extends Communicator>(group: Group, original: T): Collective<T> {
+  const { family } = original;
+  const make = (membership: Membership): Communicator =>
+    original instanceof CartesianCommunicator
+      ? new CartesianCommunicator(family, membership, original.grid)
+      : new Communicator(family, membership);
+  return duplicate(group, { family, call: CALLS.dup, make }) as Collective<T>;
 }
 
-function* split(
-  collective: Collective,
+function split(
+  group: Group,
+  { family }: Communicator,
   color: number | undefined,
   key: number,
-): Rounds<Communicator | undefined> {
-  const membership = yield* splitBy(collective, color, key);
-  return membership && new Communicator(collective.group.family, membership);
+  call: Call = CALLS.split,
+): Collective<Communicator | undefined> {
+  return splitBy(
+    group,
+    { family, call, make: (membership) => new Communicator(family, membership) },
+    color,
+    key,
+  );
 }
 
-function* sharingHost(collective: Collective, key: number): Rounds<Communicator> {
-  const host = collective.group.hosts()[collective.rank];
-  return new Communicator(collective.group.family, (yield* splitBy(collective, host, key))!);
+function sharingHost(group: Group, comm: Communicator, key: number): Collective<Communicator> {
+  return split(group, comm, group.hosts()[group.rank], key, CALLS.splitByHost) as Collective<Communicator>;
 }
 
-function* cartesian(
-  collective: Collective,
+function cartesian(
+  group: Group,
+  { family }: Communicator,
   dims: readonly number[],
   options: GridOptions | undefined,
-): Rounds<CartesianCommunicator> {
-  const grid = gridFor(collective, collective.size, dims, options);
-  return new CartesianCommunicator(
-    collective.group.family,
-    yield* duplicate(collective, termsOf(String(grid))),
-    grid,
-  );
+): Collective<CartesianCommunicator> {
+  const grid = gridFor({ name: 'cartesian', stack: group.stack }, group.size, dims, options);
+  const make = (membership: Membership): CartesianCommunicator =>
+    new CartesianCommunicator(family, membership, grid);
+  return duplicate(group, { family, call: CALLS.cartesian, terms: termsOf(String(grid)), make });
 }
 
-function* subgrid(
-  collective: Collective,
-  whole: Grid,
+function subgrid(
+  group: Group,
+  { family, grid: whole, coords }: CartesianCommunicator,
   keep: readonly boolean[],
-): Rounds<CartesianCommunicator> {
-  const grid = whole.keeping(collective, keep);
-  const origin = whole.rankOf(
-    whole.coordsOf(collective.rank).map((coord, dimension) => (keep[dimension] ? 0 : coord)),
-  );
-  const membership = yield* splitBy(collective, origin, 0, termsOf(`keep ${keep.join(' ')}`));
-  return new CartesianCommunicator(collective.group.family, membership!, grid);
+): Collective<CartesianCommunicator> {
+  const grid = whole.keeping({ name: 'subgrid', stack: group.stack }, keep);
+  const origin = whole.rankOf(coords.map((coord, dimension) => (keep[dimension] ? 0 : coord)));
+  const make = (membership: Membership): CartesianCommunicator =>
+    new CartesianCommunicator(family, membership, grid);
+  const founding = { family, call: CALLS.subgrid, terms: termsOf(`keep ${keep.join(' ')}`), make };
+  return splitBy(group, founding, origin, 0) as Collective<CartesianCommunicator>;
 }

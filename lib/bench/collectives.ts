@@ -106,6 +106,12 @@ export const collectives: Record<string, Collective> = {
   allgatherv: { ...allgather, title: 'Allgatherv', namesCounts: true },
   alltoall,
   alltoallv: { ...alltoall, title: 'All-to-Allv Personalized Exchange', namesCounts: true },
+  alltoallw: {
+    ...alltoall,
+    title: 'All-to-Allw Personalized Exchange',
+    blocking: (comm, { sends, receives }) => comm.alltoallSync(sends, receives),
+    start: (comm, { sends, receives }) => comm.alltoall(sends, receives),
+  },
 };
 
 /** The length of each rank's part. As in OSU's benchmarks, a reduction's size is that of its whole input. */

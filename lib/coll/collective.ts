@@ -1,247 +1,309 @@
-import { mixSize } from '../base/hash.js';
+// The executor: one rank's side of one collective call, in any form. It runs from the callbacks of what it waits for.
 import { HawserError } from '../base/errors.js';
-
-import { Convertor, type Data, isData, NO_DATA } from '../data/convertor.js';
-
-import { Operation } from '../pml/operation.js';
-import { type Pml, SendMode } from '../pml/pml.js';
-import { type Request, Role } from '../pml/request.js';
+import type { Linked } from '../base/chain.js';
+import { Outcome } from '../board/native.js';
 import type { Stack } from '../comm/stack.js';
-import type { Group } from './group.js';
-import { Borrowing } from './borrowing.js';
-import { alarmOf, type Call, Health, healthOf, signatureOf } from './signature.js';
+import { type Convertor, copyBetween, NO_DATA } from '../data/convertor.js';
+import { Operation } from '../pml/operation.js';
+import { SendMode } from '../pml/pml.js';
+import { type Request, Role } from '../pml/request.js';
+import { BoardWait, type BoardWaiting } from './board-wait.js';
+import type { LocalWork, Message, Round, Schedule } from './compile.js';
+import type { Fellowship } from './fellowship.js';
+import type { Reduction } from './ops/reduction.js';
+import type { Plan } from './plan.js';
+import type { Procedure, Runner } from './runner.js';
+import { OPEN, type Slice, Slot } from './schedule.js';
+import type { Stand } from './stand-ins.js';
 
-/** An algorithm. Each `yield` ends a round: it resumes when the messages posted since the last are done. */
-export type Rounds<T = void> = Generator<void, T, void>;
-
-export type Payload = Data | Convertor;
-
-export const NO_ROOT = -1;
-export const NO_OP = -1;
-/** For a call in which ranks do not know each other's sizes. */
-export const ANY_COUNT = -1;
-
-/** Ends an algorithm whose collective is no longer sound. The collective knows why. */
-export const STOP: unique symbol = Symbol('stop');
-
-/** What the ranks must agree on, beside the root, the operator and the size. */
-export interface Terms {
-  readonly id: number;
-  readonly name: string;
+/** Decides what follows when a call goes wrong. Peers are the communicator's ranks. */
+export interface Referee {
+  /** A call has been given its number, and has yet to start. */
+  admit(collective: Collective): void;
+  /** It has to wait. */
+  stalled(collective: Collective): void;
+  /** A buffer or a peer is gone. */
+  broken(collective: Collective, error: HawserError): void;
+  /** A peer's data came with another signature. */
+  foreign(collective: Collective, peer: number, signature: number): void;
+  /** This rank's own arguments or operator threw. */
+  faulted(collective: Collective, thrown: unknown): void;
+  /** See `Runner.confer`. */
+  confer(collective: Collective): Procedure;
 }
 
-export function termsOf(name: string): Terms {
-  return { id: [...name].reduce((digest, letter) => mixSize(digest, letter.charCodeAt(0)), 0), name };
+/** A communicator, as the executor sees it. */
+export interface Venue extends Fellowship {
+  readonly referee: Referee;
+  /** A message has left for a rank of the world. */
+  sent(collective: Collective, peer: number): void;
+  leave(collective: Collective): void;
 }
 
-export const NO_TERMS: Terms = termsOf('');
+const NO_ROUNDS: readonly Round[] = [];
 
-class Turn extends Operation {
-  readonly posts: (() => void)[] = [];
-}
-
-/**
- * One rank's side of one collective call: what its algorithm sends and receives through.
- * After a failure the algorithm goes on, sending alarms in place of data, so that no peer is left waiting.
- */
-export class Collective {
-  readonly stack: Stack;
-  readonly rank: number;
-  readonly size: number;
-  root: number = NO_ROOT;
-  op: number = NO_OP;
-  terms: Terms = NO_TERMS;
-  count: number = 0;
-  counts: readonly number[] | undefined = undefined;
-  signature: number = 0;
-  /** Negative until the call's arguments have passed their checks. */
+export class Collective<T = unknown> extends Operation implements Runner, BoardWaiting, Linked<Collective> {
+  /** Its number on the communicator. */
   tag: number = -1;
-
-  health: Health = Health.Sound;
-  /** Why the health is neither sound nor disputed. */
-  breakage: Error | undefined = undefined;
-  /** What this rank's own arguments or operator threw, for the next agreement to spread. */
-  fault: { readonly thrown: unknown } | undefined = undefined;
-
-  /** The requests of this round are the first `posted`. */
-  readonly requests: (Request | undefined)[] = [undefined, undefined];
-  posted: number = 0;
-  /** Under recovery, set while the first round waits for an earlier collective to finish. */
-  turn: Turn | undefined = undefined;
-  /** What the call has of the program's while that runs on. */
-  borrowing: Borrowing | undefined = undefined;
-  private claims: Map<number, readonly Uint8Array[]> | undefined = undefined;
-
-  private readonly pml: Pml;
-  private readonly context: number;
+  signature: number;
+  /** Whether the program waits in a Sync call, and so cannot touch the buffers. */
+  blocking: boolean = false;
+  started: boolean = false;
+  /** Whether it is in its communicator's queue, which one that never waits is not. */
+  queued: boolean = false;
+  /** If not 0, every message that it still sends is empty, and has this signature. */
+  alarm: number = 0;
+  /** An operator may throw anything, even undefined. */
+  failure: { readonly thrown: unknown } | undefined = undefined;
+  procedure: Procedure<unknown> | undefined = undefined;
+  result: unknown = undefined;
+  /** Makes the result from the slots, once the program asks for it. */
+  read: ((collective: Collective) => T) | undefined = undefined;
+  /** Copies of resizable buffers. */
+  stand: Stand | undefined = undefined;
+  /** The referee's own record. */
+  dossier: unknown = undefined;
+  /** The messages of this round that were not done at once. */
+  requests: Request[] | undefined = undefined;
+  boardWait: BoardWait | undefined = undefined;
+  previous: Collective | undefined = undefined;
+  next: Collective | undefined = undefined;
+  private rounds: readonly Round[] = NO_ROUNDS;
+  private index: number = 0;
+  /** What keeps the round from ending. */
+  private holds: number = 0;
 
   constructor(
-    readonly group: Group,
-    readonly call: Call,
-    private readonly blocking: boolean,
+    readonly venue: Venue,
+    readonly plan: Plan,
+    public slots: Convertor[],
+    public reduction: Reduction | undefined,
   ) {
-    this.stack = group.stack;
-    this.rank = group.rank;
-    this.size = group.size;
-    this.pml = group.stack.pml;
-    this.context = group.context + 1;
+    super();
+    this.signature = plan.signature;
   }
 
-  get name(): string {
-    return this.call.name;
+  get stack(): Stack {
+    return this.venue.stack;
   }
 
   get sound(): boolean {
-    return this.health === Health.Sound;
+    return this.alarm === 0 && this.failure === undefined;
   }
 
-  /** Gives the call its number on the communicator. A call that throws before this has had no effect. */
-  open(root: number, op: number, terms: Terms, count: number, counts?: readonly number[]): void {
-    this.describe(root, op, terms, count, counts);
-    this.enter();
+  start(): void {
+    const { plan } = this;
+    this.started = true;
+    if (this.procedure === undefined && plan.procedure === undefined)
+      this.load(this.venue.scheduleOf(plan), this.slots, this.reduction);
+    else this.procedure ??= plan.procedure!(this);
+    this.advance();
   }
 
-  describe(root: number, op: number, terms: Terms, count: number, counts?: readonly number[]): void {
-    this.root = root;
-    this.op = op;
-    this.terms = terms;
-    this.count = count;
-    this.counts = counts;
-    const digest = mixSize(mixSize(terms.id, root * 16 + op), count);
-    this.signature = signatureOf(this.call, counts === undefined ? digest : counts.reduce(mixSize, digest));
+  load(schedule: Schedule, slots: Convertor[], reduction: Reduction | undefined): void {
+    this.rounds = schedule.rounds;
+    this.index = 0;
+    this.slots = slots;
+    this.reduction = reduction;
+    while (slots.length < schedule.slots) slots.push(NO_DATA);
+    if (schedule.scratchBytes > 0) slots[Slot.Scratch] = this.venue.scratch.take(schedule.scratchBytes);
+    if (this.stand !== undefined)
+      for (const slice of schedule.outputs) this.stand.noteOutput(slots[slice.slot], slice);
   }
 
-  enter(): void {
-    this.tag = this.group.enter();
-    if (this.stack.turns !== undefined) this.takeTurn();
+  confer(): Procedure {
+    return this.venue.referee.confer(this);
   }
 
-  private takeTurn(): void {
-    const turn = (this.turn = new Turn());
-    this.stack.turns!.take(this.context, () => {
-      this.turn = undefined;
-      this.checkWatched();
-      for (const post of turn.posts) post();
-      turn.complete();
-    });
+  wrongLength(source: number, bytes: number, expected: number): void {
+    const { plan, venue } = this;
+    const [sent, wanted] = [bytes / plan.elementBytes, expected / plan.elementBytes];
+    venue.referee.faulted(this, plan.wrongLength(source, sent, venue.rank, wanted));
   }
 
-  /** Runs what may throw on this rank alone. After one fault it runs nothing more. */
-  attempt<T>(work: () => T): T | undefined {
-    if (this.fault !== undefined) return undefined;
+  foreign(peer: number, signature: number): void {
+    this.venue.referee.foreign(this, peer, signature);
+  }
+
+  fill(target: Convertor, slice: Slice, bytes: Uint8Array): void {
+    if (!target.intact()) return void this.lostBuffer();
+    target.unpack(slice.offset, bytes, 0, slice.length);
+    this.stand?.noteOutput(target, slice);
+  }
+
+  /** Keeps the round from ending until `release`. */
+  hold(): void {
+    this.holds++;
+  }
+
+  release(): void {
+    if (--this.holds > 0) return;
+    this.endRound();
+    this.advance();
+  }
+
+  /** Fails it, as soon as no peer can still read or write its buffers. */
+  abandon(thrown: unknown): void {
+    if (this.done || this.failure !== undefined) return;
+    this.failure = { thrown };
+    this.hold();
+    this.boardWait?.end();
+    for (const request of this.requests ?? [])
+      if (!request.done) this.stack.pml.cancel(request, thrown as Error);
+    this.release();
+  }
+
+  /** False, and the referee knows, if the program has transferred or shrunk a buffer that the round needs. */
+  checkBuffers(): boolean {
+    const used = this.rounds[this.index].slots;
+    for (let index = 0; index < used.length; index++)
+      if (!this.slots[used[index]].intact()) return this.lostBuffer();
+    return true;
+  }
+
+  /** Returns or throws what the program gets. */
+  outcome(): T {
+    if (this.failure !== undefined) throw this.failure.thrown;
+    if (this.stand?.writeBack() === false) throw this.detached();
+    return this.read === undefined ? (this.result as T) : this.read(this);
+  }
+
+  private advance(): void {
+    while (!this.done && (this.index < this.rounds.length || this.nextSchedule())) {
+      this.holds = 1;
+      this.beginRound(this.rounds[this.index]);
+      if (--this.holds > 0) return this.venue.referee.stalled(this);
+      this.endRound();
+    }
+  }
+
+  /** False once there is none, and the call is over. */
+  private nextSchedule(): boolean {
+    for (; this.procedure !== undefined && this.resume(this.procedure);)
+      if (this.rounds.length > 0) return true;
+    if (!this.done) this.finish();
+    return false;
+  }
+
+  private resume(procedure: Procedure<unknown>): boolean {
+    this.returnScratch();
     try {
-      return work();
+      const next = procedure.next();
+      this.result = next.value;
+      return next.done !== true && !this.done;
     } catch (thrown) {
-      this.fault = { thrown };
-      return undefined;
+      // After an agreement, every rank knows already.
+      if (this.venue.strict) this.failure = { thrown };
+      else this.venue.referee.faulted(this, thrown);
+      return false;
     }
   }
 
-  /** Begins an agreement, which fails on every rank if this one has a fault. */
-  vote(): void {
-    if (this.fault !== undefined && this.sound) this.health = Health.Disputed;
+  private finish(): void {
+    this.returnScratch();
+    this.complete();
+    this.venue.leave(this);
   }
 
-  stopUnlessSound(): void {
-    if (!this.sound) throw STOP;
+  private returnScratch(): void {
+    const scratch = this.slots[Slot.Scratch];
+    if (scratch === NO_DATA) return;
+    this.venue.scratch.give(scratch);
+    this.slots[Slot.Scratch] = NO_DATA;
   }
 
-  /** Has the collective fail if the program transfers or shrinks `data` between rounds, when no request holds it. */
-  watch(data: Data): void {
-    if (!this.blocking) (this.borrowing ??= new Borrowing(this)).watch(data);
+  private beginRound(round: Round): void {
+    if (this.alarm === 0 && !this.checkBuffers() && this.failure !== undefined) return;
+    if (round.hasMessages) this.postMessages(round);
+    const { shared } = round;
+    if (shared === undefined || this.failure !== undefined) return;
+    const { reduction } = this;
+    this.stack.counters.sharedSteps++;
+    shared.begin(this.tag, this.signature, reduction?.type ?? 0, reduction?.op ?? 0, this.slots);
+    const outcome = shared.run(this.blocking && this.holds === 1 ? this.stack.boards!.spins : 0);
+    if (outcome !== (Outcome.Done | Outcome.Moved)) new BoardWait(this, shared).begin(outcome);
   }
 
-  /** What the algorithm works on in place of an argument of a promise call. */
-  borrow<T>(argument: T): T {
-    // A value is its own affair, even if it is an array.
-    return this.call.takesArrays && isData(argument)
-      ? ((this.borrowing ??= new Borrowing(this)).borrow(argument) as T)
-      : argument;
+  private endRound(): void {
+    if (this.done) return;
+    if (this.failure !== undefined) return this.finish();
+    const { local } = this.rounds[this.index];
+    this.requests = undefined;
+    if (local.length > 0) this.workLocally(local);
+    this.index++;
   }
 
-  /** Says where in an argument this rank's result goes. */
-  fills(result: Data): void {
-    this.borrowing?.fills(result);
-  }
-
-  send(data: Payload, rank: number): void {
-    if (this.turn !== undefined) return void this.turn.posts.push(this.send.bind(this, data, rank));
-    const signature = this.sound ? this.signature : alarmOf(this.call, this.health);
-    const request = this.pml.send(
-      this.sound ? this.bind(data) : NO_DATA,
-      this.worldRank(rank),
-      this.context,
-      this.tag,
-      signature,
-      SendMode.Standard,
-      0,
-    );
-    if (request !== undefined) this.post(request);
-  }
-
-  /** Without `into`, the message is there for `claimed` after the round. */
-  recv(into: Payload | undefined, rank: number): void {
-    if (this.turn !== undefined) return void this.turn.posts.push(this.recv.bind(this, into, rank));
-    const buffer = this.breakage !== undefined ? NO_DATA : into && this.bind(into);
-    this.post(this.pml.recv(buffer, this.worldRank(rank), this.context, this.tag, this.signature));
-  }
-
-  /** Undefined if the receive failed. */
-  claimed(rank: number): readonly Uint8Array[] | undefined {
-    const peer = this.worldRank(rank);
-    const parts = this.claims?.get(peer);
-    this.claims?.delete(peer);
-    return parts;
-  }
-
-  /** Reads the round's requests, which are all done. */
-  endRound(): void {
-    for (let index = 0; index < this.posted; index++) {
-      const request = this.requests[index]!;
-      if (request.error !== undefined) this.noteFailure(request, request.error);
-      else if (request.role === Role.Receive && request.data!.parts !== undefined)
-        (this.claims ??= new Map()).set(request.peer, request.data!.parts);
-      this.requests[index] = undefined;
-    }
-    this.posted = 0;
-  }
-
-  checkWatched(): void {
-    if (this.breakage !== undefined) return;
-    this.breakage = this.borrowing?.loss();
-    if (this.breakage !== undefined) this.health = Health.Broken;
-  }
-
-  private bind(data: Payload): Convertor {
-    return data instanceof Convertor ? data : this.stack.convertors.of(data);
-  }
-
-  private worldRank(rank: number): number {
-    return this.group.owner.worldRank(rank);
-  }
-
-  private post(request: Request): void {
-    if (this.blocking && !request.done) request.held = true;
-    this.requests[this.posted++] = request;
-  }
-
-  private noteFailure(request: Request, error: Error): void {
-    if (this.breakage !== undefined) return;
-    const { code } = error as HawserError;
-    const foreign = code === 'HAWSER_TYPE_MISMATCH' || code === 'HAWSER_TRUNCATED';
-    if (foreign && request.signature !== this.signature) {
-      this.health = healthOf(request.signature);
-      if (this.health !== Health.Disputed) this.breakage = this.hearsay(request.peer);
-    } else {
-      this.health = code === 'HAWSER_PEER_LEFT' ? Health.PeerLeft : Health.Broken;
-      this.breakage = error;
+  private workLocally(local: readonly LocalWork[]): void {
+    const { slots } = this;
+    // An operator of the program's may do anything to the buffers.
+    for (let index = 0; index < local.length && this.sound && this.checkBuffers(); index++) {
+      const { out, left, right } = local[index];
+      try {
+        if (right !== undefined) this.reduction!.combine(slots, out, left, right);
+        else if (out.length === OPEN) slots[out.slot] = slots[left.slot];
+        else copyBetween(slots[left.slot], left.offset, slots[out.slot], out.offset, out.length);
+      } catch (thrown) {
+        this.venue.referee.faulted(this, thrown);
+      }
     }
   }
 
-  private hearsay(peer: number): HawserError {
-    const failed = `${this.name} on ${this.group.label} failed on rank ${peer} of the world`;
-    return this.health === Health.PeerLeft
-      ? new HawserError('HAWSER_PEER_LEFT', `${failed}, because a rank has left the job without calling it`)
-      : new HawserError('HAWSER_COLLECTIVE_MISMATCH', `${failed}, because a message could not be delivered`);
+  // Sending first hides the rest behind the messages' flight.
+  private postMessages({ sends, receives }: Round): void {
+    const { venue, tag } = this;
+    const { pml } = venue.stack;
+    const context = venue.context + 1;
+    for (let index = 0; index < sends.length && this.failure === undefined; index++) {
+      const peer = venue.worldRank(sends[index].peer);
+      const data = this.sound ? this.dataOf(sends[index]) : NO_DATA;
+      const request = pml.send(data, peer, context, tag, this.alarm || this.signature, SendMode.Standard, 0);
+      venue.sent(this, peer);
+      if (request !== undefined) this.follow(request, sends[index]);
+    }
+    for (let index = 0; index < receives.length && this.failure === undefined; index++) {
+      const message = receives[index];
+      const into = !this.sound ? NO_DATA : message.slice.length === OPEN ? undefined : this.dataOf(message);
+      this.follow(pml.recv(into, venue.worldRank(message.peer), context, tag, this.signature), message);
+    }
+  }
+
+  private dataOf({ slice: { slot, offset, length } }: Message): Convertor {
+    return length === OPEN ? this.slots[slot] : this.slots[slot].slice(offset, length);
+  }
+
+  private follow(request: Request, message: Message): void {
+    if (request.done) return this.examine(request, message);
+    request.held = this.blocking;
+    (this.requests ??= []).push(request);
+    this.hold();
+    request.watch(this.requestDone.bind(this, request, message));
+  }
+
+  private requestDone(request: Request, message: Message): void {
+    this.examine(request, message);
+    this.release();
+  }
+
+  private examine(request: Request, { slice, peer }: Message): void {
+    if (this.failure !== undefined) return;
+    const error = request.error as HawserError | undefined;
+    const taken =
+      error === undefined || error.code === 'HAWSER_TRUNCATED' || error.code === 'HAWSER_TYPE_MISMATCH';
+    if (!taken) return this.venue.referee.broken(this, error);
+    if (request.role === Role.Send) return;
+    if (request.signature !== this.signature) return this.foreign(peer, request.signature);
+    if (!this.sound) return;
+    if (slice.length === OPEN) this.slots[slice.slot] = request.data!;
+    else if (request.length !== slice.length) this.wrongLength(peer, request.length, slice.length);
+  }
+
+  private lostBuffer(): false {
+    this.venue.referee.broken(this, this.detached());
+    return false;
+  }
+
+  detached(): HawserError {
+    const problem = `rank ${this.stack.rank}: an array was transferred or shrunk during ${this.plan.call.name}`;
+    return new HawserError('HAWSER_BUFFER_DETACHED', problem);
   }
 }

@@ -1,6 +1,13 @@
 import { HawserError } from '../base/errors.js';
 import type { Stack } from '../comm/stack.js';
-
+import { BoardSetup } from './board-setup.js';
+import type { Collective, Referee } from './collective.js';
+import { Agreements } from './disputes/agreements.js';
+import { Disputes } from './disputes/disputes.js';
+import { Failures } from './disputes/failures.js';
+import { Strays } from './disputes/strays.js';
+import type { Gate, Group, GroupHost } from './group.js';
+import { type BoardNote, type Note, Notes } from './notes.js';
 import { Scratch } from './scratch.js';
 
 const MAX_CONTEXT = 2 ** 31 - 2;
@@ -11,19 +18,36 @@ export interface FamilyState {
   readonly sequences: readonly (readonly [context: number, sequence: number])[];
 }
 
-/** One communicator's count of its collectives. */
-interface Numbered {
-  sequence: number;
-  readonly outstanding: number;
+/** All that a rank needs where calls do not begin with an agreement. */
+interface Watch {
+  readonly notes: Notes;
+  readonly strays: Strays;
+  readonly disputes: Disputes;
 }
 
 /** What the communicators of one rank share. */
-export class Family {
+export class Family implements GroupHost {
   readonly scratch: Scratch = new Scratch();
-  readonly groups: Map<number, Numbered> = new Map();
+  readonly referee: Referee;
+  private readonly groups: Map<number, Group> = new Map();
+  private readonly setups: Map<Group, BoardSetup> = new Map();
+  private readonly watch: Watch | undefined = undefined;
   private reserved: number = 0;
+  /** How many calls that make a communicator are under way, and the notes that may be about those. */
+  private founding: number = 0;
+  private held: [peer: number, note: Note][] = [];
 
-  constructor(readonly stack: Stack) {}
+  constructor(readonly stack: Stack) {
+    if (stack.replayable || stack.synchronousSends) {
+      this.referee = new Agreements();
+      return;
+    }
+    const failures = new Failures();
+    const notes = new Notes(stack, (peer, note) => this.heard(peer, note));
+    const strays = new Strays(stack, this.groups, failures, notes);
+    const disputes = (this.referee = new Disputes(stack, notes, failures, strays));
+    this.watch = { notes, strays, disputes };
+  }
 
   /**
    * An even context that no other rank will offer. It is taken when the program makes the call,
@@ -39,9 +63,53 @@ export class Family {
     return context;
   }
 
-  /** Whether a collective is outstanding. */
-  get busy(): boolean {
-    return [...this.groups.values()].some((group) => group.outstanding > 0);
+  /** No rank finishes such a call before all have begun it. So outside them, a context that is not known has been freed. */
+  founds(collective: Collective): void {
+    this.founding++;
+    collective.watch(() => {
+      this.founding--;
+      for (const [peer, note] of this.held.splice(0)) this.heard(peer, note);
+    });
+  }
+
+  opened(group: Group): void {
+    this.groups.set(group.context, group);
+  }
+
+  closed(group: Group): void {
+    this.retire(group);
+    this.groups.delete(group.context);
+  }
+
+  gateFor(group: Group): Gate | undefined {
+    const setup = this.setupOf(group);
+    setup?.begin(group.sequence);
+    return setup;
+  }
+
+  sent({ context }: Group, tag: number, peer: number): void {
+    this.watch?.strays.sent(context, tag, peer);
+  }
+
+  sweep({ context }: Group): void {
+    this.watch?.strays.sweep(context, false);
+  }
+
+  /** The rank is finalizing, and has read all that has arrived. */
+  leave(): void {
+    const { watch } = this;
+    if (watch === undefined) return;
+    for (const group of [...this.groups.values()]) {
+      for (const collective of group.queue.toArray().reverse()) watch.disputes.desert(collective);
+      this.retire(group);
+    }
+    this.stack.tap.onRefused = (envelope) => watch.strays.refused(envelope);
+  }
+
+  /** Once the rank has left: a disagreement that was found after its call had finished. */
+  disagreement(): Error | undefined {
+    this.watch?.strays.checkSent();
+    return this.watch?.strays.disagreement;
   }
 
   save(): FamilyState {
@@ -55,5 +123,43 @@ export class Family {
       const group = this.groups.get(context);
       if (group) group.sequence = sequence;
     }
+  }
+
+  /** Saying first that it has left means that a chunk is either refused, or found here. */
+  private retire(group: Group): void {
+    const setup = this.setups.get(group);
+    setup?.cancel();
+    const board = (group.board = setup?.board);
+    board?.leave();
+    this.watch?.strays.sweep(group.context, true);
+    if (board !== undefined) this.stack.boards!.detach(board);
+    this.setups.delete(group);
+    group.board = group.gate = undefined;
+  }
+
+  /** Undefined for a rank that is alone on its host. */
+  private setupOf(group: Group): BoardSetup | undefined {
+    const known = this.setups.get(group);
+    if (known !== undefined) return known;
+    const hosts = group.hosts();
+    const ranks = [...hosts.keys()].filter((rank) => hosts[rank] === hosts[group.rank]);
+    if (ranks.length === 1) return undefined;
+    const setup = new BoardSetup(group, ranks, this.watch!.notes);
+    this.setups.set(group, setup);
+    return setup;
+  }
+
+  private heard(peer: number, note: Note): void {
+    const group = this.groups.get(note.context);
+    if (this.stack.finalized && note.kind !== 'failed') return;
+    if (group === undefined && this.founding > 0) this.held.push([peer, note]);
+    else if ('tag' in note) this.watch!.disputes.heard(group, peer, note);
+    else this.heardOfBoard(group, peer, note);
+  }
+
+  private heardOfBoard(group: Group | undefined, peer: number, note: BoardNote): void {
+    if (group !== undefined) this.setupOf(group)?.heard(group.owner.localRank(peer), note);
+    else if (note.kind === 'offer')
+      this.watch!.notes.send(peer, { kind: 'vote', context: note.context, yes: false });
   }
 }

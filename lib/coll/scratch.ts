@@ -1,32 +1,22 @@
-import type { TypedArray } from '../data/typed-array.js';
-import type { ElementType } from './element.js';
+import { type Convertor, convertorOf } from '../data/convertor.js';
 
-const SLOTS = 4;
-const MAX_KEPT_BYTES = 2 ** 20;
+const MIN_BYTES = 2 ** 12;
+const MAX_KEPT_BYTES = 2 ** 23;
 
-/** Keeps the last few working arrays, since a solver repeats the same calls and a new array costs page faults. */
+/** Keeps the last working buffer, since a solver repeats the same calls and a new one costs page faults. */
 export class Scratch {
-  private readonly kept: (TypedArray | undefined)[] = new Array(SLOTS).fill(undefined);
-  private oldest: number = 0;
+  private kept: Convertor | undefined = undefined;
 
-  /** Its contents are stale. */
-  take(type: ElementType, length: number): TypedArray {
+  /** At least so many bytes, whose contents are stale. */
+  take(bytes: number): Convertor {
     const { kept } = this;
-    for (let slot = 0; slot < SLOTS; slot++) {
-      const array = kept[slot];
-      if (array !== undefined && array.length === length && array.constructor === type.array) {
-        kept[slot] = undefined;
-        return array;
-      }
-    }
-    return new type.array(length);
+    if (kept === undefined || kept.length < bytes)
+      return convertorOf(new ArrayBuffer(Math.ceil(bytes / MIN_BYTES) * MIN_BYTES));
+    this.kept = undefined;
+    return kept;
   }
 
-  give(array: TypedArray): void {
-    if (array.byteLength > MAX_KEPT_BYTES) return;
-    const { kept } = this;
-    let slot = 0;
-    while (slot < SLOTS && kept[slot] !== undefined) slot++;
-    kept[slot < SLOTS ? slot : (this.oldest = (this.oldest + 1) % SLOTS)] = array;
+  give(buffer: Convertor): void {
+    if (buffer.length <= MAX_KEPT_BYTES && buffer.length > (this.kept?.length ?? 0)) this.kept = buffer;
   }
 }

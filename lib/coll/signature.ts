@@ -1,16 +1,28 @@
 // A collective's messages carry its signature: the call in the low bits, and a digest of its arguments above.
 
-const NAMES = [
-  'barrier',
+/** The calls that a rank may finish without hearing from every other. */
+const ONE_WAY = [
   'bcast',
   'reduce',
-  'allreduce',
-  'allreduceLoc',
-  'reduceScatter',
   'scan',
   'exscan',
   'gather',
   'scatter',
+  'exchangeHalo',
+  'bcastValue',
+  'gatherValue',
+  'scatterValue',
+  'reduceValue',
+  'scanValue',
+  'exscanValue',
+] as const;
+
+const NAMES = [
+  ...ONE_WAY,
+  'barrier',
+  'allreduce',
+  'allreduceLoc',
+  'reduceScatter',
   'allgather',
   'alltoall',
   'dup',
@@ -18,45 +30,37 @@ const NAMES = [
   'splitByHost',
   'cartesian',
   'subgrid',
-  'bcastValue',
-  'gatherValue',
-  'scatterValue',
   'allgatherValue',
   'alltoallValue',
-  'reduceValue',
+  'exchangeValue',
   'allreduceValue',
-  'scanValue',
-  'exscanValue',
   'a comparison of mismatched calls',
 ] as const;
 
 export interface Call {
   readonly id: number;
   readonly name: string;
-  readonly takesArrays: boolean;
 }
 
 /** The signatures of buffers and values lie below this. */
 const FIRST_ID = 2;
-const CALL_BITS = 5;
-const CALL_MASK = 2 ** CALL_BITS - 1;
+const CALL_BITS = 6;
+export const CALL_IDS = 2 ** CALL_BITS;
 
 export const CALLS = Object.fromEntries(
-  NAMES.map((name, index) => [
-    name,
-    { id: FIRST_ID + index, name, takesArrays: index < NAMES.indexOf('dup') },
-  ]),
+  NAMES.map((name, index) => [name, { id: FIRST_ID + index, name }]),
 ) as Readonly<Record<(typeof NAMES)[number], Call>>;
 
-/** How a collective is going. Unless it is sound, a rank sends this in place of its digest, with no data. */
+/** How a collective that began with an agreement is going. Unless it is sound, a rank sends this in place of its digest, with no data. */
 export const enum Health {
   Sound,
-  /** Every rank will learn of it before the agreement ends. */
+  /** Every rank will learn of it before the next agreement ends. */
   Disputed,
   PeerLeft,
-  Broken,
+  Detached,
+  Unreachable,
 }
-const FIRST_DIGEST = 4;
+const FIRST_DIGEST = 5;
 
 export function signatureOf(call: Call, digest: number): number {
   return (Math.max(digest >>> (CALL_BITS + 1), FIRST_DIGEST) << CALL_BITS) | call.id;
@@ -74,5 +78,16 @@ export function healthOf(foreignSignature: number): Health {
 
 /** The collective that a message belongs to, such as `allreduce`. */
 export function collectiveName(signature: number): string | undefined {
-  return NAMES[(signature & CALL_MASK) - FIRST_ID];
+  return NAMES[(signature % CALL_IDS) - FIRST_ID];
+}
+
+export function isOneWay(signature: number): boolean {
+  return (signature % CALL_IDS) - FIRST_ID < ONE_WAY.length;
+}
+
+/** A call's number on its communicator is the tag of its messages, and wraps. */
+export const TAG_MASK = 0x3fffffff;
+
+export function precedes(tag: number, other: number): boolean {
+  return ((other - tag - 1) & TAG_MASK) < TAG_MASK / 2;
 }

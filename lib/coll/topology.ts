@@ -1,55 +1,76 @@
+/** The most ranks that meet in one step within a host. A board reduces that many operands at once. */
+export const RADIX = 8;
+
 /** The places from `start` up to, but not including, `end`. */
 export interface Places {
   readonly start: number;
   readonly end: number;
 }
 
-/** One round of the butterfly, for one rank. */
-export interface Step {
-  readonly peer: number;
-  readonly sends: boolean;
-  readonly receives: boolean;
-  /** A step that hands the finished result from a parent to its child. */
-  readonly down: boolean;
-  /** Whether what it receives is a partial result, to be combined with its own. */
-  readonly merges: boolean;
-  /** Whether this rank's span comes before the peer's. */
-  readonly earlier: boolean;
-  /** The places that each side has heard from. On the way down, the child's side is its subtree. */
-  readonly mine: Places;
-  readonly theirs: Places;
+/** Neighbouring places, and the rank that speaks for them. */
+export interface Branch extends Places {
+  readonly rank: number;
 }
 
-export function covers(span: Places, place: number): boolean {
-  return span.start <= place && place < span.end;
+/** Neighbouring branches, in the order of the line. One is this rank's. */
+export type Meeting = readonly Branch[];
+
+/** One rank's part in a tree over the line. */
+export interface Route {
+  /** Those in which it hears from its children, from the leaves up. */
+  readonly gathers: readonly Meeting[];
+  /** What it then speaks for. */
+  readonly own: Places;
+  readonly parent: number | undefined;
+  /** If it has no parent: those in which every branch hears from every other. */
+  readonly exchanges: readonly Meeting[];
 }
 
-export function floorPowerOfTwo(value: number): number {
+/** Where neighbouring spans become one. */
+interface Join {
+  /** Where each starts, and where the last ends. */
+  readonly bounds: readonly number[];
+  /** In recursive doubling, the place that stands for each. */
+  readonly corners?: readonly number[];
+}
+
+function floorPowerOfTwo(value: number): number {
   return 2 ** (31 - Math.clz32(value));
 }
 
 /**
- * A communicator's ranks in a line, and this rank's part in the butterfly over them: a binomial tree up to each
- * host's leader, recursive doubling among the leaders, and the trees down again. It joins only neighbouring spans,
- * so a reduction over it keeps the order of the line.
+ * A communicator's ranks in a line, and this rank's joins over it: a tree up to each cluster's leader, and then
+ * recursive doubling among the leaders. It joins only neighbouring spans, so a reduction keeps the order of the line.
  */
 export class Topology {
   readonly place: number;
-  readonly steps: readonly Step[];
+  readonly clusters: number;
   private readonly places: Int32Array;
+  private readonly joins: readonly Join[];
 
-  /** @param line The rank at each place. */
+  /**
+   * @param line The rank at each place.
+   * @param clusterOf Consecutive ranks with one answer make a cluster.
+   */
   constructor(
     readonly line: readonly number[],
-    hosts: readonly number[],
+    clusterOf: (rank: number) => number,
     rank: number,
   ) {
     this.places = new Int32Array(line.length);
-    line.forEach((member, place) => (this.places[member] = place));
+    const leaders: number[] = [];
+    line.forEach((member, place) => {
+      this.places[member] = place;
+      if (place === 0 || clusterOf(member) !== clusterOf(line[place - 1])) leaders.push(place);
+    });
     this.place = this.places[rank];
-    const all = line.map((_, place) => place);
-    const leaders = all.filter((place) => place === 0 || hosts[line[place]] !== hosts[line[place - 1]]);
-    this.steps = butterfly(line, leaders.length === 1 ? all : leaders, this.place);
+    this.clusters = leaders.length;
+    const cluster = leaders.findLastIndex((leader) => leader <= this.place);
+    const startOf = (index: number): number => leaders[index] ?? line.length;
+    this.joins = [
+      ...joinsWithin(startOf(cluster), startOf(cluster + 1), this.place),
+      ...joinsAcross(leaders.length, cluster, startOf),
+    ];
   }
 
   placeOf(rank: number): number {
@@ -61,6 +82,45 @@ export class Topology {
     const size = this.line.length;
     return this.line[((place % size) + size) % size];
   }
+
+  /** The tree whose top is `root`. */
+  routeTo(root: number): Route {
+    return this.route(this.places[root], () => undefined);
+  }
+
+  /** Leaves the whole at every rank that has no parent. Within a lone cluster, up to `widest` branches exchange at the top. */
+  routeToAll(widest: number): Route {
+    return this.route(0, (join) => {
+      const flat = this.clusters === 1 && join === this.joins.at(-1) && join.bounds.length - 1 <= widest;
+      return flat ? join.bounds : join.corners;
+    });
+  }
+
+  private route(top: number, exchangersOf: (join: Join) => readonly number[] | undefined): Route {
+    const { line, place } = this;
+    const speakerOf = (start: number, end: number): number => (start <= top && top < end ? top : start);
+    const gathers: Meeting[] = [];
+    const exchanges: Meeting[] = [];
+    let own = { start: place, end: place + 1 };
+    for (const join of this.joins) {
+      const { bounds } = join;
+      const exchangers = exchangersOf(join);
+      const meeting = bounds.slice(1).map((end, index) => {
+        const start = bounds[index];
+        return { start, end, rank: line[exchangers?.[index] ?? speakerOf(start, end)] };
+      });
+      if (exchangers !== undefined) {
+        exchanges.push(meeting);
+        continue;
+      }
+      const whole = { start: bounds[0], end: bounds.at(-1)! };
+      const speaker = speakerOf(whole.start, whole.end);
+      if (speaker !== place) return { gathers, own, parent: line[speaker], exchanges };
+      gathers.push(meeting);
+      own = whole;
+    }
+    return { gathers, own, parent: undefined, exchanges };
+  }
 }
 
 /** The line that keeps each host's ranks together, in order of their first. */
@@ -70,58 +130,32 @@ export function lineByHost(hosts: readonly number[]): number[] {
   return [...members.values()].flat();
 }
 
-function butterfly(line: readonly number[], leaders: readonly number[], place: number): Step[] {
-  const up: Step[] = [];
-  const across: Step[] = [];
-  const step = (mine: Places, theirs: Places, sends: boolean, receives: boolean, down: boolean): Step => {
-    return {
-      peer: line[theirs.start],
-      sends,
-      receives,
-      down,
-      merges: receives && !down,
-      earlier: mine.start < theirs.start,
-      mine,
-      theirs,
-    };
-  };
-  /** Joins two neighbouring spans under the first. False once this rank has handed its own to a parent. */
-  const join = (start: number, middle: number, end: number): boolean => {
-    const [parent, child] = [
-      { start, end: middle },
-      { start: middle, end },
-    ];
-    up.push(
-      place === start ? step(parent, child, false, true, false) : step(child, parent, true, false, false),
-    );
-    return place === start;
-  };
-  const startOf = (group: number): number => leaders[group] ?? line.length;
-
-  const group = leaders.findLastIndex((leader) => leader <= place);
-  const [first, end] = [startOf(group), startOf(group + 1)];
-  let leading = true;
-  for (let width = 1; leading && width < end - first; width *= 2) {
-    const start = place - ((place - first) % (2 * width));
-    if (start + width < end) leading = join(start, start + width, Math.min(start + 2 * width, end));
+function joinsWithin(first: number, end: number, place: number): Join[] {
+  const joins = [];
+  for (let width = 1; width < end - first; width *= RADIX) {
+    const start = place - ((place - first) % (RADIX * width));
+    const last = Math.min(start + RADIX * width, end);
+    const bounds = [];
+    for (let bound = start; bound < last; bound += width) bounds.push(bound);
+    if (bounds.length > 1) joins.push({ bounds: [...bounds, last] });
   }
+  return joins;
+}
 
-  // Doubling needs a power of two, so the first groups pair off.
-  const corners = floorPowerOfTwo(leaders.length);
-  const pairs = leaders.length - corners;
-  const corner = group < 2 * pairs ? group >> 1 : group - pairs;
+function joinsAcross(clusters: number, cluster: number, startOf: (cluster: number) => number): Join[] {
+  // Doubling needs a power of two, so the first clusters pair off.
+  const corners = floorPowerOfTwo(clusters);
+  const pairs = clusters - corners;
+  const corner = cluster < 2 * pairs ? cluster >> 1 : cluster - pairs;
   const cornerStart = (index: number): number => startOf(index + Math.min(index, pairs));
-  if (leading && corner < pairs)
-    leading = join(cornerStart(corner), startOf(2 * corner + 1), cornerStart(corner + 1));
-
-  for (let width = 1; leading && width < corners; width *= 2) {
-    const [mine, theirs] = [corner, corner ^ width].map((index) => ({
-      start: cornerStart(index & -width),
-      end: cornerStart((index & -width) + width),
-    }));
-    across.push({ ...step(mine, theirs, true, true, false), peer: line[cornerStart(corner ^ width)] });
+  const joins: Join[] = [];
+  if (corner < pairs) joins.push({ bounds: [0, 1, 2].map((step) => startOf(2 * corner + step)) });
+  for (let width = 1; width < corners; width *= 2) {
+    const low = corner & -(2 * width);
+    joins.push({
+      bounds: [low, low + width, low + 2 * width].map(cornerStart),
+      corners: [corner & ~width, corner | width].map(cornerStart),
+    });
   }
-
-  const down = up.toReversed().map(({ mine, theirs, sends }) => step(mine, theirs, !sends, sends, true));
-  return [...up, ...across, ...down];
+  return joins;
 }

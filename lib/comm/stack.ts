@@ -1,9 +1,11 @@
 import type { Slab } from '../base/slab.js';
 import type { Timers } from '../base/timers.js';
+import type { Boards } from '../board/boards.js';
 import type { ConvertorCache } from '../data/convertor-cache.js';
 import type { Choices } from '../engine/choices.js';
 import type { Engine } from '../engine/engine.js';
-import type { Pml } from '../pml/pml.js';
+import type { Counters } from '../pml/counters.js';
+import type { Pml, PmlTap } from '../pml/pml.js';
 
 /** One rank's layers, as its communicators see them. */
 export interface Stack {
@@ -11,6 +13,10 @@ export interface Stack {
   readonly rank: number;
   readonly size: number;
   readonly pml: Pml;
+  readonly tap: PmlTap;
+  /** Undefined where collectives must use messages. */
+  readonly boards: Boards | undefined;
+  readonly counters: Counters;
   readonly engine: Engine;
   readonly choices: Choices;
   readonly convertors: ConvertorCache;
@@ -21,6 +27,8 @@ export interface Stack {
   readonly synchronousSends: boolean;
   /** For each rank of the world, the number of the host on which it was first started. */
   hostMap(): readonly number[];
+  /** One line for the user. */
+  warn(message: string): void;
   /** Whether this rank may be run again, and must then send the same messages. */
   readonly replayable: boolean;
   /** If so, makes the collectives of a context run one at a time, so that their messages keep one order. */

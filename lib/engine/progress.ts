@@ -9,6 +9,11 @@ export interface Progressed {
   progress(): number;
 }
 
+/** The collectives that wait on shared memory, which are polled as a transport is. */
+export interface Polled extends Pick<Btl, 'poll' | 'arm' | 'disarm'> {
+  readonly active: boolean;
+}
+
 /** How often a busy rank makes the system call that finds new connections and the launcher's news. */
 const DESCRIPTOR_INTERVAL_MS = 0.25;
 
@@ -25,6 +30,7 @@ export class Progress {
 
   constructor(
     private readonly btls: readonly Btl[],
+    private readonly boards: Polled,
     readonly pml: Progressed,
     readonly poller: Poller,
     readonly timers: Timers,
@@ -41,17 +47,18 @@ export class Progress {
       if (found !== 0) this.busiest = btls[index];
       events += found;
     }
+    if (this.boards.active) events += this.boards.poll();
     return events + this.pml.progress();
   }
 
   /** Polls at most so many times, until `operation` is done. Mostly it asks only the likeliest transport, and so sees its frame soonest. */
   spin(operation: Operation, polls: number): boolean {
-    const { pml } = this;
+    const { pml, boards } = this;
     for (let poll = 0; ; poll++) {
       if (pml.busy) pml.progress();
       if (operation.done || poll === polls) return operation.done;
       if ((poll & (POLLS_PER_STEP - 1)) === POLLS_PER_STEP - 1) this.step();
-      else this.busiest.poll();
+      else if (!boards.active || boards.poll() === 0) this.busiest.poll();
     }
   }
 
@@ -75,7 +82,7 @@ export class Progress {
   arm(): boolean {
     if (this.pml.busy) return false;
     this.armed = true;
-    if (this.btls.every((btl) => btl.arm())) return true;
+    if (this.btls.every((btl) => btl.arm()) && this.boards.arm()) return true;
     this.disarm();
     return false;
   }
@@ -84,6 +91,7 @@ export class Progress {
     if (!this.armed) return;
     this.armed = false;
     for (const btl of this.btls) btl.disarm();
+    this.boards.disarm();
   }
 
   /** Blocks until an event, a timer or `deadline`. Counts the events. */

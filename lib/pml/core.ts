@@ -71,6 +71,7 @@ export class Core {
   readonly slab: Slab = new Slab();
   hooks: PmlHooks | undefined = undefined;
   observer: PmlObserver | undefined = undefined;
+  onRefused: ((envelope: Envelope) => void) | undefined = undefined;
   /** This rank has finalized, and takes no more messages. */
   leaving: boolean = false;
   /** Whether anything is scheduled. */

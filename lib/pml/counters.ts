@@ -4,6 +4,8 @@ export class Counters {
   eagerSends: number = 0;
   /** Messages sent as an envelope first: long ones, and those past the credit. */
   rendezvousSends: number = 0;
+  /** Steps of collectives that went through shared memory, with no message. */
+  sharedSteps: number = 0;
   /** RDMA writes begun, whether or not they landed. */
   puts: number = 0;
   /** RDMA reads begun. */

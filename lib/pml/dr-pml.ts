@@ -7,13 +7,13 @@ import type { Counters } from './counters.js';
 import { Matchers } from './match/matchers.js';
 import { Operation } from './operation.js';
 import { Peers } from './peer/peers.js';
-import type { Pml, SendMode } from './pml.js';
+import type { Pml, PmlTap, SendMode } from './pml.js';
 import { type Envelope, Request, Role, Stage } from './request.js';
 import { formatSnapshot, type Snapshot, takeSnapshot } from './snapshot.js';
-import { Flag } from './wire.js';
+import { Flag, Kind } from './wire.js';
 
 /** Point-to-point messaging with data reliability: every message arrives once, intact and in order. */
-export class DrPml implements Pml {
+export class DrPml implements Pml, PmlTap {
   private readonly core: Core;
   private readonly bml: Bml;
   private readonly peers: Peers;
@@ -52,6 +52,14 @@ export class DrPml implements Pml {
 
   set observer(observer: PmlObserver) {
     this.core.observer = observer;
+  }
+
+  get onRefused(): PmlTap['onRefused'] {
+    return this.core.onRefused;
+  }
+
+  set onRefused(hear: PmlTap['onRefused']) {
+    this.core.onRefused = hear;
   }
 
   /** Does the work that calls, frames and timers have left, and counts it. Call it after any of those. */
@@ -120,6 +128,26 @@ export class DrPml implements Pml {
     return formatSnapshot(this.snapshot());
   }
 
+  listen(context: number, heard: () => void): void {
+    this.matchers.of(context).listener = { scheduled: false, service: heard };
+  }
+
+  unexpected(context: number): readonly Envelope[] {
+    return this.matchers.existing(context)?.unexpected.toArray() ?? [];
+  }
+
+  nudge(rank: number): void {
+    this.peers.reach(rank)?.channel.sendControl(Kind.Credit, 0, 0, 0);
+  }
+
+  sentTo(rank: number): number {
+    return this.peers.reach(rank)?.outbox.nextId ?? 0;
+  }
+
+  leftBefore(rank: number, mark: number): boolean {
+    return this.peers.leftBefore(rank, mark);
+  }
+
   snapshot(): Snapshot {
     return takeSnapshot(this.core.rank, this.matchers, this.peers.toArray());
   }
@@ -169,6 +197,7 @@ export class DrPml implements Pml {
       this.peers.failPosted(matcher, error, () => true);
       for (const message of matcher.unexpected.toArray()) {
         matcher.unexpected.remove(message);
+        this.core.onRefused?.(message);
         message.holder.discard(message, Flag.Failed);
       }
     }

@@ -49,3 +49,18 @@ export interface Pml {
   closeContext(context: number): void;
   dump(): string;
 }
+
+/** What collectives need of the PML beyond messages. It depends on timing, so a rank that may be replayed does not use it. */
+export interface PmlTap {
+  /** Hears of each message that is turned away because this rank is leaving. */
+  onRefused: ((envelope: Envelope) => void) | undefined;
+  /** Has `heard` called at the end of each pass in which a message came on `context` with no receive posted. */
+  listen(context: number, heard: () => void): void;
+  unexpected(context: number): readonly Envelope[];
+  /** Wakes a rank if it sleeps. */
+  nudge(rank: number): void;
+  /** Marks how far the messages to a rank have got. */
+  sentTo(rank: number): number;
+  /** Whether a rank said goodbye before the messages up to a mark had reached it. */
+  leftBefore(rank: number, mark: number): boolean;
+}

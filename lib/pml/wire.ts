@@ -1,7 +1,7 @@
 // The frames that PMLs exchange. docs/wire-format.md describes them.
 
 /** Changes whenever a frame's layout or meaning does. */
-export const WIRE_VERSION = 3;
+export const WIRE_VERSION = 4;
 
 /** The words of the header. The last four mean different things in different kinds of frame. */
 export const enum Word {
@@ -57,7 +57,7 @@ export const enum Kind {
   Void,
   /** Only its header's credit. It also introduces a rank that waits on a stranger. */
   Credit,
-  /** This rank has finalized, and all that it sent has arrived. */
+  /** This rank has finalized, all that it sent has arrived, and this message is the first that it has not seen. */
   Goodbye,
   // These two are in no vfrag, and are never resent.
   AckRequest,

@@ -13,7 +13,7 @@ import type { Pessimist } from '../vprotocol/pessimist.js';
 import type { Lodging, Surroundings } from '../vprotocol/surroundings.js';
 
 export interface Environment<E extends Engine>
-  extends Omit<PmlOptions, 'checksum' | 'pin'>, Pick<Stack, 'synchronousSends' | 'hostMap'> {
+  extends Omit<PmlOptions, 'checksum' | 'pin'>, Pick<Stack, 'synchronousSends' | 'hostMap' | 'boards'> {
   engineFor(pml: DrPml): E;
   /** Gives what the layers above call in place of the PML. */
   observe?(pml: DrPml): Pml;
@@ -31,7 +31,7 @@ export interface Layers<E extends Engine> {
 
 /** The transports are started, but nothing has made progress. */
 export function buildStack<E extends Engine>(environment: Environment<E>): Layers<E> {
-  const { rank, size, timers, credit, recovery, synchronousSends, hostMap } = environment;
+  const { rank, size, timers, credit, recovery, synchronousSends, hostMap, boards, warn } = environment;
   // What a transfer leaves in pinned memory may differ from what was logged.
   const pinOf: typeof pin =
     recovery === undefined ? pin : (buffer) => (isAllocated(buffer) ? pin(buffer) : undefined);
@@ -49,7 +49,9 @@ export function buildStack<E extends Engine>(environment: Environment<E>): Layer
   const protocol = recovery && new recovery.Protocol(observed, engine, surroundings!);
   if (protocol !== undefined) pml.hooks = protocol.pml;
   const stack: Stack = {
-    ...{ rank, size, timers, synchronousSends, hostMap },
+    ...{ rank, size, timers, synchronousSends, hostMap, boards, warn },
+    tap: pml,
+    counters: pml.counters,
     pml: protocol?.pml ?? observed,
     engine: protocol?.engine ?? engine,
     choices: protocol?.choices ?? liveChoices,

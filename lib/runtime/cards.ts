@@ -20,11 +20,12 @@ export class Cards {
 
   constructor(
     private readonly bootstrap: Bootstrap,
-    { credit, faults, recover }: Settings,
+    { credit, faults, recover, synchronousSends }: Settings,
   ) {
     const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').slice(0, 13);
     this.hostId = `${boot}/${readlinkSync('/proc/self/ns/net').replace(/\D/g, '')}/${this.host}`;
-    this.wire = `v${WIRE_VERSION} credit=${credit}${faults === undefined ? '' : ' faults'}${recover ? ' recover' : ''}`;
+    const modes = [faults && 'faults', recover && 'recover', synchronousSends && 'synchronous-sends'];
+    this.wire = [`v${WIRE_VERSION} credit=${credit}`, ...modes.filter(Boolean)].join(' ');
   }
 
   publish(addresses: Card['addresses']): void {

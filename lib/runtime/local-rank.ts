@@ -5,6 +5,7 @@ import { nativeModule } from '../base/addon.js';
 import { createPoller } from '../base/epoll.js';
 import type { Poller } from '../base/poller.js';
 import { Timers } from '../base/timers.js';
+import { Boards } from '../board/boards.js';
 import type { Bootstrap } from '../bootstrap/bootstrap.js';
 import { connectBootstrap } from '../bootstrap/index.js';
 import { Progress } from '../engine/progress.js';
@@ -72,8 +73,13 @@ export class LocalRank {
   /** What `buildStack` needs of a real process. */
   environment(): Environment<RealEngine> {
     const { bootstrap, btls, cards, poller, settings, timers } = this;
+    const spin = new SpinPolicy(this.spinMs(), now, scheduler);
+    const boards = new Boards(spin);
+    // Faults are injected into messages, and a trace is made of them.
+    const shares = btls.some(({ name }) => name === 'sm') && !settings.faults && settings.trace === undefined;
     return {
       ...{ rank: bootstrap.rank, size: bootstrap.size, btls, timers, firstSequence: 0 },
+      boards: shares ? boards : undefined,
       credit: settings.credit,
       giveUpMs: settings.giveUp * 1000,
       synchronousSends: settings.synchronousSends,
@@ -82,10 +88,7 @@ export class LocalRank {
       isRestarting: (peer) => this.restarting.has(peer),
       incarnationOf: (peer) => cards.of(peer).incarnation,
       engineFor: (pml) => {
-        const engine = new RealEngine(
-          new Progress(btls, pml, poller, timers),
-          new SpinPolicy(this.spinMs(), now, scheduler),
-        );
+        const engine = new RealEngine(new Progress(btls, boards, pml, poller, timers), spin);
         this.wake = () => engine.wake();
         return engine;
       },

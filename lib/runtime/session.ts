@@ -1,5 +1,5 @@
 import { injectedFaults } from '../../btl/faults/index.js';
-import { type Communicator, createWorld } from '../api/communicator.js';
+import { type Communicator, createWorld, familyOf } from '../api/communicator.js';
 import { HawserError } from '../base/errors.js';
 import type { Stack } from '../comm/stack.js';
 import type { RealEngine } from '../engine/real-engine.js';
@@ -85,6 +85,8 @@ export class Session {
   /** Completes when nothing is owed to any peer, and the launcher lets this rank go. */
   private drain(): Operation {
     const left = new Operation();
+    this.engine.progress.drain();
+    familyOf(this.world).leave();
     this.pml.stopReceiving();
     const drained = this.pml.drained();
     drained.whenDone(() =>
@@ -106,7 +108,7 @@ export class Session {
   }
 
   private close(left: Operation): void {
-    const error = left.error ?? this.stack.lostSend;
+    const error = left.error ?? this.stack.lostSend ?? familyOf(this.world).disagreement();
     if (error !== undefined) throw error;
     if (this.closed) return;
     this.closed = true;

@@ -1,9 +1,11 @@
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import t from 'tap';
 import { strided } from '../../dist/lib/data/section.js';
 import { tcpRail, verbsRail } from '../sim/rails.js';
 import { bytesOf, CALLS, checkOutcome, planOf, TYPES } from './support/model.js';
-import { onRanks, PLACEMENTS, range } from './support/ranks.js';
+import { MEDIA, onRanks, PLACEMENTS, range } from './support/ranks.js';
 import { BANDS, specs } from './support/specs.js';
 
 const RUNS = Number(process.env.HAWSER_TEST_RUNS ?? 1);
@@ -16,17 +18,22 @@ function runTogether(size, placement, calls, options) {
     await self.sleep((comm.rank * 7) % 5);
     await Promise.all(calls.map((spec, index) => comm[spec.call](...plans[index][comm.rank].args)));
     calls.forEach((spec, index) => checkOutcome(spec, comm.rank, plans[index][comm.rank]));
+    return self.pml.counters.sharedSteps;
   };
   return onRanks(size, program, { hostOf: PLACEMENTS[placement], seed: calls[0].seed >>> 0, ...options });
 }
 
+/** With the board, without it, and after an agreement. */
+async function runEveryWay(size, placement, calls) {
+  for (const [medium, options] of Object.entries(MEDIA)) {
+    const steps = await runTogether(size, placement, calls, options);
+    if (medium !== 'boards') assert.equal(Math.max(...steps), 0);
+    else if (placement === 'one host' && size > 1) assert.ok(Math.max(...steps) > 0, 'the board was used');
+  }
+}
+
 function matchesModel(size, calls, numRuns) {
-  const property = fc.asyncProperty(
-    size,
-    placements,
-    calls,
-    async (...args) => void (await runTogether(...args)),
-  );
+  const property = fc.asyncProperty(size, placements, calls, runEveryWay);
   return fc.assert(property, { seed: 5, numRuns: numRuns * RUNS, endOnFailure: true });
 }
 
@@ -40,7 +47,7 @@ for (let size = 1; size <= 9; size++) {
         type: index % TYPES.length,
       })),
     );
-    await t.resolves(matchesModel(fc.constant(size), everyPair, 4));
+    await t.resolves(matchesModel(fc.constant(size), everyPair, 2));
   });
 }
 
@@ -48,15 +55,23 @@ const anySize = fc.integer({ min: 1, max: 9 });
 for (const call of CALLS) {
   t.test(`${call} matches the model on long data`, async (t) => {
     const inParts = /gather|scatter|alltoall/i.test(call);
-    await t.resolves(matchesModel(anySize, fc.tuple(specs(BANDS.medium, [call])), 12));
-    if (!inParts) await t.resolves(matchesModel(anySize, fc.tuple(specs(BANDS.long, [call])), 12));
+    await t.resolves(matchesModel(anySize, fc.tuple(specs(BANDS.medium, [call])), 6));
+    if (!inParts) await t.resolves(matchesModel(anySize, fc.tuple(specs(BANDS.long, [call])), 6));
+    else
+      await t.resolves(matchesModel(fc.integer({ min: 2, max: 3 }), fc.tuple(specs(BANDS.long, [call])), 2));
   });
 }
 
 t.test('the algorithms for many ranks match the model', async (t) => {
   const many = fc.integer({ min: 10, max: 21 });
   await t.resolves(matchesModel(many, fc.array(specs(BANDS.short), { minLength: 10 }), 5));
-  await t.resolves(matchesModel(many, fc.tuple(specs(BANDS.long, ['bcast'])), 6));
+  await t.resolves(
+    matchesModel(many, fc.array(specs(fc.integer({ min: 900, max: 3000 })), { minLength: 5 }), 5),
+  );
+  await t.resolves(matchesModel(many, fc.tuple(specs(BANDS.medium)), 20));
+  const whole = ['bcast', 'allreduce', 'reduce', 'scan', 'exscan'];
+  await t.resolves(matchesModel(many, fc.tuple(specs(BANDS.long, whole)), 8));
+  await t.resolves(matchesModel(fc.constant(70), fc.array(specs(fc.nat(40)), { minLength: 10 }), 2));
 });
 
 t.test('collectives outstanding together match the model over faulty RDMA and TCP rails', async (t) => {
@@ -67,12 +82,14 @@ t.test('collectives outstanding together match the model over faulty RDMA and TC
   }
 });
 
-t.test('a ring takes an array of several pieces', async (t) => {
+t.test('a reduction takes an array of several pieces', async (t) => {
   const spec = { type: 8, op: 0, root: 1, layout: 'none', seed: 1, bytes: 3_500_000 };
   const calls = ['allreduce', 'reduce'].flatMap((call) =>
     [true, false].map((inPlace) => ({ ...spec, call, inPlace })),
   );
   await t.resolves(runTogether(3, 'by node', calls));
+  await t.resolves(runTogether(3, 'one host', calls, MEDIA.boards));
+  await t.resolves(runTogether(2, 'one host', calls, MEDIA.boards));
 });
 
 t.test('data and into may overlap at an offset', async (t) => {
@@ -101,30 +118,42 @@ t.test('bcast takes any kind of buffer, short or long', async (t) => {
   }
 });
 
-t.test('a floating-point sum has the same bits on every rank, whatever the timing', async (t) => {
-  for (const length of [3, 3_000, 20_000]) {
-    const seen = new Set();
-    for (const seed of [1, 2, 3]) {
-      const program = async (comm, self) => {
-        const data = new Float64Array(length).map(
-          (_, index) => Math.tan(index + comm.rank) * 10 ** (comm.rank % 5),
-        );
-        await self.sleep((seed * comm.rank) % 4);
-        await comm.allreduce(data, data, 'sum');
-        seen.add(bytesOf(data).toString('latin1'));
-      };
-      await onRanks(7, program, {
-        seed,
-        hostOf: PLACEMENTS.uneven,
-        faults: `seed=${seed},drop=0.02,reorder=0.1`,
-      });
+t.test('floating-point results have the same bits whatever the timing and the medium', async (t) => {
+  const ways = [...Object.values(MEDIA), { faults: 'seed=3,drop=0.02,reorder=0.1' }];
+  const layouts = [
+    [2, 'one host'],
+    [6, 'one host'],
+    [7, 'uneven'],
+    [11, 'one host'],
+    [12, 'by slot'],
+  ];
+  for (const [size, placement] of layouts) {
+    for (const length of [12, 1_200, 3_000, 48_000].map((length) => length - (length % size))) {
+      const seen = new Set();
+      for (const [seed, options] of ways.entries()) {
+        const program = async (comm, self) => {
+          const data = new Float64Array(length).map(
+            (_, index) => Math.tan(index + comm.rank) * 10 ** (comm.rank % 5),
+          );
+          const results = range(5, (call) => new Float64Array(call === 4 ? length / size : length));
+          await self.sleep((seed * comm.rank) % 4);
+          for (const [index, call] of ['allreduce', 'reduce', 'scan', 'exscan', 'reduceScatter'].entries())
+            await comm[call](data, results[index], 'sum');
+          return results.map((result) => createHash('md5').update(result).digest('hex'));
+        };
+        const digests = await onRanks(size, program, { seed, hostOf: PLACEMENTS[placement], ...options });
+        assert.equal(new Set(digests.map(([everywhere]) => everywhere)).size, 1);
+        seen.add(String(digests));
+      }
+      t.equal(seen.size, 1, `${length} elements on ${size} ranks, ${placement}`);
     }
-    t.equal(seen.size, 1, `${length} elements`);
   }
 });
 
 t.test('no rank leaves a barrier before the last has entered', async (t) => {
-  for (const hostOf of Object.values(PLACEMENTS)) {
+  for (const [hostOf, medium] of Object.values(PLACEMENTS).flatMap((hostOf) =>
+    Object.values(MEDIA).map((medium) => [hostOf, medium]),
+  )) {
     let entered = 0;
     const program = async (comm, self) => {
       await self.sleep((comm.rank * 30) % 70);
@@ -132,7 +161,7 @@ t.test('no rank leaves a barrier before the last has entered', async (t) => {
       await comm.barrier();
       return entered;
     };
-    t.same(await onRanks(7, program, { hostOf }), Array(7).fill(7));
+    t.same(await onRanks(7, program, { hostOf, ...medium }), Array(7).fill(7));
   }
 });
 

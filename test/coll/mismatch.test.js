@@ -1,26 +1,48 @@
+import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { planOf } from './support/model.js';
-import { failureOf, onRanks, PLACEMENTS } from './support/ranks.js';
+import { indexed } from '../../dist/lib/data/section.js';
+import { Simulation } from '../sim/simulation.js';
+import { checkOutcome, planOf } from './support/model.js';
+import { failureOf, MEDIA, onRanks, PLACEMENTS, range } from './support/ranks.js';
 import { BANDS, specs } from './support/specs.js';
 
+const RUNS = Number(process.env.HAWSER_TEST_RUNS ?? 1);
 const doubles = (length) => new Float64Array(length);
 const summing = (comm, data, op = 'sum') => comm.allreduce(data, data, op);
+const isMismatch = (error) => error?.code === 'HAWSER_COLLECTIVE_MISMATCH';
+const LENIENT = ['messages', 'boards'];
 
-/** Every rank's error. It also checks that the communicator still works afterwards. */
-function failuresOf(size, call, options) {
-  const program = async (comm) => {
-    const failure = await failureOf(call(comm, comm.rank));
-    if ((await comm.allreduceValue(1, 'sum')) !== size) throw new Error('the next collective went wrong');
-    return failure;
-  };
-  return onRanks(size, program, options);
+/** Every rank's error from the call, and from finalize. It also checks that the communicator still works in between. */
+async function outcomesOf(size, call, options) {
+  const sim = new Simulation({ size, ...options });
+  const outcomes = await sim.run(async (comm, self) => {
+    const outcome = { call: await failureOf(call(comm, comm.rank)), warnings: self.warnings };
+    assert.equal(await comm.allreduceValue(1, 'sum'), size);
+    assert.deepEqual(await comm.allgatherValue(comm.rank), range(size));
+    const finalize = self.finalize.bind(self);
+    self.finalize = async () => (outcome.finalize = await failureOf(finalize()));
+    return outcome;
+  });
+  for (const { finalize, warnings } of outcomes)
+    assert.equal(warnings.length, finalize === undefined ? 0 : 1);
+  return outcomes;
+}
+
+async function failuresOf(size, call, options) {
+  const outcomes = await outcomesOf(size, call, options);
+  assert.ok(outcomes.every(({ finalize }) => finalize === undefined));
+  return outcomes.map(({ call }) => call);
+}
+
+function errorsIn(outcomes) {
+  return outcomes.flatMap(({ call, finalize }) => [call, finalize]).filter(Boolean);
 }
 
 const DISAGREEMENTS = {
   'the call': [
     (comm, odd) => (odd ? comm.barrier() : comm.bcast(doubles(1))),
-    /called bcast\(bytes\[8\], root 0\), but rank \d called barrier\(\)/,
+    /called bcast\(bytes\[8\], root 0\), but rank \d+ called barrier\(\)/,
   ],
   'the root, where each takes itself': [
     (comm) => comm.bcast(doubles(1), comm.rank),
@@ -28,7 +50,7 @@ const DISAGREEMENTS = {
   ],
   'the root, where each waits for another': [
     (comm) => comm.bcast(doubles(1), (comm.rank + 1) % comm.size),
-    /root 1\), but/,
+    /root \d\), but/,
   ],
   'the size': [
     (comm, odd) => summing(comm, doubles(odd ? 3 : 2)),
@@ -43,55 +65,190 @@ const DISAGREEMENTS = {
   'the type of a value': [(comm, odd) => comm.allreduceValue(odd ? 1n : 1, 'sum'), /number.*bigint/],
   'the length of a gathered part': [
     (comm, odd) => comm.gather(doubles(odd ? 1 : 2), doubles(2 * comm.size)),
-    /rank \d sends 1 elements, but rank 0 expects 2/,
+    /rank \d+ sends 1 elements, but rank 0 expects 2/,
   ],
   'the length of a scattered part': [
     (comm, odd) => comm.scatter(doubles(9_000 * comm.size), doubles(odd ? 0 : 9_000)),
-    /rank 0 sends 9000 elements, but rank \d expects 0/,
+    /rank 0 sends 9000 elements, but rank \d+ expects 0/,
   ],
   'the length of exchanged parts': [
     (comm, odd) => comm.alltoall(doubles(comm.size * (odd ? 2 : 1)), doubles(comm.size)),
-    /sends 2 elements, but rank \d expects 1/,
+    /sends 2 elements, but rank \d+ expects 1/,
   ],
   'a layout': [
     (comm, odd) => comm.allgather(doubles(odd ? 2 : 1), doubles(comm.size * (odd ? 2 : 1))),
     /counts 1 1.*counts 2 2/,
   ],
+  'the length of listed parts': [
+    (comm, odd) =>
+      comm.alltoall(
+        range(comm.size, () => doubles(1)),
+        range(comm.size, (from) => (odd && from === 0 ? undefined : doubles(1))),
+      ),
+    /rank 0 sends 8 bytes, but rank \d+ expects 0/,
+  ],
+  'the length of a halo': [
+    async (comm, odd) =>
+      (await comm.cartesian([0, 1], { periodic: true })).exchangeHalo(doubles(40), {
+        shape: [4, odd ? 6 : 5],
+      }),
+    /sends [34] elements, but rank \d+ expects [34]/,
+  ],
   'a grid': [(comm, odd) => comm.cartesian([0], { periodic: odd }), /periodic/],
 };
 
 for (const [subject, [call, message]] of Object.entries(DISAGREEMENTS)) {
-  t.test(`every rank gets an error if they disagree on ${subject}`, async (t) => {
-    for (const size of [2, 7]) {
-      const failures = await failuresOf(size, (comm, rank) => call(comm, rank === size - 1), {
-        hostOf: PLACEMENTS.uneven,
-      });
-      t.match(failures, Array(size).fill({ code: 'HAWSER_COLLECTIVE_MISMATCH', message }));
+  const run = (size, options) => outcomesOf(size, (comm, rank) => call(comm, rank === size - 1), options);
+
+  t.test(`after an agreement, every rank gets an error if they disagree on ${subject}`, async (t) => {
+    for (const size of [2, 7, 11]) {
+      const outcomes = await run(size, { hostOf: PLACEMENTS.uneven, ...MEDIA.agreements });
+      t.match(outcomes, Array(size).fill({ call: { code: 'HAWSER_COLLECTIVE_MISMATCH', message } }));
+    }
+  });
+
+  t.test(`the job does not end well if ranks disagree on ${subject}`, async (t) => {
+    for (const [size, placement] of [
+      [2, 'one host'],
+      [7, 'uneven'],
+      [11, 'one host'],
+    ]) {
+      for (const medium of LENIENT) {
+        const errors = errorsIn(await run(size, { hostOf: PLACEMENTS[placement], ...MEDIA[medium] }));
+        t.ok(errors.length > 0 && errors.every(isMismatch), `${size} ranks, ${medium}`);
+        const told = errors.some(
+          (error) => message.test(error.message) || /the ranks disagreed/.test(error.message),
+        );
+        t.ok(told || subject.includes('root'), errors[0]?.message);
+      }
     }
   });
 }
 
-t.test('any two different calls fail on every rank, and none hangs', async (t) => {
-  const anySpec = specs(fc.oneof(BANDS.short, BANDS.short, BANDS.medium));
-  const pairs = fc.tuple(anySpec, anySpec).filter(([a, b]) => a.call !== b.call);
-  const sizes = fc.integer({ min: 2, max: 9 });
+/** Each gives a call that differs from `spec` in one way, or in all. */
+const VARIATIONS = [
+  (spec, other) => other,
+  (spec, { call }) => ({ ...spec, call }),
+  (spec, { type }) => ({ ...spec, type }),
+  (spec, { op }) => ({ ...spec, op }),
+  (spec) => ({ ...spec, root: spec.root + 1 }),
+  (spec, { bytes }) => ({ ...spec, bytes }),
+  (spec, { layout }) => ({ ...spec, layout }),
+];
+
+/** What a rank's call says of the others' data, apart from the elements themselves. */
+function essenceOf(spec, { args }) {
+  const describe = (argument) => (ArrayBuffer.isView(argument) ? argument.length : argument);
+  const typed = spec.call === 'bcast' ? [args[0].byteLength, args[1]] : [spec.type, ...args.map(describe)];
+  return JSON.stringify([spec.call, typed]);
+}
+
+t.test('however ranks disagree, some rank gets an error, and none hangs or takes wrong data', async (t) => {
+  const anySpec = specs(fc.oneof(BANDS.short, BANDS.short, BANDS.medium)).map((spec) => ({
+    ...spec,
+    sections: false,
+  }));
+  const seen = { calls: 0, finalize: 0, finished: 0 };
   const property = fc.asyncProperty(
-    sizes,
-    fc.nat(),
-    fc.constantFrom(...Object.values(PLACEMENTS)),
-    pairs,
-    async (size, odd, hostOf, pair) => {
-      const plans = pair.map((spec) => planOf(spec, size));
-      const call = (comm, rank) => {
-        const side = Number(rank === odd % size);
-        return comm[pair[side].call](...plans[side][rank].args);
-      };
-      return (await failuresOf(size, call, { hostOf })).every(
-        (failure) => failure?.code === 'HAWSER_COLLECTIVE_MISMATCH',
+    fc.record({
+      size: fc.integer({ min: 2, max: 11 }),
+      odd: fc.uniqueArray(fc.nat(10), { minLength: 1, maxLength: 3 }),
+      hostOf: fc.constantFrom(...Object.values(PLACEMENTS)),
+      medium: fc.constantFrom(...Object.keys(MEDIA), ...LENIENT),
+      vary: fc.constantFrom(...VARIATIONS),
+      pair: fc.tuple(anySpec, anySpec),
+    }),
+    async ({ size, odd, hostOf, medium, vary, pair: [spec, other] }) => {
+      const sides = [spec, { ...vary(spec, other), seed: spec.seed }];
+      const sideOf = (rank) => Number(rank > 0 && odd.some((index) => 1 + (index % (size - 1)) === rank));
+      const plans = sides.map((side) => planOf(side, size));
+      const differs = (rank) => essenceOf(sides[0], plans[0][rank]) !== essenceOf(sides[1], plans[1][rank]);
+      // A layout of a rank's own, such as where it puts the parts, is no disagreement.
+      fc.pre(
+        sides[0].layout === 'none' && sides[1].layout === 'none'
+          ? range(size).some((rank) => sideOf(rank) && differs(rank))
+          : sides[0].call !== sides[1].call,
       );
+
+      const call = async (comm, rank) => {
+        await comm[sides[sideOf(rank)].call](...plans[sideOf(rank)][rank].args);
+        return checkOutcome(sides[sideOf(rank)], rank, plans[sideOf(rank)][rank]);
+      };
+      const outcomes = await outcomesOf(size, call, { hostOf, ...MEDIA[medium] });
+      const errors = errorsIn(outcomes);
+      assert.ok(errors.length > 0, 'nobody noticed');
+      for (const error of errors) if (!isMismatch(error)) throw error;
+      if (medium === 'agreements') assert.ok(outcomes.every(({ call }) => isMismatch(call)));
+      seen.calls += outcomes.some(({ call }) => call);
+      seen.finalize += outcomes.some(({ finalize }) => finalize);
+      seen.finished += outcomes.some(({ call }) => !call);
     },
   );
-  await t.resolves(fc.assert(property, { seed: 7, numRuns: 80, endOnFailure: true }));
+  await t.resolves(fc.assert(property, { seed: 7, numRuns: 200 * RUNS, endOnFailure: true }));
+  t.ok(
+    Object.values(seen).every((count) => count > 5),
+    JSON.stringify(seen),
+  );
+});
+
+t.test('a disagreement that is found late fails finalize, and no later call', async (t) => {
+  for (const medium of LENIENT) {
+    const outcomes = await outcomesOf(2, (comm, rank) => comm.bcast(doubles(1), rank), MEDIA[medium]);
+    t.same(
+      outcomes.map(({ call }) => call),
+      [undefined, undefined],
+    );
+    t.match(
+      errorsIn(outcomes)[0].message,
+      /^collective 1 on world: the ranks disagreed: .* sent data for bcast/,
+    );
+  }
+});
+
+t.test('the job does not end well if a rank never makes a call that the root finishes alone', async (t) => {
+  for (const medium of LENIENT) {
+    for (const late of [0, 1]) {
+      const program = async (comm, self) => {
+        await comm.barrier();
+        if (comm.rank === late) await self.compute(50);
+        if (comm.rank === 0) await comm.bcast(doubles(1));
+      };
+      await t.rejects(onRanks(2, program, MEDIA[medium]), {
+        code: /^HAWSER_(COLLECTIVE_MISMATCH|PEER_LEFT)/,
+      });
+    }
+  }
+});
+
+t.test('a rank that waits on a communicator that the other has freed gets an error', async (t) => {
+  for (const medium of LENIENT) {
+    for (const calls of [0, 8, 12]) {
+      const [failure] = await failuresOf(
+        2,
+        async (comm, rank) => {
+          const copy = await comm.dup();
+          for (let call = 0; call < calls; call++) await copy.barrier();
+          await (rank === 0 ? copy.barrier() : copy.free());
+        },
+        MEDIA[medium],
+      );
+      t.match(failure, { code: 'HAWSER_COLLECTIVE_MISMATCH', message: /has freed the communicator/ });
+    }
+  }
+});
+
+t.test('a rank that is merely late is no disagreement', async (t) => {
+  for (const medium of Object.values(MEDIA)) {
+    const program = async (comm, self) => {
+      const data = doubles(100_000).fill(comm.rank);
+      for (const call of ['bcast', 'allreduce', 'reduce']) {
+        await self[comm.rank % 2 ? 'sleep' : 'compute'](1_500 * comm.rank);
+        await (call === 'bcast' ? comm.bcast(data, 1) : comm[call](data, data, 'max'));
+      }
+      return data[0];
+    };
+    t.same(await onRanks(4, program, { ...medium, hostOf: PLACEMENTS['by slot'] }), [1, 1, 1, 1]);
+  }
 });
 
 const picky = (rank) => (a) => {
@@ -134,53 +291,103 @@ const FAULTS_OF_RANK_0 = {
     (comm, rank) => summing(comm, doubles(9_000), picky(rank)),
     /out of range/,
   ],
-  'an operator throws on values': [(comm, rank) => comm.reduceValue('x', picky(rank), 3), /out of range/],
+  'an operator throws on values': [(comm, rank) => comm.reduceValue('x', picky(rank), 0), /out of range/],
 };
 
 for (const [fault, [call, message]] of Object.entries(FAULTS_OF_RANK_0)) {
-  t.test(`every rank learns that ${fault}`, async (t) => {
-    const [own, ...others] = await failuresOf(6, call);
-    t.match(own.message, message);
-    t.not(own.code, 'HAWSER_COLLECTIVE_MISMATCH');
-    t.match(others, Array(5).fill({ code: 'HAWSER_COLLECTIVE_MISMATCH', message }));
-    t.match(others[0].message, /^collective 1 on world: .* failed on rank 0/);
+  t.test(`the ranks that need rank 0 learn that ${fault}`, async (t) => {
+    for (const [medium, options] of Object.entries(MEDIA)) {
+      const [own, ...others] = await failuresOf(6, call, options);
+      t.match(own.message, message);
+      t.not(own.code, 'HAWSER_COLLECTIVE_MISMATCH');
+      const failures = others.filter(Boolean);
+      if (medium === 'agreements' || /broadcast|gathered|too few|reduced|long/.test(fault))
+        t.equal(failures.length, 5);
+      for (const failure of failures) {
+        t.match(failure, { code: 'HAWSER_COLLECTIVE_MISMATCH', message });
+        t.match(failure.message, /^collective 1 on world: .* failed on rank 0/);
+      }
+    }
   });
 }
 
 t.test('every rank gets an error if one leaves without making the call', async (t) => {
-  const failures = await onRanks(6, async (comm) =>
-    comm.rank === 5 ? undefined : failureOf(summing(comm, doubles(50_000))),
-  );
-  t.match(failures.slice(0, 5), Array(5).fill({ code: 'HAWSER_PEER_LEFT' }));
+  for (const medium of Object.values(MEDIA)) {
+    for (const [leaver, first] of [
+      [5, true],
+      [0, true],
+      [5, false],
+      [0, false],
+    ]) {
+      const failures = await onRanks(
+        6,
+        async (comm) => {
+          if (!first) await comm.barrier();
+          return comm.rank === leaver ? undefined : failureOf(summing(comm, doubles(50_000)));
+        },
+        medium,
+      );
+      t.match(failures.toSpliced(leaver, 1), Array(5).fill({ code: 'HAWSER_PEER_LEFT' }));
+    }
+  }
 });
 
-t.test(
-  'an array that is transferred between rounds fails the call, and no rank takes wrong data',
-  async (t) => {
-    const calls = {
-      bcast: (comm, data) => comm.bcast(data),
-      allreduce: (comm, data) => summing(comm, data),
-      bcastValue: (comm, data) => comm.bcastValue({ data }),
-      allgatherValue: (comm, data) => comm.allgatherValue({ data }),
-    };
-    for (const [name, call] of Object.entries(calls)) {
-      for (const length of [2_000, 40_000]) {
-        // On three ranks, rank 0 hears from rank 1 before it sends anything.
-        const [own, ...others] = await failuresOf(3, (comm, rank) => {
-          const data = doubles(length);
-          const outcome = call(comm, data);
-          if (rank === 0) structuredClone(data.buffer, { transfer: [data.buffer] });
-          return outcome;
-        });
-        t.match(
-          [own, ...others],
-          [{ code: 'HAWSER_BUFFER_DETACHED' }, { code: /^HAWSER_/ }, { code: /^HAWSER_/ }],
-          name,
+const LONG_CALLS = {
+  bcast: (comm, data) => comm.bcast(data),
+  allreduce: (comm, data) => summing(comm, data),
+  reduce: (comm, data) => comm.reduce(data, data, 'sum', 2),
+  scan: (comm, data) => comm.scan(data, data, 'sum'),
+  alltoall: (comm, data) => comm.alltoall(data, doubles(data.length)),
+  bcastValue: (comm, data) => comm.bcastValue({ data }),
+  allgatherValue: (comm, data) => comm.allgatherValue({ data }),
+};
+
+/** Rank 0 does `mishap` at some moment of a long call. The others go on among themselves. */
+async function survivorsOf(size, call, delayMs, mishap, medium) {
+  const program = async (comm, self) => {
+    const rest = await comm.split(comm.rank === 0 ? undefined : 0);
+    const data = doubles(size * 40_000).fill(1);
+    if (comm.rank === 1) await self.sleep(0.2);
+    const failure = failureOf(call(comm, data));
+    if (comm.rank === 0) return self.sleep(delayMs).then(() => mishap(data, failure));
+    const outcome = (await failure) ?? data.every((element) => element === data[0] && element >= 1);
+    await rest.barrier();
+    return outcome;
+  };
+  return (await onRanks(size, program, { hostOf: PLACEMENTS['by slot'], ...medium })).slice(1);
+}
+
+const MISHAPS = {
+  HAWSER_PEER_LEFT: () => {},
+  HAWSER_BUFFER_DETACHED: (data, failure) =>
+    structuredClone(data.buffer, { transfer: [data.buffer] }) && failure,
+};
+
+for (const [code, mishap] of Object.entries(MISHAPS)) {
+  t.test(`in the middle of a call, each other rank gets its result or ${code}`, async (t) => {
+    for (const [medium, options] of Object.entries(MEDIA)) {
+      for (const [name, call] of Object.entries(LONG_CALLS)) {
+        const outcomes = [];
+        for (const [size, delayMs] of [
+          [3, 0],
+          [4, 0.25],
+          [4, 0.5],
+          [10, 0.3],
+        ])
+          outcomes.push(...(await survivorsOf(size, call, delayMs, mishap, options)));
+        t.same(
+          outcomes.filter((outcome) => outcome !== true && outcome.code !== code),
+          [],
+          `${name}, ${medium}`,
+        );
+        t.ok(
+          outcomes.some((outcome) => outcome !== true),
+          'some rank failed',
         );
       }
     }
-  },
-);
+  });
+}
 
 const detached = doubles(4);
 structuredClone(detached.buffer, { transfer: [detached.buffer] });
@@ -220,6 +427,38 @@ const BAD_ARGUMENTS = [
   [(comm) => comm.allreduceValue('a', 'sum'), 'INVALID_ARGUMENT', /takes a number, a bigint or a boolean/],
   [(comm) => comm.allreduceValue(0.5, 'bor'), 'INVALID_ARGUMENT', /takes integers/],
   [(comm) => comm.sendValue(Symbol('s'), 1), 'INVALID_ARGUMENT', /cannot be serialised/],
+  [
+    (comm) => comm.alltoall([doubles(1)], [doubles(1)]),
+    'INVALID_ARGUMENT',
+    /sends must be an array with a part for each of 2/,
+  ],
+  [(comm) => comm.alltoall([], doubles(2)), 'INVALID_ARGUMENT', /sends must be/],
+  [
+    (comm) => comm.alltoall([undefined, 3], [undefined, undefined]),
+    'INVALID_BUFFER',
+    /a part of sends must be/,
+  ],
+  [
+    (comm) => comm.alltoall([doubles(1), doubles(1)], Array(2).fill(doubles(1))),
+    'INVALID_BUFFER',
+    /from ranks 0 and 1 overlap/,
+  ],
+  [
+    (comm) => comm.allgather(doubles(1), indexed(doubles(1), { offsets: [0, 0] })),
+    'INVALID_BUFFER',
+    /runs that overlap/,
+  ],
+  [
+    (comm) => summing(comm, indexed(doubles(1), { offsets: [0] })),
+    'INVALID_BUFFER',
+    /data must be a typed array/,
+  ],
+  [(comm) => comm.exchangeValue({ 1: 'a' }), 'INVALID_ARGUMENT', /expected a Map/],
+  [
+    (comm) => comm.exchangeValue(new Map([[2, 'a']])),
+    'INVALID_RANK',
+    /a key must be a rank from 0 to 1, not 2/,
+  ],
   [(comm) => comm.split('red'), 'INVALID_ARGUMENT', /color must be an integer/],
   [(comm) => comm.split(0, NaN), 'INVALID_ARGUMENT', /key must be a number/],
   [(comm) => comm.cartesian([3, 0]), 'INVALID_ARGUMENT', /do not make a grid of 2 ranks/],

@@ -13,14 +13,16 @@ const folder = t.testdir({ 'cases.json': JSON.stringify(cases) });
 for (const [size, ...flags] of [
   [2, '--btl', 'sm'],
   [5, '--btl', 'sm'],
+  [3, '--btl', 'sm', '--synchronous-sends'],
   [3, '--btl', 'tcp', '--faults', FAULTS],
 ]) {
   t.test(`every call in both forms on ${size} processes, with ${flags.join(' ')}`, async (t) => {
     const program = ['test/coll/programs/every-call.js', `${folder}/cases.json`];
     const { status, stdout, stderr } = await hawser(['run', '-n', size, ...flags, ...program]);
     t.equal(status, 0, stderr);
-    const { squares, retransmits } = JSON.parse(stdout);
+    const { squares, retransmits, sharedSteps } = JSON.parse(stdout);
     t.same(squares, [1, 4, 9, 16, 25]);
+    t.equal(sharedSteps > 0, flags.at(-1) === 'sm', 'shared memory is used just where it may be');
     if (flags.includes(FAULTS)) t.ok(retransmits > 0, 'the faults fired');
   });
 }

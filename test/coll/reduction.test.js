@@ -1,7 +1,8 @@
 import t from 'tap';
-import { elementTypeOf } from '../../dist/lib/coll/element.js';
+import { ELEMENT_TYPES } from '../../dist/lib/coll/element.js';
 import { native } from '../../dist/lib/coll/ops/native.js';
-import { reductionFor } from '../../dist/lib/coll/ops/reduction.js';
+import { namedReduction } from '../../dist/lib/coll/ops/reduction.js';
+import { convertorOf } from '../../dist/lib/data/convertor.js';
 import { bytesOf, combine, opsFor, randomOf, TYPES } from './support/model.js';
 
 const caller = { name: 'test', stack: { rank: 0 } };
@@ -22,7 +23,7 @@ for (const Type of TYPES) {
   t.test(`built-in reductions on ${Type.name} have JavaScript's arithmetic, and one NaN`, async (t) => {
     const random = randomOf(12345);
     for (const op of opsFor(Type)) {
-      const reduction = reductionFor(caller, elementTypeOf(caller, 'data', new Type(1)), op);
+      const reduction = namedReduction(caller, ELEMENT_TYPES.get(Type.name), op);
       const right = [0, 1, 15, 16, 17, 1001].every((length) =>
         ['apart', 'left', 'right'].every((place) => {
           const arrays = {
@@ -32,7 +33,8 @@ for (const Type of TYPES) {
           };
           const expected = combine(op, arrays.left, arrays.right);
           expected.forEach((element, index) => Number.isNaN(element) && expected.set(Type.of(NaN), index));
-          reduction.combine(arrays[place], arrays.left, arrays.right);
+          const slots = [arrays[place], arrays.left, arrays.right].map(convertorOf);
+          reduction.combine(slots, ...slots.map(({ length }, slot) => ({ slot, offset: 0, length })));
           return bytesOf(arrays[place]).equals(bytesOf(expected));
         }),
       );
@@ -41,10 +43,10 @@ for (const Type of TYPES) {
   });
 }
 
-t.test('the native call refuses arrays that do not agree', async (t) => {
-  const [two, three] = [new Int32Array(2), new Int32Array(3)];
-  t.notOk(native.combine(0, three, three, two));
-  t.notOk(native.combine(0, two, two, new Int8Array(2)));
-  t.notOk(native.combine(99, two, two, two));
-  t.throws(() => native.combine(0, two, two, [1, 2]), /typed array/);
+t.test('the native call refuses an operator that a type lacks', async (t) => {
+  t.throws(
+    () => native.combine(ELEMENT_TYPES.get('Float64Array').number, 4, 0, 0, 0, 0),
+    /no such reduction/,
+  );
+  t.throws(() => native.combine(0, 99, 0, 0, 0, 0), /no such reduction/);
 });

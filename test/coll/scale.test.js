@@ -89,9 +89,9 @@ t.test('with long data no rank sends much more than it must', async (t) => {
     const sent = await new Simulation({ size: 7, rails: [unitRail()] }).run(async (comm, { pml }) => {
       const send = pml.send.bind(pml);
       let bytes = 0;
-      pml.send = (data, ...rest) => {
-        bytes += data.length;
-        return send(data, ...rest);
+      pml.send = (data, peer, context, ...rest) => {
+        if (context > 0) bytes += data.length;
+        return send(data, peer, context, ...rest);
       };
       await call(comm, new Float64Array(length));
       return bytes;

@@ -3,8 +3,9 @@ import t from 'tap';
 import { NO_RANK } from '../../dist/lib/comm/checks.js';
 import { maxLoc, minLoc } from '../../dist/lib/index.js';
 import { assertSameGraph, chain } from '../values/graphs.js';
-import { failureOf, onRanks, PLACEMENTS, range } from './support/ranks.js';
+import { failureOf, MEDIA, onRanks, PLACEMENTS, range } from './support/ranks.js';
 
+const talks = (from, to) => from !== 2 && (from + 2 * to) % 3 !== 1;
 const concat = (a, b) => a + b;
 
 /** Rank 1's values are of another size than the rest, so ranks could not choose an algorithm alone. */
@@ -33,6 +34,15 @@ async function checkValueCollectives(comm, valueOf) {
     comm.reduceValue(rank, 'max'),
     comm.scanValue(letters[rank], concat),
     comm.exscanValue(letters[rank], concat),
+    comm.exchangeValue(
+      new Map(
+        range(size)
+          .filter((to) => talks(rank, to))
+          .map((to) => [to, valueOf(rank, to)]),
+      ),
+    ),
+    comm.exscanValue(rank, 'sum'),
+    comm.allreduceValue(rank % 2 === 1, 'lxor'),
   ]);
   const all = range(size, (from) => valueOf(from));
   assert.deepEqual(results, [
@@ -46,6 +56,13 @@ async function checkValueCollectives(comm, valueOf) {
     rank === 0 ? size - 1 : undefined,
     letters.slice(0, rank + 1),
     letters.slice(0, rank) || undefined,
+    new Map(
+      range(size)
+        .filter((from) => talks(from, rank))
+        .map((from) => [from, valueOf(from, rank)]),
+    ),
+    rank === 0 ? undefined : (rank * (rank - 1)) / 2,
+    Math.floor(size / 2) % 2 === 1,
   ]);
 }
 
@@ -54,7 +71,10 @@ for (const size of [...range(9, (index) => index + 1), 13]) {
     const placements = Object.values(PLACEMENTS);
     for (const [index, length] of [0, 10, 3_000, 40_000].entries()) {
       const hostOf = placements[(size + index) % placements.length];
-      await t.resolves(onRanks(size, (comm) => checkValueCollectives(comm, maker(length)), { hostOf }));
+      for (const medium of Object.values(MEDIA))
+        await t.resolves(
+          onRanks(size, (comm) => checkValueCollectives(comm, maker(length)), { hostOf, ...medium }),
+        );
     }
   });
 }

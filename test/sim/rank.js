@@ -1,7 +1,8 @@
 import { withFaults } from '../../dist/btl/faults/index.js';
 import { createWorld, familyOf } from '../../dist/lib/api/communicator.js';
 import { Timers } from '../../dist/lib/base/timers.js';
-import { decode, encode } from '../../dist/lib/coll/values/codec.js';
+import { decode, encode } from '../../dist/lib/values/codec.js';
+import { Boards } from '../../dist/lib/board/boards.js';
 import { buildStack } from '../../dist/lib/runtime/build-stack.js';
 import { SimEngine } from './engine.js';
 import { EventLoop } from './event-loop.js';
@@ -41,12 +42,13 @@ export class SimRank {
   constructor(sim, rank, incarnation) {
     Object.assign(this, { sim, rank, incarnation, clock: sim.clock });
     this.#incarnations = new Map(sim.incarnations);
-    const { size, credit, giveUpMs, firstSequence, faults } = sim;
+    const { size, credit, giveUpMs, firstSequence, faults, synchronousSends } = sim;
     const timers = (this.timers = new WakingTimers(this));
     const context = { rank, incarnation, timers, settings: { faults } };
     const btls = (this.btls = sim.network.open(this).map((btl) => withFaults(btl, context)));
     const { stack, pml, engine, protocol } = buildStack({
-      ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence, synchronousSends: false },
+      ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence, synchronousSends },
+      boards: sim.boards ? new Boards({ cpuIsFree: false }) : undefined,
       hostMap: () => sim.hostMap,
       warn: (message) => this.warnings.push(message),
       incarnationOf: (peer) => this.incarnationOf(peer),
@@ -146,11 +148,13 @@ export class SimRank {
 
   /** One pass over the rails, the timers and the PML. */
   progress() {
+    const { boards } = this.stack;
     for (const btl of this.btls) btl.poll();
+    boards?.poll();
     this.pml.progress();
     this.timers.run(this.clock.now);
     this.pml.progress();
-    this.wake(this.pml.busy ? this.clock.now : this.timers.nextDeadline);
+    this.wake(this.pml.busy || boards?.arm() === false ? this.clock.now : this.timers.nextDeadline);
   }
 
   wake(time = this.clock.now) {
@@ -173,8 +177,11 @@ export class SimRank {
       await engine.promise(protocol.ended(), () => {});
       return this.sim.recovery.leave(this);
     }
+    this.progress();
+    familyOf(this.comm).leave();
     pml.stopReceiving();
-    const { error } = await engine.promise(pml.drained(), (drained) => drained);
+    const drained = await engine.promise(pml.drained(), (operation) => operation);
+    const error = drained.error ?? familyOf(this.comm).disagreement();
     if (error) throw error;
     pml.close();
   }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { decode, encode } from '../../dist/lib/coll/values/codec.js';
+import { decode, encode } from '../../dist/lib/values/codec.js';
 import { fromMessage, toMessage } from '../../dist/lib/values/message.js';
 import { MAX_PARTS } from '../../dist/lib/data/convertor.js';
 import { elementOf, TYPES } from '../coll/support/model.js';

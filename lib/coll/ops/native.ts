@@ -1,9 +1,8 @@
 import { nativeModule } from '../../base/addon.js';
-import type { TypedArray } from '../../data/typed-array.js';
 
 interface NativeReduce {
-  /** `op` indexes NAMED_OPS. Does nothing, and gives false, unless the arrays agree in type and length. */
-  combine(op: number, out: TypedArray, left: TypedArray, right: TypedArray): boolean;
+  /** csrc/reduce/reduce.h numbers the types and operators. The operands are addresses. */
+  combine(type: number, op: number, out: number, left: number, right: number, count: number): void;
 }
 
 export const native: NativeReduce = nativeModule('reduce');

@@ -2,7 +2,7 @@ import { show } from '../../comm/checks.js';
 import { type Caller, refuseArgument } from '../arguments.js';
 
 /** The built-in operators. The bitwise ones take integers, and the logical ones give 1 or 0. */
-export type NamedOp = 'sum' | 'prod' | 'min' | 'max' | 'band' | 'bor' | 'bxor' | 'land' | 'lor';
+export type NamedOp = 'sum' | 'prod' | 'min' | 'max' | 'band' | 'bor' | 'bxor' | 'land' | 'lor' | 'lxor';
 
 /** A function combines two elements and must be associative. It is applied in rank order, so it need not commute. */
 export type Op<T> = ((a: T, b: T) => T) | (T extends number | bigint | boolean ? NamedOp : never);
@@ -17,6 +17,7 @@ export const NAMED_OPS: readonly NamedOp[] = [
   'bxor',
   'land',
   'lor',
+  'lxor',
 ];
 
 /** The number of any operator that is a function. */

@@ -15,6 +15,7 @@ const BIGINT_OPS: Record<NamedOp, Binary<bigint>> = {
   bxor: (a, b) => a ^ b,
   land: (a, b) => BigInt(a !== 0n && b !== 0n),
   lor: (a, b) => BigInt(a !== 0n || b !== 0n),
+  lxor: (a, b) => BigInt((a !== 0n) !== (b !== 0n)),
 };
 
 // JavaScript's own bitwise operators would cut a number to 32 bits.
@@ -33,19 +34,23 @@ const NUMBER_OPS: Record<NamedOp, Binary<number>> = {
   bxor: widened(BIGINT_OPS.bxor),
   land: (a, b) => Number(a !== 0 && b !== 0),
   lor: (a, b) => Number(a !== 0 || b !== 0),
+  lxor: (a, b) => Number((a !== 0) !== (b !== 0)),
 };
 
 const both: Binary<boolean> = (a, b) => a && b;
 const either: Binary<boolean> = (a, b) => a || b;
+
+const differ: Binary<boolean> = (a, b) => a !== b;
 
 const BOOLEAN_OPS: Partial<Record<NamedOp, Binary<boolean>>> = {
   min: both,
   max: either,
   band: both,
   bor: either,
-  bxor: (a, b) => a !== b,
+  bxor: differ,
   land: both,
   lor: either,
+  lxor: differ,
 };
 
 /** A built-in operator for values like `value`, and the operand that stands for it: a sum counts booleans. */

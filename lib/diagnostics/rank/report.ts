@@ -28,7 +28,7 @@ export function reportOf({ pending, unexpected, peers }: Snapshot, counters: Cou
     ...lists,
     omitted: pending.length + unexpected.length - listed,
     cutOff,
-    sends: counters.eagerSends + counters.rendezvousSends,
+    sends: counters.eagerSends + counters.rendezvousSends + counters.sharedSteps,
   };
 }
 
@@ -42,7 +42,8 @@ function condense(items: readonly (MessageSummary & Partial<PendingSummary>)[]):
     else if (entries.size < MAX_ENTRIES) {
       const collective = collectiveOf(context, signature);
       const entry = { peer, context, label, tag, signature, length: bytes, collective, matched, count: 1 };
-      entries.set(key, { kind: kind ?? 'message', ...entry });
+      // A collective that waits on shared memory leaves a probe to show for it.
+      entries.set(key, { kind: collective && kind === 'probe' ? 'recv' : (kind ?? 'message'), ...entry });
     }
   }
   return [...entries.values()];

@@ -1,3 +1,4 @@
+import type { Serviced } from '../core.js';
 import { type Request, Role } from '../request.js';
 import { PostedQueue, UnexpectedQueue } from './queues.js';
 
@@ -7,6 +8,8 @@ export class Matcher {
   readonly probes: PostedQueue = new PostedQueue();
   readonly unexpected: UnexpectedQueue = new UnexpectedQueue();
   label: string;
+  /** Is scheduled whenever a message is unexpected. */
+  listener: Serviced | undefined = undefined;
   /** Undefined for the world's. */
   ranks: readonly number[] | undefined = undefined;
 
@@ -39,6 +42,10 @@ export class Matchers {
 
   of(context: number): Matcher {
     return this.recent.context === context ? this.recent : this.lookUp(context);
+  }
+
+  existing(context: number): Matcher | undefined {
+    return this.all.get(context);
   }
 
   /** Drops a matcher unless something still waits in it. */

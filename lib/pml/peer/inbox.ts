@@ -23,7 +23,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
   readonly fetching: IdTable<RendezvousReceive> = new IdTable();
   private readonly core: Core;
   /** The wire's number of the next envelope in order. */
-  private nextId: number;
+  nextId: number;
   /** The envelopes that have overtaken that one. */
   private early: IdTable<Message> | undefined = undefined;
   /** Holds the next envelope, and is reused if that matches at once. */
@@ -117,11 +117,13 @@ export class Inbox implements MessageHolder, ReceiveHost {
 
   private unexpected(message: Message, matcher: Matcher): true {
     if (this.core.leaving) {
+      this.core.onRefused?.(message);
       this.discard(message, Flag.Failed);
       return true;
     }
     this.keep(message);
     matcher.unexpected.add(message);
+    if (matcher.listener !== undefined) this.core.schedule(matcher.listener);
     if (matcher.probes.empty) return true;
     const probes = [];
     for (let probe; (probe = matcher.probes.take(message.peer, message.tag)); probes.push(probe)) {

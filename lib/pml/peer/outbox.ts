@@ -26,7 +26,7 @@ export class Outbox {
   private readonly awaiting: IdTable<RendezvousSend> = new IdTable();
   /** The head of the backlog, if it has been made ready for a rendezvous. */
   private prepared: RendezvousSend | undefined = undefined;
-  private nextId: number;
+  nextId: number;
   /** Whether a pass of progress has been left for credit to arrive in, since it ran out. */
   private lookedForCredit: boolean = false;
 

@@ -31,6 +31,8 @@ export class Peer implements Serviced, ReliabilityHost, HealthHost {
   readonly inbox: Inbox;
   readonly outbox: Outbox;
   readonly health: RailHealth;
+  /** Once it has said goodbye, the number of the first message that had not reached it. */
+  firstUnread: number | undefined = undefined;
   private readonly core: Core;
   private readonly dr: Reliability | undefined;
   private readonly transfers: Transfers;
@@ -111,7 +113,7 @@ export class Peer implements Serviced, ReliabilityHost, HealthHost {
     this.endpoint.flush();
     if (this.core.leaving && !this.saidGoodbye && this.acquainted && this.settled) {
       this.saidGoodbye = true;
-      channel.sendControl(Kind.Goodbye, 0, 0, 0);
+      channel.sendControl(Kind.Goodbye, this.inbox.nextId, 0, 0);
     }
   }
 
@@ -191,6 +193,7 @@ export class Peer implements Serviced, ReliabilityHost, HealthHost {
         return send !== undefined;
       }
       case Kind.Goodbye:
+        this.firstUnread = id;
         this.host.saidGoodbye(this.rank);
         return true;
       case Kind.Credit:

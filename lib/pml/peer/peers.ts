@@ -39,6 +39,11 @@ export class Peers implements RailSink, PeerHost {
     return this.gone.size === 0 ? undefined : this.gone.get(rank);
   }
 
+  leftBefore(rank: number, mark: number): boolean {
+    const firstUnread = this.known.get(rank)?.firstUnread;
+    return firstUnread !== undefined && ((mark - firstUnread) | 0) > 0;
+  }
+
   toArray(): Peer[] {
     return [...this.known.values()];
   }

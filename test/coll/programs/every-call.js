@@ -1,7 +1,7 @@
 // Runs every collective between real processes. Ranks take turns at the blocking form, so the two forms also meet.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { init, stats, withPool } from 'hawser';
+import { indexed, init, stats, strided, subarray, withPool } from 'hawser';
 import { checkOutcome, planOf } from '../support/model.js';
 
 const world = await init();
@@ -10,7 +10,7 @@ let turn = rank;
 const either = async (comm, name, ...args) => comm[turn++ % 3 === 0 ? name : `${name}Sync`](...args);
 
 for (const spec of JSON.parse(readFileSync(process.argv[2], 'utf8'))) {
-  const plan = planOf(spec, size)[rank];
+  const plan = planOf(spec, size, { indexed, strided, subarray })[rank];
   await either(world, spec.call, ...plan.args);
   checkOutcome(spec, rank, plan);
 }
@@ -46,7 +46,7 @@ for (let pass = 0; pass < 3; pass++, turn++) {
   await assert.rejects(either(world, 'bcast', disputed, size), { code: 'HAWSER_INVALID_RANK' });
 }
 
-// More kinds of tiny reduction than the blocking form keeps ready, each repeated, and again after it has failed.
+// Many kinds of tiny reduction, each repeated, and again after it has failed.
 for (let pass = 0; pass < 2; pass++) {
   for (const Type of [Float64Array, Int32Array, Uint8Array]) {
     for (const [op, expected] of [
@@ -84,4 +84,4 @@ const squares = await withPool(world, { square: (x) => x * x }, (pool) =>
   pool.map('square', [1, 2, 3, 4, 5]),
 );
 const retransmits = world.reduceValueSync(stats().retransmits, 'sum');
-if (rank === 0) console.log(JSON.stringify({ squares, retransmits }));
+if (rank === 0) console.log(JSON.stringify({ squares, retransmits, sharedSteps: stats().sharedSteps }));

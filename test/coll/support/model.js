@@ -1,5 +1,7 @@
 // What each collective should do, worked out in one process with plain loops.
 
+import * as ownSections from '../../../dist/lib/data/section.js';
+
 export const TYPES = [
   Int8Array,
   Uint8Array,
@@ -12,6 +14,7 @@ export const TYPES = [
   Float64Array,
   BigInt64Array,
   BigUint64Array,
+  ...(globalThis.Float16Array ? [globalThis.Float16Array] : []),
 ];
 
 export const isBig = (Type) => Type.name.startsWith('Big');
@@ -28,6 +31,7 @@ export const OPS = {
   bxor: (a, b) => a ^ b,
   land: (a, b) => like(a, Number(a) !== 0 && Number(b) !== 0),
   lor: (a, b) => like(a, Number(a) !== 0 || Number(b) !== 0),
+  lxor: (a, b) => like(a, (Number(a) !== 0) !== (Number(b) !== 0)),
 };
 
 /** Composes maps x -> mx + c mod 11, each stored as 11m + c. It is associative, and does not commute. */
@@ -64,7 +68,7 @@ const BLANK = 77;
 class Maker {
   constructor(spec, size) {
     Object.assign(this, spec, { size, random: randomOf(spec.seed), root: spec.root % size });
-    this.Type = TYPES[spec.type];
+    this.Type = TYPES[spec.type % TYPES.length];
     this.op = spec.op < 0 ? 'compose' : opsFor(this.Type)[spec.op % opsFor(this.Type).length];
     this.operator = spec.op < 0 ? compose : this.op;
     this.length = Math.ceil(spec.bytes / this.Type.BYTES_PER_ELEMENT);
@@ -82,7 +86,7 @@ class Maker {
     const draw = () => {
       if (this.op === 'compose') return 11 + this.random(110);
       if (this.op === 'prod' || this.op.startsWith('l')) return this.random(7) - 2;
-      return this.random(400) - 150;
+      return this.Type.name === 'Float16Array' ? this.random(40) - 15 : this.random(400) - 150;
     };
     // A period that is prime shows a misplaced block as well as fresh numbers would, and is quicker to make.
     const period = this.Type.from({ length: Math.min(length, 1009) }, () => elementOf(this.Type, draw()));
@@ -215,10 +219,47 @@ const MODELS = {
 };
 
 export const CALLS = Object.keys(MODELS);
+const MOVERS = ['bcast', 'gather', 'scatter', 'allgather', 'alltoall'];
+
+/** A section of a wider array, with the elements of `array`. */
+function sectionFor(array, kind, { indexed, strided, subarray }) {
+  const { length } = array;
+  const run = length % 3 === 0 ? 3 : 1;
+  const placeOf = [
+    (index) => 1 + 2 * index,
+    (index) => (run + 1) * Math.floor(index / run) + (index % run) + 1,
+    (index) => 2 * (length - index) - 1,
+  ][kind];
+  const wide = new array.constructor(2 * length + 1).fill(elementOf(array.constructor, BLANK));
+  array.forEach((element, index) => (wide[placeOf(index)] = element));
+  const section = [
+    () => strided(wide, { offset: 1, blocks: length, blockLength: 1, stride: 2 }),
+    () => subarray(wide, { shape: [length / run, run + 1], start: [0, 1], size: [length / run, run] }),
+    () => indexed(wide, { offsets: Float64Array.from(array, (_, index) => placeOf(index)) }),
+  ][kind]();
+  return { section, wide };
+}
+
+/** The same call with some of its arrays as sections, whose gaps must stay as they are. */
+function withSections({ args, into, expected }, random, makers) {
+  const outcome = { into, expected };
+  const replace = (argument) => {
+    const kind = random(4);
+    if (!ArrayBuffer.isView(argument) || kind === 3) return argument;
+    const { section, wide } = sectionFor(argument, kind, makers);
+    if (argument === into)
+      Object.assign(outcome, { into: wide, expected: sectionFor(expected, kind, makers).wide });
+    return section;
+  };
+  return { args: args.map(replace), ...outcome };
+}
 
 /** For each rank: the call's `args`, the array `into` that it writes, and what is `expected` there. */
-export function planOf(spec, size) {
-  return MODELS[spec.call](new Maker(spec, size));
+export function planOf(spec, size, makers = ownSections) {
+  const maker = new Maker(spec, size);
+  const plans = MODELS[spec.call](maker);
+  const sections = spec.sections && !spec.inPlace && MOVERS.includes(spec.call);
+  return sections ? plans.map((plan) => withSections(plan, maker.random, makers)) : plans;
 }
 
 export function bytesOf(array) {

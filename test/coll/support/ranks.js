@@ -10,6 +10,9 @@ export const PLACEMENTS = {
   uneven: (rank) => [5, 5, 2, 5, 9, 2, 2, 5, 5][rank % 9],
 };
 
+/** The ways in which collectives run. */
+export const MEDIA = { messages: {}, boards: { boards: true }, agreements: { synchronousSends: true } };
+
 /** Runs `program` on simulated ranks, and gives what each returned. */
 export function onRanks(size, program, options) {
   return new Simulation({ size, rails: [smRail(), tcpRail()], ...options }).run(program);

@@ -13,10 +13,11 @@ export function specs(bytes, calls = CALLS) {
     call: fc.constantFrom(...calls),
     type: fc.nat(TYPES.length - 1),
     // A negative number stands for the operator that does not commute.
-    op: fc.integer({ min: -4, max: 8 }),
+    op: fc.integer({ min: -4, max: 9 }),
     root: fc.nat(1000),
     layout: fc.constantFrom('none', 'counts', 'offsets'),
     inPlace: fc.boolean(),
+    sections: fc.boolean(),
     seed: fc.integer(),
     bytes,
   });

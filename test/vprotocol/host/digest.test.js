@@ -1,6 +1,6 @@
 import t from 'tap';
 import { crc32c } from '../../../dist/lib/base/crc.js';
-import { encode } from '../../../dist/lib/coll/values/codec.js';
+import { encode } from '../../../dist/lib/values/codec.js';
 import { toMessage } from '../../../dist/lib/values/message.js';
 import { digestOf } from '../../../dist/lib/vprotocol/digest.js';
 

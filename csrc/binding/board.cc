@@ -1,0 +1,57 @@
+// A board goes to JavaScript as its address.
+#include "board/board.h"
+
+#include "binding/arguments.h"
+#include "binding/binding.h"
+
+namespace hawser {
+namespace {
+
+using Info = const Napi::CallbackInfo &;
+
+board *BoardAt(Info info) { return PointerAt<board>(info, 0); }
+
+double Attach(Info info) {
+  board *attached = nullptr;
+  const int error = board_attach(IntAt(info, 0), IntAt(info, 1), IntAt(info, 2),
+                                 info[3].As<Napi::Number>().Int64Value(), &attached);
+  return error < 0 ? error : static_cast<double>(reinterpret_cast<uintptr_t>(attached));
+}
+
+// In plain Node-API, since the wrapper's cost would show in every short collective.
+napi_value Run(napi_env env, napi_callback_info info) {
+  size_t count = 1, size = 0;
+  napi_value array = nullptr, status = nullptr;
+  void *round = nullptr;
+  napi_get_cb_info(env, info, &count, &array, nullptr, nullptr);
+  if (napi_get_buffer_info(env, array, &round, &size) == napi_ok && size >= sizeof(board_round))
+    napi_create_int32(env, board_run(static_cast<board_round *>(round)), &status);
+  else
+    napi_throw_type_error(env, nullptr, "expected a round");
+  return status;
+}
+
+const Module module("board", [](Napi::Env env, Napi::Object exports) {
+  napi_value run = nullptr;
+  napi_create_function(env, "run", NAPI_AUTO_LENGTH, Run, nullptr, &run);
+  exports.Set("run", run);
+  ExportNumeric(exports, "create", [](Info info) { return board_create(IntAt(info, 0)); });
+  ExportNumeric(exports, "attach", Attach);
+  ExportNumeric(exports, "nextSleeper", [](Info info) { return board_next_sleeper(BoardAt(info)); });
+  ExportNumeric(exports, "awaits",
+                [](Info info) { return board_awaits(StructAt<board_round>(info, 0), IntAt(info, 1)); });
+  ExportNumeric(exports, "peek", [](Info info) {
+    return board_peek(BoardAt(info), IntAt(info, 1), StructAt<board_label>(info, 2));
+  });
+  auto exportVoid = [&](const char *name, void (*function)(Info)) {
+    exports.Set(name, Napi::Function::New(env, function, name));
+  };
+  exportVoid("leave", [](Info info) { board_leave(BoardAt(info)); });
+  exportVoid("detach", [](Info info) { board_detach(BoardAt(info)); });
+  exportVoid("arm", [](Info info) { board_arm(StructAt<board_round>(info, 0)); });
+  exportVoid("disarm", [](Info info) { board_disarm(BoardAt(info)); });
+  exportVoid("drop", [](Info info) { board_drop(BoardAt(info), IntAt(info, 1)); });
+});
+
+}  // namespace
+}  // namespace hawser

@@ -52,5 +52,5 @@ export function receivedArray<T extends TypedArray>(
         `which is no whole number of ${type.name}'s ${elementBytes}-byte elements`,
     );
   }
-  return { array: viewOf(type, data!.bytes.buffer), source: member.localRank(peer), tag };
+  return { array: viewOf(type, data!.buffer ?? data!.bytes.buffer), source: member.localRank(peer), tag };
 }

@@ -33,7 +33,11 @@ export class Boards {
   private readonly attached: Set<Board> = new Set();
   private readonly waiters: Waiter[] = [];
 
-  constructor(private readonly cpu: { readonly cpuIsFree: boolean }) {}
+  /** @param offeredBy Whether a rank of the world has boards too. */
+  constructor(
+    private readonly cpu: { readonly cpuIsFree: boolean },
+    readonly offeredBy: (rank: number) => boolean,
+  ) {}
 
   /** How long a blocking call spins in C. */
   get spins(): number {

@@ -1,5 +1,5 @@
 import type { Board } from '../board/board.js';
-import type { BoardKey } from '../board/boards.js';
+import type { BoardKey, Boards } from '../board/boards.js';
 import type { Gate, Group } from './group.js';
 import type { BoardNote, Notes } from './notes.js';
 
@@ -20,6 +20,7 @@ export class BoardSetup implements Gate {
   constructor(
     private readonly group: Group,
     private readonly ranks: readonly number[],
+    private readonly boards: Boards,
     private readonly notes: Notes,
   ) {
     if (!this.leads) this.awaited.add(ranks[0]);
@@ -33,7 +34,7 @@ export class BoardSetup implements Gate {
   begin(tag: number): void {
     this.tag = tag;
     if (!this.leads) return;
-    ({ board: this.board, key: this.key } = this.group.stack.boards?.create(this.ranks) ?? {});
+    ({ board: this.board, key: this.key } = this.boards.create(this.ranks) ?? {});
     this.tellOthers({ kind: 'offer', context: this.group.context, key: this.key });
     if (this.board === undefined) this.open = true;
     else for (const rank of this.ranks.slice(1)) this.awaited.add(rank);
@@ -44,7 +45,7 @@ export class BoardSetup implements Gate {
     if (note.kind !== 'offer') return this.answered(rank, note.yes);
     if (note.key === undefined) return this.answered(rank, false);
     const { group, ranks } = this;
-    this.board = group.stack.boards?.join(note.key, ranks, ranks.indexOf(group.rank));
+    this.board = this.boards.join(note.key, ranks, ranks.indexOf(group.rank));
     this.notes.send(group.worldRank(rank), {
       kind: 'vote',
       context: group.context,
@@ -59,7 +60,7 @@ export class BoardSetup implements Gate {
     this.decide(this.unanimous);
     if (!this.unanimous && this.board !== undefined) {
       this.board.leave();
-      this.group.stack.boards!.detach(this.board);
+      this.boards.detach(this.board);
       this.board = undefined;
     }
     this.group.startWaiting();
@@ -73,7 +74,7 @@ export class BoardSetup implements Gate {
 
   private decide(yes: boolean): void {
     if (this.key !== undefined) {
-      this.group.stack.boards!.retract(this.key);
+      this.boards.retract(this.key);
       this.tellOthers({ kind: 'verdict', context: this.group.context, yes });
     }
     this.open = true;

@@ -234,15 +234,18 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   }
 
   private workLocally(local: readonly LocalWork[]): void {
-    const { slots } = this;
+    const { slots, stack } = this;
     // An operator of the program's may do anything to the buffers.
     for (let index = 0; index < local.length && this.sound && this.checkBuffers(); index++) {
       const { out, left, right } = local[index];
       try {
+        stack.inOperator = true;
         if (right !== undefined) this.reduction!.combine(slots, out, left, right);
         else if (out.length === OPEN) slots[out.slot] = slots[left.slot];
         else copyBetween(slots[left.slot], left.offset, slots[out.slot], out.offset, out.length);
+        stack.inOperator = false;
       } catch (thrown) {
+        stack.inOperator = false;
         this.venue.referee.faulted(this, thrown);
       }
     }

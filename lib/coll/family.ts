@@ -1,4 +1,5 @@
 import { HawserError } from '../base/errors.js';
+import { MAX_MEMBERS } from '../board/native.js';
 import type { Stack } from '../comm/stack.js';
 import { BoardSetup } from './board-setup.js';
 import type { Collective, Referee } from './collective.js';
@@ -137,14 +138,16 @@ export class Family implements GroupHost {
     group.board = group.gate = undefined;
   }
 
-  /** Undefined for a rank that is alone on its host. */
+  /** Undefined if every rank of this host can tell for itself that they will share no board. */
   private setupOf(group: Group): BoardSetup | undefined {
     const known = this.setups.get(group);
-    if (known !== undefined) return known;
+    const { boards } = this.stack;
+    if (known !== undefined || boards === undefined) return known;
     const hosts = group.hosts();
     const ranks = [...hosts.keys()].filter((rank) => hosts[rank] === hosts[group.rank]);
-    if (ranks.length === 1) return undefined;
-    const setup = new BoardSetup(group, ranks, this.watch!.notes);
+    if (ranks.length === 1 || ranks.length > MAX_MEMBERS) return undefined;
+    if (!ranks.every((rank) => boards.offeredBy(group.worldRank(rank)))) return undefined;
+    const setup = new BoardSetup(group, ranks, boards, this.watch!.notes);
     this.setups.set(group, setup);
     return setup;
   }

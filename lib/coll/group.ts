@@ -227,7 +227,7 @@ export class Group implements Venue {
   private dequeue(collective: Collective): void {
     if (collective === this.firstUnstarted) this.firstUnstarted = collective.next;
     this.queue.remove(collective);
-    this.stack.turns?.done(this.context + 1);
+
     this.startWaiting();
   }
 

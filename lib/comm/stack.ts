@@ -31,8 +31,10 @@ export interface Stack {
   warn(message: string): void;
   /** Whether this rank may be run again, and must then send the same messages. */
   readonly replayable: boolean;
-  /** If so, makes the collectives of a context run one at a time, so that their messages keep one order. */
-  readonly turns: { take(context: number, start: () => void): void; done(context: number): void } | undefined;
+  /** If so, must hear of each collective call, whose messages are sent at no fixed point of the program. */
+  readonly countCollective: (() => void) | undefined;
+  /** Set while an operator of the program's runs, which may be in the middle of progress. */
+  inOperator: boolean;
   /** The program's requests whose outcome it has yet to take. */
   activeRequests: number;
   /** Why a buffered send, long since reported complete, did not arrive. Finalize fails with it. */

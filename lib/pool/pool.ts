@@ -128,12 +128,20 @@ export async function withPool<T extends Tasks, R>(
   // A private communicator keeps the pool's messages apart from any that its tasks send.
   const own = await comm.dup();
   try {
-    // This fails on every rank if they differ on the root, where they would otherwise wait for each other.
-    await own.bcast(new ArrayBuffer(0), root);
+    await checkSameRoot(own, root);
     return await (own.rank === root ? lead(own, tasks, main) : serve(own, tasks, root));
   } finally {
     own.free();
   }
+}
+
+/** Ranks that differ on it would wait for each other. */
+async function checkSameRoot(comm: Communicator, root: number): Promise<void> {
+  const extremes = Int32Array.of(-root, root);
+  await comm.allreduce(extremes, extremes, 'max');
+  if (-extremes[0] === extremes[1]) return;
+  const problem = `withPool: some ranks name rank ${-extremes[0] || 0} as the root, and some rank ${extremes[1]}`;
+  throw new HawserError('HAWSER_COLLECTIVE_MISMATCH', problem);
 }
 
 function checkPool(comm: Communicator, tasks: Tasks, main: unknown, root: number): void {

@@ -9,6 +9,8 @@ import type { Settings } from '../settings/table.js';
 interface PublishedCard extends Card {
   /** What two ranks must agree on to understand each other. */
   readonly wire: string;
+  /** Whether its collectives may go through shared memory. */
+  readonly boards: boolean;
 }
 
 /** This rank's card, and the others' as they are needed. */
@@ -16,7 +18,7 @@ export class Cards {
   readonly host: string = hostname();
   readonly hostId: string;
   private readonly wire: string;
-  private readonly known: Map<number, Card> = new Map();
+  private readonly known: Map<number, PublishedCard> = new Map();
 
   constructor(
     private readonly bootstrap: Bootstrap,
@@ -28,14 +30,14 @@ export class Cards {
     this.wire = [`v${WIRE_VERSION} credit=${credit}`, ...modes.filter(Boolean)].join(' ');
   }
 
-  publish(addresses: Card['addresses']): void {
+  publish(addresses: Card['addresses'], boards: boolean): void {
     const { host, hostId, wire, bootstrap } = this;
-    const card: PublishedCard = { host, hostId, incarnation: bootstrap.incarnation, addresses, wire };
+    const card: PublishedCard = { host, hostId, incarnation: bootstrap.incarnation, addresses, wire, boards };
     this.known.set(bootstrap.rank, card);
     bootstrap.publish(JSON.stringify(card));
   }
 
-  of(rank: number): Card {
+  of(rank: number): PublishedCard {
     const known = this.known.get(rank);
     if (known !== undefined) return known;
     const card = JSON.parse(this.bootstrap.lookup(rank)) as PublishedCard;

@@ -53,7 +53,7 @@ export function finalizeSync(options?: NoOptions): void {
 /** Moves whatever can move now, and does not wait. For the inner loop of a long computation. A replay may call it any number of times. */
 export function progress(options?: NoOptions): void {
   if (options !== undefined) checkNoOptions('progress', options);
-  if (session?.stack.finalized === false) session.stack.engine.advance();
+  if (session?.stack.finalized === false && !session.stack.inOperator) session.stack.engine.advance();
 }
 
 /** Ends every rank. The job's exit status is `code`, or 1 if that would be 0. */

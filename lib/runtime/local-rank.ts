@@ -61,8 +61,10 @@ export class LocalRank {
 
   /** Meets the other ranks. */
   async join(): Promise<void> {
-    const { bootstrap, btls, poller } = this;
-    this.cards.publish(Object.fromEntries(btls.map(({ name, address }) => [name, address])));
+    const { bootstrap, btls, poller, settings } = this;
+    const addresses = Object.fromEntries(btls.map(({ name, address }) => [name, address]));
+    // Faults are injected into messages, and a trace is made of them.
+    this.cards.publish(addresses, 'sm' in addresses && !settings.faults && settings.trace === undefined);
     poller.attach(() => this.wake());
     poller.keepAlive(true);
     await new Promise<void>((resolve, reject) =>
@@ -74,12 +76,10 @@ export class LocalRank {
   environment(): Environment<RealEngine> {
     const { bootstrap, btls, cards, poller, settings, timers } = this;
     const spin = new SpinPolicy(this.spinMs(), now, scheduler);
-    const boards = new Boards(spin);
-    // Faults are injected into messages, and a trace is made of them.
-    const shares = btls.some(({ name }) => name === 'sm') && !settings.faults && settings.trace === undefined;
+    const boards = new Boards(spin, (peer) => cards.of(peer).boards);
     return {
       ...{ rank: bootstrap.rank, size: bootstrap.size, btls, timers, firstSequence: 0 },
-      boards: shares ? boards : undefined,
+      boards: cards.of(bootstrap.rank).boards ? boards : undefined,
       credit: settings.credit,
       giveUpMs: settings.giveUp * 1000,
       synchronousSends: settings.synchronousSends,

@@ -12,7 +12,6 @@ import { LoggedValues } from './logged-values.js';
 import { PessimistPml } from './pessimist-pml.js';
 import { Settler } from './settler.js';
 import type { Surroundings } from './surroundings.js';
-import { Turns } from './turns.js';
 
 /**
  * Pessimistic message logging for one incarnation of a rank. Before anything that depends on a timing choice leaves
@@ -22,7 +21,6 @@ export class Pessimist {
   readonly pml: PessimistPml;
   readonly engine: Engine;
   readonly choices: Choices;
-  readonly turns: Turns;
 
   private readonly journal: Journal;
   private readonly settler: Settler;
@@ -38,7 +36,7 @@ export class Pessimist {
     const settler = (this.settler = new Settler(journal, engine, around));
     const pml = (this.pml = new PessimistPml(inner, engine, journal, settler, around, () => this.describe()));
     this.choices = new Deliveries(engine, journal, settler);
-    this.turns = new Turns(journal);
+
     this.checkpoints = new Checkpoints(pml, journal, around);
     this.values = new LoggedValues(around, journal, settler);
     this.engine = {
@@ -100,6 +98,10 @@ export class Pessimist {
     this.checkpoints.save(state);
   }
 
+  countCollective(): void {
+    this.journal.count('a collective');
+  }
+
   logged<T>(source: () => T): T {
     return this.values.logged(source) as T;
   }
@@ -143,7 +145,7 @@ export class Pessimist {
   }
 
   private checkIdle(call: string): void {
-    if (this.around.activeRequests() === 0 && this.settler.outstanding === 0 && !this.turns.busy) return;
+    if (this.around.activeRequests() === 0 && this.settler.outstanding === 0) return;
     const message = `rank ${this.around.rank}: ${call} is refused while a request is active: wait for it, or cancel it`;
     throw new HawserError('HAWSER_INVALID_STATE', message);
   }

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { unitRail } from '../sim/rails.js';
 import { Simulation } from '../sim/simulation.js';
-import { range } from './support/ranks.js';
+import { MEDIA, onRanks, range } from './support/ranks.js';
 
 // Each says whether its result is right.
 const CALLS = {
@@ -52,6 +52,72 @@ for (const [name, call] of Object.entries(CALLS)) {
     t.ok(uneven.right && uneven.rounds <= 9 && uneven.peers <= 8, '200 ranks');
   });
 }
+
+const each = (comm, value) => Array(comm.size).fill(value);
+const FORWARDED = {
+  async gatherAndScatter(comm) {
+    const [all, own] = [new Int32Array(comm.rank === 5 ? comm.size : 0), Int32Array.of(comm.rank)];
+    await comm.gather(own, all, 5);
+    await comm.scatter(all.reverse(), own, 5);
+    return own[0] === comm.size - 1 - comm.rank;
+  },
+  async reduceAndScan(comm) {
+    const [total, before] = [await comm.reduceValue(1, 'sum', 7), await comm.exscanValue(1, 'sum')];
+    return total === (comm.rank === 7 ? comm.size : undefined) && before === (comm.rank || undefined);
+  },
+  async allgather(comm) {
+    const all = new Int32Array(comm.size);
+    await comm.allgather(Int32Array.of(comm.rank), all);
+    return all.every((element, rank) => element === rank);
+  },
+  async values(comm) {
+    const gathered = await comm.gatherValue(await comm.bcastValue('a', 9), 2);
+    return (await comm.scatterValue(gathered ?? each(comm, 0), 2)) === 'a';
+  },
+  async exchangeValue(comm) {
+    const { rank, size } = comm;
+    const heard = await comm.exchangeValue(new Map([1, 37].map((step) => [(5 * rank + step) % size, rank])));
+    return heard.size === 2 && [...heard].every(([source, value]) => source === value);
+  },
+};
+
+for (const [name, call] of Object.entries(FORWARDED)) {
+  t.test(`${name} takes logarithmic rounds and peers on up to 1,024 ranks`, async (t) => {
+    for (const bits of [6, 10]) {
+      const { right, rounds, peers } = await costOf(call, 2 ** bits);
+      t.ok(
+        right && rounds <= 3 * bits && peers <= 3 * bits,
+        `${rounds} rounds, ${peers} peers of ${2 ** bits}`,
+      );
+    }
+  });
+}
+
+t.test('on one host with no board, a short allreduce is still logarithmic', async (t) => {
+  const { right, rounds, peers } = await costOf(CALLS.allreduce, 1024, () => 0);
+  t.ok(right && rounds <= 10 && peers <= 24, `${rounds} rounds, ${peers} peers`);
+});
+
+t.test('a root that floods a slow rank runs a bounded way ahead', async (t) => {
+  const [calls, credit] = [200_000, 2 ** 16];
+  for (const medium of ['messages', 'boards']) {
+    const progress = [0, 0];
+    let lead = 0;
+    const program = async (comm, self) => {
+      const data = new Int32Array(1);
+      for (let call = 0; call < calls; progress[comm.rank] = ++call) {
+        if (comm.rank === 1 && call % 50_000 === 0) await self.sleep(2_000);
+        data[0] = comm.rank === 0 ? call : -1;
+        await comm.bcast(data);
+        if (data[0] !== call) return false;
+        lead = Math.max(lead, progress[0] - progress[1]);
+      }
+      return true;
+    };
+    t.same(await onRanks(2, program, { credit, ...MEDIA[medium] }), [true, true]);
+    t.ok(lead > 100 && lead <= credit / 128, `${lead} calls ahead, by ${medium}`);
+  }
+});
 
 t.test('only one rank of each host talks to other hosts, however ranks are placed', async (t) => {
   for (const hostOf of [(rank) => rank >> 4, (rank) => rank % 8]) {

@@ -48,7 +48,7 @@ export class SimRank {
     const btls = (this.btls = sim.network.open(this).map((btl) => withFaults(btl, context)));
     const { stack, pml, engine, protocol } = buildStack({
       ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence, synchronousSends },
-      boards: sim.boards ? new Boards({ cpuIsFree: false }) : undefined,
+      boards: sim.boards ? new Boards({ cpuIsFree: false }, () => true) : undefined,
       hostMap: () => sim.hostMap,
       warn: (message) => this.warnings.push(message),
       incarnationOf: (peer) => this.incarnationOf(peer),

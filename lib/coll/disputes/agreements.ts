@@ -45,7 +45,7 @@ export class Agreements implements Referee {
     const { plan, venue } = collective;
     collective.dossier = new Standing();
     collective.procedure = this.agreed(collective);
-    venue.stack.turns?.take(venue.context + 1, () => {});
+    venue.stack.countCollective?.();
     if (plan.fault !== undefined) this.faulted(collective, plan.fault.thrown);
   }
 

@@ -1,9 +1,9 @@
 import { MAX_KEY_BYTES } from '../../../btl/btl.js';
-import { asSize, copyOf, NO_BYTES } from '../../base/bytes.js';
+import { asSize, copyOf, MAX_VIEW_BYTES, NO_BYTES } from '../../base/bytes.js';
 import { IdTable } from '../../base/id-table.js';
 import { unfilled } from '../../base/slab.js';
 import type { Lane } from '../../bml/lane.js';
-import { convertorOfParts } from '../../data/convertor.js';
+import { convertorOf, convertorOfParts } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
 import { Admission, type Core } from '../core.js';
 import type { Matcher, Matchers } from '../match/matchers.js';
@@ -241,6 +241,10 @@ export class Inbox implements MessageHolder, ReceiveHost {
   private allocate(message: Message, request: Request): Error | undefined {
     try {
       const { partLengths, length, signature } = message;
+      if (signature === BUFFER_SIGNATURE && length > MAX_VIEW_BYTES) {
+        request.data = convertorOf(new ArrayBuffer(length));
+        return undefined;
+      }
       // Decoding keeps no view of a value's head, so that may share its memory with others.
       const whole = partLengths === undefined && signature === VALUE_SIGNATURE;
       request.data = convertorOfParts(

@@ -105,7 +105,9 @@ t.test('altered and forged frames cause no crash, stray write or runaway', async
       await sim
         .run((comm, self) => exchange(comm, self, buffers))
         .catch((error) => {
-          if (!/^the job (is deadlocked|has not finished)/.test(error.message)) throw error;
+          // An altered context may be a collective's.
+          if (!/^the job (is deadlocked|has not finished)|the ranks disagreed/.test(error.message))
+            throw error;
         });
       for (const buffer of buffers) {
         if (buffer.pending) buffer.take();

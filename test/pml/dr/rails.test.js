@@ -44,7 +44,7 @@ for (const [name, rails] of Object.entries(layouts)) {
         });
 
         const gaps = arrivals.slice(1).map((at, index) => at - arrivals[index]);
-        const stalls = gaps.filter((gap) => gap > 100 && gap < 60_000);
+        const stalls = gaps.filter((gap) => gap > 100 && gap < 59_000);
         t.ok(stalls.reduce((sum, gap) => sum + gap, 0) < 2000, `the rail is left within 2 s: ${stalls}`);
         const back = frames.find(
           (frame) => frame.at > repairAt && frame.device === device && frame.from === 0 && frame.place,

@@ -53,7 +53,7 @@ for (const btl of ['sm', 'tcp']) {
     async (t) => {
       const run = (plan) =>
         recovering(4, ['--btl', btl, ...doomed(plan, `${programs}/set-up.js`)], { input: '{"steps":30}' });
-      const [clean, killed] = [await run([]), await run([[60], [], [], [70]])];
+      const [clean, killed] = [await run([]), await run([[180], [], [], [70]])];
       t.equal(killed.status, 0, killed.stderr);
       t.equal(clean.stdout.split('\n').length, 4 * 31 + 1);
       t.same(

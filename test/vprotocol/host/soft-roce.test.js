@@ -43,7 +43,7 @@ t.test('killed ranks come back over RDMA', { skip: skipSoftRoce() }, async (t) =
 
   checkFarm(t, await survives('3', doomed([[50]], `${programs}/farm.js`, 100, 'sync', 20)), 100);
 
-  const setUp = await survives('4', doomed([[60]], `${programs}/set-up.js`), { input: '{"steps":15}' });
+  const setUp = await survives('4', doomed([[130]], `${programs}/set-up.js`), { input: '{"steps":15}' });
   t.match(setUp.stderr, /rank 0 resumed at step [1-9]/);
   t.ok((await machine.rdmaPackets()) > 1000);
 });

@@ -28,7 +28,7 @@ export async function examineAsRank(): Promise<void> {
     timers.run(timers.now());
   };
 
-  cards.publish(Object.fromEntries(btls.map(({ name, address }) => [name, address])));
+  cards.publish(Object.fromEntries(btls.map(({ name, address }) => [name, address])), false);
   fence(() => poller.wait(Infinity));
   for (const btl of btls) btl.start(tester);
   for (let peer = bootstrap.rank + 1; peer < bootstrap.size; peer++) {

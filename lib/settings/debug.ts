@@ -2,7 +2,7 @@ import { onOrOff } from './setting.js';
 
 export const debugSettings = {
   synchronousSends: {
-    help: 'make every send wait for its receive, so that a program that relies on buffering hangs at any size',
+    help: 'make every send wait for its receive and every collective for all ranks, so that a program that relies on buffering hangs at any size',
     default: '0',
     parse: onOrOff,
   },

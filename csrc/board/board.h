@@ -20,6 +20,8 @@ int board_create(unsigned members);
 int board_attach(int fd, unsigned members, unsigned member, uint64_t token, board **attached);
 // Tells the others that this member takes nothing more.
 void board_leave(board *self);
+// The tag of the last chunk for a member, if that has left without it. Otherwise -1.
+int board_forsaken(board *self, unsigned member);
 void board_detach(board *self);
 
 // What stands before each chunk.

@@ -67,7 +67,16 @@ int board_attach(int fd, unsigned members, unsigned member, uint64_t token, boar
   return 0;
 }
 
-void board_leave(board *self) { atomic_store(&self->presence->left, 1); }
+void board_leave(board *self) {
+  atomic_store(&self->presence->left, 1);
+  atomic_thread_fence(memory_order_seq_cst);
+}
+
+int board_forsaken(board *self, unsigned member) {
+  neighbour *reader = &self->neighbours[member];
+  if (!has_left(reader) || unread_cells(reader) == 0) return -1;
+  return reader->outgoing[(reader->posted - 1) & (self->cells - 1)].tag;
+}
 
 void board_detach(board *self) {
   sm_segment_unmap(self->base, self->size);

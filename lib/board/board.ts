@@ -39,9 +39,15 @@ export class Board {
     native.disarm(this.address);
   }
 
-  /** From now on nothing is written to this rank. */
-  leave(): void {
+  /**
+   * Asks the others to write no more to this rank. Gives those that had left without their last chunk, and its tag.
+   * Of two ranks that leave, one sees the other: so each chunk is found either by this, or by its reader's `sweep` after this.
+   */
+  leave(): { rank: number; tag: number }[] {
     native.leave(this.address);
+    return this.ranks
+      .map((rank, member) => ({ rank, tag: native.forsaken(this.address, member) }))
+      .filter(({ tag }) => tag >= 0);
   }
 
   /** Skips the chunks at the head of each mailbox, for as long as `unwanted` says to. */

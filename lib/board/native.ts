@@ -5,6 +5,7 @@ interface NativeBoard {
   create(members: number): number;
   attach(fd: number, members: number, member: number, token: number): number;
   leave(board: number): void;
+  forsaken(board: number, member: number): number;
   detach(board: number): void;
   run(round: Float64Array): number;
   arm(round: Float64Array): void;

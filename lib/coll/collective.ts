@@ -12,7 +12,7 @@ import type { LocalWork, Message, Round, Schedule } from './compile.js';
 import type { Fellowship } from './fellowship.js';
 import type { Reduction } from './ops/reduction.js';
 import type { Plan } from './plan.js';
-import type { Procedure, Runner } from './runner.js';
+import type { Procedure, Runner, Script } from './runner.js';
 import { OPEN, type Slice, Slot } from './schedule.js';
 import type { Stand } from './stand-ins.js';
 
@@ -55,7 +55,10 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   alarm: number = 0;
   /** An operator may throw anything, even undefined. */
   failure: { readonly thrown: unknown } | undefined = undefined;
-  procedure: Procedure<unknown> | undefined = undefined;
+  /** Runs in place of the plan's schedule. Plans outlive calls, so one that holds a call's data is set here. */
+  script: Script | undefined;
+
+  private procedure: Procedure<unknown> | undefined = undefined;
   result: unknown = undefined;
   /** Makes the result from the slots, once the program asks for it. */
   read: ((collective: Collective) => T) | undefined = undefined;
@@ -81,6 +84,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   ) {
     super();
     this.signature = plan.signature;
+    this.script = plan.script;
   }
 
   get stack(): Stack {
@@ -92,11 +96,10 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   }
 
   start(): void {
-    const { plan } = this;
+    const { script } = this;
     this.started = true;
-    if (this.procedure === undefined && plan.procedure === undefined)
-      this.load(this.venue.scheduleOf(plan), this.slots, this.reduction);
-    else this.procedure ??= plan.procedure!(this);
+    if (script === undefined) this.load(this.venue.scheduleOf(this.plan), this.slots, this.reduction);
+    else this.procedure = script(this);
     this.advance();
   }
 

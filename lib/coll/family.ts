@@ -126,12 +126,12 @@ export class Family implements GroupHost {
     }
   }
 
-  /** Saying first that it has left means that a chunk is either refused, or found here. */
   private retire(group: Group): void {
     const setup = this.setups.get(group);
     setup?.cancel();
     const board = (group.board = setup?.board);
-    board?.leave();
+    for (const { rank, tag } of board?.leave() ?? [])
+      this.watch!.strays.forsaken(group.context, tag, group.worldRank(rank));
     this.watch?.strays.sweep(group.context, true);
     if (board !== undefined) this.stack.boards!.detach(board);
     this.setups.delete(group);

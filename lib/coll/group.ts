@@ -149,12 +149,14 @@ export class Group implements Venue {
     this.fresh = undefined;
     if (collective.done) return;
     collective.queued = true;
-    this.queue.push(collective);
+    // Ahead of any that its operator has made.
+    this.queue.unshift(collective);
   }
 
   leave(collective: Collective): void {
     if (collective.started) this.running--;
     if (collective.queued) this.dequeue(collective);
+    if (this.firstUnstarted !== undefined) this.startWaiting();
     if (this.owner.freed) this.close();
   }
 
@@ -227,8 +229,6 @@ export class Group implements Venue {
   private dequeue(collective: Collective): void {
     if (collective === this.firstUnstarted) this.firstUnstarted = collective.next;
     this.queue.remove(collective);
-
-    this.startWaiting();
   }
 
   // A board's mailboxes, and a replay's log, each hold one call's messages after another's.

@@ -1,7 +1,7 @@
 import { HawserError } from '../base/errors.js';
 import { mixSize } from '../base/hash.js';
 import type { Schedule } from './compile.js';
-import type { Procedure, Runner } from './runner.js';
+import type { Script } from './runner.js';
 import type { Reduction } from './ops/reduction.js';
 import { NAMED_OPS } from './ops/op.js';
 import type { Recorder } from './schedule.js';
@@ -46,7 +46,7 @@ export class Plan {
   fallible: boolean = false;
   recipe: Recipe | undefined = undefined;
   /** For a call that is more than one schedule. */
-  procedure: ((runner: Runner) => Procedure<unknown>) | undefined = undefined;
+  script: Script | undefined = undefined;
   schedule: Schedule | undefined = undefined;
   /** For a named operator on arrays. */
   reduction: Reduction | undefined = undefined;

@@ -19,3 +19,5 @@ export interface Runner {
   /** Where calls begin with an agreement, holds another, so that all ranks go on from the same knowledge. */
   confer(): Procedure;
 }
+
+export type Script = (runner: Runner) => Procedure<unknown>;

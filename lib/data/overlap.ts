@@ -12,6 +12,11 @@ export function overlap(a: Convertor, b: Convertor): boolean {
   return a.buffer === b.buffer || (a.shared && b.shared && baseOf(a) === baseOf(b));
 }
 
+/** Equal for convertors that may share memory. */
+export function memoryOf(convertor: Convertor): unknown {
+  return convertor.shared && convertor.length > 0 ? baseOf(convertor) : convertor.buffer;
+}
+
 function baseOf({ buffer }: Convertor): number {
   return addressOf(new Uint8Array(buffer!, 0, 1), 0, 1);
 }

@@ -150,6 +150,19 @@ t.test('floating-point results have the same bits whatever the timing and the me
   }
 });
 
+t.test('an operator may start a collective', async (t) => {
+  for (const medium of Object.values(MEDIA)) {
+    const program = async (comm, self) => {
+      await comm.barrier();
+      await self.sleep(10 * comm.rank);
+      let inner;
+      const sum = await comm.allreduceValue(1, (a, b) => ((inner = comm.allreduceValue(a, 'sum')), a + b));
+      return [sum, await inner];
+    };
+    t.same(await onRanks(2, program, medium), Array(2).fill([2, 2]));
+  }
+});
+
 t.test('no rank leaves a barrier before the last has entered', async (t) => {
   for (const [hostOf, medium] of Object.values(PLACEMENTS).flatMap((hostOf) =>
     Object.values(MEDIA).map((medium) => [hostOf, medium]),

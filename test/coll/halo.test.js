@@ -90,6 +90,25 @@ t.test('long faces between the same two ranks keep their order on the board', as
   t.same(await onRanks(2, program, MEDIA.boards), [true, true]);
 });
 
+t.test('faces of different lengths are a mismatch', async (t) => {
+  for (const medium of Object.values(MEDIA)) {
+    const program = async (comm) => {
+      const grid = await comm.cartesian([2, 2]);
+      const failure = await failureOf(
+        grid.exchangeHalo(new Float64Array(20), { shape: [4, comm.rank === 3 ? 5 : 4] }),
+      );
+      await comm.barrier();
+      return failure;
+    };
+    const failures = await onRanks(4, program, medium);
+    const mismatch = {
+      code: 'HAWSER_COLLECTIVE_MISMATCH',
+      message: /sends [23] elements, but rank [13] expects [23]/,
+    };
+    t.match([failures[1], failures[3]], [mismatch, mismatch]);
+  }
+});
+
 t.test('a bad halo is named', async (t) => {
   const cases = [
     [undefined, /shape must have a number for each of the grid's 2 dimensions, not undefined/],

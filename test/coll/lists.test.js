@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { strided, subarray } from '../../dist/lib/data/section.js';
 import { randomOf } from './support/model.js';
-import { MEDIA, onRanks, PLACEMENTS, range } from './support/ranks.js';
+import { failureOf, MEDIA, onRanks, PLACEMENTS, range } from './support/ranks.js';
 
 /** The same words in each kind of Data, and how to read them back. */
 const HOLDERS = [
@@ -52,6 +52,20 @@ t.test('alltoall takes a part of any length and layout for each rank', async (t)
     },
   );
   await t.resolves(fc.assert(property, { seed: 11, numRuns: 50, endOnFailure: true }));
+});
+
+t.test('receives that overlap are refused, whatever lies between them', async (t) => {
+  const [a, b] = range(2, () => new Uint8Array(new SharedArrayBuffer(8)));
+  const receives = [a.subarray(0, 4), b.subarray(1, 5), structuredClone(a).subarray(2, 6)];
+  const [failure] = await onRanks(3, (comm) =>
+    failureOf(
+      comm.alltoall(
+        receives.map(() => new Uint8Array(4)),
+        receives,
+      ),
+    ),
+  );
+  t.match(failure, { code: 'HAWSER_INVALID_BUFFER', message: /from ranks 0 and 2 overlap/ });
 });
 
 t.test('a matrix is transposed in place, from columns into rows', async (t) => {

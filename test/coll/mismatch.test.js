@@ -92,7 +92,7 @@ const DISAGREEMENTS = {
       (await comm.cartesian([0, 1], { periodic: true })).exchangeHalo(doubles(40), {
         shape: [4, odd ? 6 : 5],
       }),
-    /sends [34] elements, but rank \d+ expects [34]/,
+    /Float64Array\[\* x 5\], width 1.*\[\* x 6\]/,
   ],
   'a grid': [(comm, odd) => comm.cartesian([0], { periodic: odd }), /periodic/],
 };
@@ -235,6 +235,26 @@ t.test('a rank that waits on a communicator that the other has freed gets an err
       t.match(failure, { code: 'HAWSER_COLLECTIVE_MISMATCH', message: /has freed the communicator/ });
     }
   }
+});
+
+t.test('a rank that waits on the board for one that sent a message and left gets an error', async (t) => {
+  const program = async (comm) => {
+    await comm.barrier();
+    return failureOf(comm.rank === 0 ? comm.bcastValue('x') : comm.bcast(doubles(1)));
+  };
+  const [, failure] = await onRanks(2, program, MEDIA.boards);
+  t.match(failure, { code: 'HAWSER_COLLECTIVE_MISMATCH', message: /rank 0 called bcastValue/ });
+});
+
+t.test('a root finds out that a rank left the board just as it wrote', async (t) => {
+  const program = async (comm, self) => {
+    await comm.barrier();
+    if (comm.rank === 0) return comm.bcast(doubles(1)).then(() => self.compute(100));
+    // As if its last look had come before the chunk.
+    comm.group.board.sweep = () => {};
+    await self.sleep(10);
+  };
+  await t.rejects(onRanks(2, program, MEDIA.boards), /rank 1 of the world left without taking/);
 });
 
 t.test('a rank that is merely late is no disagreement', async (t) => {

@@ -109,7 +109,11 @@ function planHalo(
   const { typeName, length, elementBytes } = whole;
   checkShape(caller, around, key, length / elementBytes);
   const [width, ...shape] = key;
-  const terms = termsOf(`${typeName}, width ${width}${corners ? ', corners' : ''}`);
+  // Along a dimension with one rank, every block spans the whole.
+  const common = shape.map((extent, dimension) =>
+    around[dimension].every((rank) => rank === NO_RANK || rank === group.rank) ? extent : '*',
+  );
+  const terms = termsOf(`${typeName}[${common.join(' x ')}], width ${width}${corners ? ', corners' : ''}`);
   const plan = new HaloPlan(CALLS.exchangeHalo, { terms });
   plan.elementBytes = elementBytes;
   plan.fallible = true;

@@ -1,7 +1,7 @@
 // The form of alltoall that takes a part of any length or layout for each rank.
 import { show } from '../../comm/checks.js';
 import { type Convertor, duplicate, NO_DATA } from '../../data/convertor.js';
-import { overlap } from '../../data/overlap.js';
+import { memoryOf, overlap } from '../../data/overlap.js';
 import { bindData, type Caller, refuseArgument, refuseBuffer, writable } from '../arguments.js';
 import { Collective } from '../collective.js';
 import type { Group } from '../group.js';
@@ -27,13 +27,12 @@ function bindList(caller: Caller, role: string, list: unknown, size: number): Co
   return parts;
 }
 
-/** The receives that may share memory with each other, by buffer. Shared buffers may be two views of the same. */
 function byMemory(receives: readonly Convertor[]): Map<unknown, Convertor[]> {
   const groups = new Map<unknown, Convertor[]>();
   for (const part of receives) {
     if (part.length === 0) continue;
-    const known = groups.get(part.shared || part.buffer);
-    if (known === undefined) groups.set(part.shared || part.buffer, [part]);
+    const known = groups.get(memoryOf(part));
+    if (known === undefined) groups.set(memoryOf(part), [part]);
     else known.push(part);
   }
   return groups;
@@ -66,7 +65,7 @@ export function alltoallLists(
     if (neighbours.length > 1) checkApart(caller, receives, neighbours);
   const slots = [NO_DATA, NO_DATA, NO_DATA];
   for (const part of sends) {
-    const overwritten = memories.get(part.shared || part.buffer)?.some((other) => overlap(part, other));
+    const overwritten = memories.get(memoryOf(part))?.some((other) => overlap(part, other));
     slots.push(overwritten ? duplicate(part) : part);
   }
   for (const part of receives) slots.push(part);

@@ -120,7 +120,7 @@ function readBroadcast<T>({ slots }: Collective): T {
 function planBcast(plan: Plan, group: Group, root: number): void {
   plan.recipe = { record: (out) => algorithms.bcast(out, group, OWN, root) };
   // After an agreement, every rank must know what follows even if the tree fails.
-  if (group.size > 2 && !group.strict) plan.procedure = (runner) => bcastInStages(runner, group, plan, root);
+  if (group.size > 2 && !group.strict) plan.script = (runner) => bcastInStages(runner, group, plan, root);
 }
 
 /**
@@ -228,7 +228,7 @@ function planAllgather(plan: Plan, group: Group): void {
   if (size <= RADIX || group.strict) return;
   const hops = hopsToAll(byHost.routeToAll(2), rank);
   const places = listOf(incoming, size);
-  plan.procedure = function* (runner: Runner): Procedure {
+  plan.script = function* (runner: Runner): Procedure {
     const { slots } = runner;
     const own = itemsOf(group, slots, new Map([[EVERYONE, OWN]]));
     const arrived = yield* forward(runner, group, 'everywhere', hops, [...own]);
@@ -254,8 +254,8 @@ export function exchangeValue<T>(group: Group, outgoing: ReadonlyMap<number, T>)
   for (const [dest] of entries) checkRank(stack, dest, size, 'a key');
   const sends = new Map(entries.map(([dest], index) => [dest | 0, sliceOf(Slot.FirstPart + index, OPEN)]));
   const receives = new Map<number, Slice>();
-  const plan = new Plan(CALLS.exchangeValue, {});
-  plan.procedure = function* (runner: Runner): Procedure {
+  const plan = planFor(group, CALLS.exchangeValue, NO_ROOT, fillNothing);
+  const script = function* (runner: Runner): Procedure {
     const { slots } = runner;
     const items = itemsOf(group, slots, sends);
     const arrived = yield* forward(runner, group, 'around', hopsAround(group), [...items]);
@@ -265,7 +265,7 @@ export function exchangeValue<T>(group: Group, outgoing: ReadonlyMap<number, T>)
     yield* deliver(runner, group, slots, items, arrived, sends, receives);
   };
   const fill = (slots: Convertor[]): void => entries.forEach(([, value]) => slots.push(messageOf(value)));
-  return collectiveOf(
+  const collective = collectiveOf(
     group,
     plan,
     fill,
@@ -275,4 +275,6 @@ export function exchangeValue<T>(group: Group, outgoing: ReadonlyMap<number, T>)
         Array.from(receives, ([source, { slot }]) => [source, valueIn<T>(slots[slot], source === rank)]),
       ),
   );
+  collective.script = script;
+  return collective;
 }

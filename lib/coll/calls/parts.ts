@@ -33,7 +33,7 @@ export function planTraffic(plan: Plan, group: Group, traffic: Traffic): Plan {
   if (group.size <= RADIX) return plan;
   const [sends, receives] = [listOf(outgoing, group.size), listOf(incoming, group.size)];
   const hops = hopsOf(group, traffic);
-  plan.procedure = function* (runner: Runner): Procedure {
+  plan.script = function* (runner: Runner): Procedure {
     const { slots } = runner;
     if (group.onBoard && !open) return yield runner.load(group.scheduleOf(plan), slots, undefined);
     while (slots.length < (traffic.slots ?? 0)) slots.push(NO_DATA);

@@ -240,7 +240,8 @@ export function allreduceLoc(
   const plan = describeReduction(group, CALLS.allreduceLoc, input, op, NO_ROOT);
   const extremes = reduction(group, CALLS.allreduce, Form.Allreduce, convertorOf(mine), output, op, NO_ROOT);
   const lowest = reduction(group, CALLS.allreduce, Form.Allreduce, places, places, 'min', NO_ROOT);
-  plan.procedure = function* (runner: Runner): Procedure<Int32Array> {
+  const collective = new Collective<Int32Array>(group, plan, extremes.slots, undefined);
+  collective.script = function* (runner: Runner): Procedure<Int32Array> {
     const { slots } = runner;
     yield runner.load(group.scheduleOf(extremes.plan), slots, extremes.reduction);
     const { buffer, start } = slots[Slot.Into];
@@ -249,5 +250,5 @@ export function allreduceLoc(
     yield runner.load(group.scheduleOf(lowest.plan), lowest.slots, lowest.reduction);
     return found;
   };
-  return new Collective(group, plan, extremes.slots, undefined);
+  return collective;
 }

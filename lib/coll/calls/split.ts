@@ -39,8 +39,9 @@ function found<T>(
   procedure: (runner: Runner) => Procedure<T>,
 ): Collective<T> {
   const plan = new Plan(call, { terms, root: NO_ROOT });
-  plan.procedure = procedure;
+
   const collective = new Collective<T>(group, plan, [NO_DATA, NO_DATA, NO_DATA], undefined);
+  collective.script = procedure;
   family.founds(collective);
   return collective;
 }

@@ -6,7 +6,7 @@ import { NO_DATA } from '../../data/convertor.js';
 import { allreduce, barrier } from '../algorithms/choose.js';
 import type { Collective, Referee } from '../collective.js';
 import { ValueReduction } from '../ops/value-reduction.js';
-import type { Procedure } from '../runner.js';
+import type { Procedure, Script } from '../runner.js';
 import { OPEN, sliceOf, Slot } from '../schedule.js';
 import { alarmOf, CALLS, Health, healthOf, signatureOf } from '../signature.js';
 import { type Claim, contrast, nameCall, quote } from './wording.js';
@@ -42,9 +42,9 @@ function setHealth(collective: Collective, health: Health): void {
 
 export class Agreements implements Referee {
   admit(collective: Collective): void {
-    const { plan, venue } = collective;
+    const { plan, script, venue } = collective;
     collective.dossier = new Standing();
-    collective.procedure = this.agreed(collective);
+    collective.script = () => this.agreed(collective, script);
     venue.stack.countCollective?.();
     if (plan.fault !== undefined) this.faulted(collective, plan.fault.thrown);
   }
@@ -85,14 +85,14 @@ export class Agreements implements Referee {
     if (collective.sound) setHealth(collective, Health.Disputed);
   }
 
-  private *agreed(collective: Collective): Procedure<unknown> {
+  private *agreed(collective: Collective, script: Script | undefined): Procedure<unknown> {
     const { plan, slots, reduction, venue } = collective;
     yield* this.confer(collective);
     let result;
     if (plan.call !== CALLS.barrier && plan.fault === undefined) {
       collective.slots = slots;
       collective.reduction = reduction;
-      if (plan.procedure !== undefined) result = yield* plan.procedure(collective);
+      if (script !== undefined) result = yield* script(collective);
       else yield collective.load(venue.scheduleOf(plan), slots, reduction);
     }
     const filled = collective.slots;

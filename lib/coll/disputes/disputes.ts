@@ -173,6 +173,11 @@ export class Disputes implements Referee {
       if (setup === undefined) return this.broken(collective, error);
       return setup.answered(peer, false);
     }
+    for (const peer of unseen.keys()) {
+      const message = this.stack.pml.iprobe(group.worldRank(peer), group.context + 1, collective.tag);
+      if (setup === undefined && message !== undefined && message.signature !== collective.signature)
+        return this.foreign(collective, peer, message.signature);
+    }
     for (const [peer, need] of [...unseen, ...vigil.awaitedByMessage()]) {
       // Its answer came behind all that it sent.
       if (need === Awaits.Member && finished.has(peer))

@@ -20,6 +20,7 @@ interface LastSent {
 export class Strays {
   /** The first disagreement that was found after its call had finished. Finalize fails with it. */
   disagreement: HawserError | undefined = undefined;
+  private readonly untaken: { context: number; tag: number; peer: number }[] = [];
   private readonly lastSent: Map<number, LastSent> = new Map();
 
   constructor(
@@ -62,11 +63,18 @@ export class Strays {
     last.count = this.stack.tap.sentTo(peer);
   }
 
+  /** A rank has left a board without this one's data. Word that the call failed there may still be on its way. */
+  forsaken(context: number, tag: number, peer: number): void {
+    if (this.failures.causeOf(context, tag) === undefined) this.untaken.push({ context, tag, peer });
+  }
+
   /** Finds the calls that finished here on sending to a rank that had already left. */
   checkSent(): void {
-    for (const [peer, { context, tag, count }] of this.lastSent) {
-      if (!this.stack.tap.leftBefore(peer, count) || this.failures.causeOf(context, tag)) continue;
-      this.complain(context, tag, `rank ${peer} of the world left the job without taking this rank's data`);
+    for (const [peer, { context, tag, count }] of this.lastSent)
+      if (this.stack.tap.leftBefore(peer, count)) this.forsaken(context, tag, peer);
+    for (const { context, tag, peer } of this.untaken.splice(0)) {
+      if (this.failures.causeOf(context, tag) === undefined)
+        this.complain(context, tag, `rank ${peer} of the world left without taking this rank's data`);
     }
   }
 

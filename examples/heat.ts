@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { type CartesianCommunicator, checkpoint, init, restore, type Strided, strided } from 'hawser';
+import { type CartesianCommunicator, checkpoint, init, restore } from 'hawser';
 import { type Block, blockOf } from './support/blocks.js';
 import { digestOf } from './support/digest.js';
 import { wholeNumber } from './support/options.js';
@@ -54,9 +54,8 @@ class Tile {
   }
 
   step(): void {
-    this.exchangeHalos(0, this.rows.length, (index) => this.row(index));
-    this.exchangeHalos(1, this.columns.length, (index) => this.column(index));
     const { field, next, pitch } = this;
+    this.grid.exchangeHaloSync(field, { shape: [this.rows.length + 2, pitch] });
     for (let row = 1; row <= this.rows.length; row++) {
       for (let at = row * pitch + 1, end = at + this.columns.length; at < end; at++) {
         const around = field[at - 1] + field[at + 1] + field[at - pitch] + field[at + pitch];
@@ -78,25 +77,6 @@ class Tile {
       }
     }
     return plate;
-  }
-
-  private exchangeHalos(axis: number, last: number, line: (index: number) => Float64Array | Strided): void {
-    const { source: before, dest: after } = this.grid.shift(axis);
-    this.grid.sendrecvSync(line(last), after, line(0), before);
-    this.grid.sendrecvSync(line(1), before, line(last + 1), after);
-  }
-
-  private row(index: number): Float64Array {
-    return this.field.subarray(index * this.pitch + 1, (index + 1) * this.pitch - 1);
-  }
-
-  private column(index: number): Strided {
-    return strided(this.field, {
-      offset: this.pitch + index,
-      blocks: this.rows.length,
-      blockLength: 1,
-      stride: this.pitch,
-    });
   }
 }
 

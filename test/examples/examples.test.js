@@ -50,6 +50,43 @@ t.test(
   },
 );
 
+t.test(
+  'FT class S gives the published checksums, with the same bits on sm, on tcp and under faults',
+  async (t) => {
+    const digests = new Set();
+    for (const flags of [
+      ['--btl', 'sm'],
+      ['--btl', 'tcp'],
+      ['--faults', FAULTS.replaceAll('0.01', '0.05')],
+    ]) {
+      const { stdout, digest } = await example(t, ['-n', '4', ...flags], 'ft', 'S');
+      t.match(stdout, /on 2 x 2 ranks[^]*ft: 6 checksums[^]*ft: ok/);
+      if (flags.includes('--faults')) t.match(stdout, / [1-9]\d* resends/, 'the faults fired');
+      digests.add(digest);
+    }
+    t.equal(digests.size, 1);
+  },
+);
+
+t.test('the 27-point stencil gives the bits of one rank on uneven blocks', async (t) => {
+  const { stdout } = await example(t, ['-n', '8'], 'stencil', '--size', '11', '--steps', '5');
+  t.match(stdout, /on 2 x 2 x 2 ranks\nstencil: ok/);
+});
+
+t.test('the search finds a valid tree, as large and deep as on one rank', async (t) => {
+  const search = async (ranks) => (await example(t, ['-n', ranks], 'bfs', '--vertices', '3000')).stdout;
+  const alone = await search('1');
+  t.match(alone, /bfs: ok, reached 2\d{3} of 3000/);
+  t.equal(await search('3'), alone);
+});
+
+t.test('training lowers the loss, and leaves the same weights on every rank', async (t) => {
+  const { stdout } = await example(t, ['-n', '3'], 'train', '--steps', '50');
+  const [, first, last] = /loss from (\S+) to (\S+)/.exec(stdout);
+  t.ok(last < first / 2, stdout);
+  t.match(stdout, /the same weights on 3 ranks/);
+});
+
 t.test('EP class S gives the published sums', async (t) => {
   const { stdout } = await example(t, ['-n', '3'], 'ep');
   t.match(stdout, /13176389 Gaussian pairs\nep: sums -3247.83465203\d* -6958.40707838\d*,[^]*ep: ok/);

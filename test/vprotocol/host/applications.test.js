@@ -30,6 +30,15 @@ for (const [program, every] of [
   });
 }
 
+t.test('examples/ft.ts gives the same bits under kill -9', async (t) => {
+  const ft = ['examples/ft.ts', 'S'];
+  const expected = lastLine((await hawser(['run', '-n', '4', ...ft])).stdout);
+  for (const [btl, ...more] of [['sm'], ['tcp', '--checkpoint-every', '2']]) {
+    const result = await recovering(4, ['--btl', btl, ...doomed([[20, 3], [], [], [12]], ...ft, ...more)]);
+    checkSameBits(t, result, expected);
+  }
+});
+
 for (const [btl, form, ...every] of [
   ['sm', 'sync', 35],
   ['tcp', 'async'],

@@ -8,7 +8,7 @@ import { checkFarm, doomed, lastLine, programs, restartsIn } from './support.js'
 t.test('killed ranks come back over RDMA', { skip: skipSoftRoce() }, async (t) => {
   // An emulated CPU would spend most of the test compiling TypeScript.
   const outdir = t.testdir();
-  const entryPoints = ['heat', 'cg'].map((name) => join(root, `examples/${name}.ts`));
+  const entryPoints = ['heat', 'cg', 'ft'].map((name) => join(root, `examples/${name}.ts`));
   await build({ entryPoints, outdir, bundle: true, format: 'esm', platform: 'node', external: ['hawser'] });
 
   const machine = await softRoce(t);
@@ -35,6 +35,7 @@ t.test('killed ranks come back over RDMA', { skip: skipSoftRoce() }, async (t) =
       '8',
     ],
     [[[], [333]], `${outdir}/cg.js`, 'S', '--checkpoint-every', '1'],
+    [[[], [12]], `${outdir}/ft.js`, 'S', '--checkpoint-every', '2'],
   ]) {
     const expected = lastLine((await hawser(['run', '-n', '2', ...program])).stdout);
     t.match(expected, /ok, .*digest/);

@@ -1,6 +1,7 @@
 // What every transport must pass, and the examples, on an RDMA device.
 import t from 'tap';
 import { checkConformance, conformanceArguments, FAULTS } from '../../conformance/suite.js';
+import { hawser } from '../../support/run.js';
 import { skipSoftRoce, softRoce } from '../../support/soft-roce.js';
 
 // The suite tests either side of each threshold, so low ones keep it to a few megabytes.
@@ -59,4 +60,14 @@ t.test('over verbs', { skip: skipSoftRoce() }, async (t) => {
       t.ok((await machine.rdmaPackets()) - before >= 100, 'the device counted its packets');
     });
   }
+
+  await t.test('the ft example, under faults', async (t) => {
+    const program = ['examples/ft.ts', 'S'];
+    const flags = ['--btl', 'verbs', '--faults', 'seed=1,drop=0.05,corrupt=0.05,duplicate=0.05,reorder=0.05'];
+    const [digest] = /digest \w+/.exec((await hawser(['run', '-n', '2', ...program])).stdout);
+    const { status, stdout, stderr } = await machine.hawser(['run', '-n', '2', ...flags, ...program]);
+    t.equal(status, 0, 'succeeds', { stderr });
+    t.match(stdout, digest);
+    t.match(stdout, / [1-9]\d* resends/, 'the faults fired');
+  });
 });

@@ -18,22 +18,21 @@ double Attach(Info info) {
   return error < 0 ? error : static_cast<double>(reinterpret_cast<uintptr_t>(attached));
 }
 
-// In plain Node-API, since the wrapper's cost would show in every short collective.
+// It takes no argument and gives no result, since each would show in every short collective.
 napi_value Run(napi_env env, napi_callback_info info) {
-  size_t count = 1, size = 0;
-  napi_value array = nullptr, status = nullptr;
-  void *round = nullptr;
-  napi_get_cb_info(env, info, &count, &array, nullptr, nullptr);
-  if (napi_get_buffer_info(env, array, &round, &size) == napi_ok && size >= sizeof(board_round))
-    napi_create_int32(env, board_run(static_cast<board_round *>(round)), &status);
-  else
-    napi_throw_type_error(env, nullptr, "expected a round");
-  return status;
+  void *address = nullptr;
+  napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &address);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  board_run(reinterpret_cast<board_round *>(static_cast<int64_t>(*static_cast<double *>(address))));
+  return nullptr;
 }
 
 const Module module("board", [](Napi::Env env, Napi::Object exports) {
+  auto running = Napi::Float64Array::New(env, 1);
+  Napi::Persistent(running).SuppressDestruct();
+  exports.Set("running", running);
   napi_value run = nullptr;
-  napi_create_function(env, "run", NAPI_AUTO_LENGTH, Run, nullptr, &run);
+  napi_create_function(env, "run", NAPI_AUTO_LENGTH, Run, running.Data(), &run);
   exports.Set("run", run);
   ExportNumeric(exports, "create", [](Info info) { return board_create(IntAt(info, 0)); });
   ExportNumeric(exports, "attach", Attach);

@@ -29,25 +29,28 @@ typedef struct {
   double tag, signature, length;
 } board_label;
 
-// A round is written by JavaScript, and so is all doubles: this header, its slots, its transfers (the puts,
-// then the takes, then the copies), and their operands.
+// JavaScript writes a round, so its addresses and sizes are doubles. After this header come its slots, its
+// transfers (the puts, then the takes, then the copies), and their operands.
 typedef struct {
-  double board, tag, signature;
+  int32_t tag, signature;
   // Set to start the round afresh.
-  double fresh;
+  int32_t fresh;
   // How often to look again, when nothing can move, before returning.
-  double spins;
+  int32_t spins;
   // Of the reductions, as in reduce.h.
-  double type, op;
+  int32_t type, op;
   // Set if a take overwrites what a put reads, and so must stay behind it.
-  double in_place;
-  double slots, puts, takes, copies;
+  int32_t in_place;
+  int32_t slots, puts, takes, copies;
   // How many chunks every put has written.
-  double level;
-  // With BOARD_FOREIGN: the member, its label, and the length that was expected.
-  double culprit;
-  board_label found;
+  int32_t level;
+  // Of the last run.
+  int32_t outcome;
+  // With BOARD_FOREIGN: the member, the length that was expected, and the label that was found.
+  int32_t culprit;
   double expected;
+  board_label found;
+  double board;
 } board_round;
 
 // Memory of the program's. `layout` is 0, or a section's as in pack.h.
@@ -58,17 +61,18 @@ typedef struct {
 // A put sends a range to each of its operands' members. A take or a copy fills one with its operands, reduced
 // from the left.
 typedef struct {
-  double slot, offset, length;
-  double first_operand, operands;
+  double offset, length;
+  int32_t slot, first_operand, operands;
   // The transfer that must end first, since it has a member in common, or -1.
-  double after;
-  // The chunks done.
-  double chunks;
+  int32_t after;
+  // The chunks done, or -1 once it is over.
+  int64_t chunks;
 } board_transfer;
 
 // A member's chunk or, if `member` is negative, a range of a slot.
 typedef struct {
-  double member, slot, offset;
+  double offset;
+  int32_t member, slot;
 } board_operand;
 
 enum {
@@ -83,7 +87,7 @@ enum {
 };
 
 // Moves what can move, a few megabytes at most.
-int board_run(board_round *round);
+void board_run(board_round *round);
 
 // Asks to be named to whoever next makes the round able to move. Run it again after this.
 void board_arm(const board_round *round);

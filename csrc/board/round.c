@@ -32,10 +32,10 @@ static void *pointer(double address) { return (void *)whole(address); }
 
 static parts parts_of(const board_round *round) {
   parts found = {.board = pointer(round->board), .slots = (const board_slot *)(round + 1)};
-  found.puts = (board_transfer *)(found.slots + whole(round->slots));
-  found.takes = found.puts + whole(round->puts);
-  found.copies = found.takes + whole(round->takes);
-  found.end = found.copies + whole(round->copies);
+  found.puts = (board_transfer *)(found.slots + round->slots);
+  found.takes = found.puts + round->puts;
+  found.copies = found.takes + round->takes;
+  found.end = found.copies + round->copies;
   found.operands = (const board_operand *)found.end;
   return found;
 }
@@ -44,14 +44,14 @@ static parts parts_of(const board_round *round) {
 static chunk next_chunk(const board_transfer *transfer) {
   const size_t length = whole(transfer->length);
   const size_t most = length <= SHORT_BYTES ? SHORT_CHUNK_BYTES : MAX_CHUNK_BYTES;
-  const size_t offset = whole(transfer->chunks) * most;
+  const size_t offset = transfer->chunks * most;
   return (chunk){offset, length - offset < most ? length - offset : most};
 }
 
 static bool is_over(const board_transfer *transfer) { return transfer->chunks < 0; }
 
 static bool may_move(const parts *all, const board_transfer *transfer) {
-  return !is_over(transfer) && (transfer->after < 0 || is_over(&all->puts[whole(transfer->after)]));
+  return !is_over(transfer) && (transfer->after < 0 || is_over(&all->puts[transfer->after]));
 }
 
 static void pass(board_transfer *transfer, chunk done) {
@@ -59,13 +59,23 @@ static void pass(board_transfer *transfer, chunk done) {
 }
 
 static neighbour *neighbour_of(const parts *all, const board_operand *operand) {
-  return &all->board->neighbours[whole(operand->member)];
+  return &all->board->neighbours[operand->member];
+}
+
+// A call of memcpy would cost more than these few bytes.
+static void copy_bytes(uint8_t *to, const uint8_t *from, size_t length) {
+  if (length > INLINE_BYTES || length % sizeof(uint64_t) != 0) {
+    memcpy(to, from, length);
+    return;
+  }
+  for (size_t at = 0; at < INLINE_BYTES; at += sizeof(uint64_t))
+    if (at < length) memcpy(to + at, from + at, sizeof(uint64_t));
 }
 
 static void read_slot(const board_slot *slot, size_t offset, uint8_t *to, size_t length) {
   if (length == 0) return;
   if (slot->layout == 0)
-    memcpy(to, (uint8_t *)pointer(slot->address) + offset, length);
+    copy_bytes(to, (uint8_t *)pointer(slot->address) + offset, length);
   else
     section_pack(pointer(slot->layout), pointer(slot->address), offset, to, length);
 }
@@ -73,15 +83,15 @@ static void read_slot(const board_slot *slot, size_t offset, uint8_t *to, size_t
 static void write_slot(const board_slot *slot, size_t offset, const uint8_t *from, size_t length) {
   if (length == 0) return;
   if (slot->layout == 0)
-    memcpy((uint8_t *)pointer(slot->address) + offset, from, length);
+    copy_bytes((uint8_t *)pointer(slot->address) + offset, from, length);
   else
     section_unpack(pointer(slot->layout), pointer(slot->address), offset, from, length);
 }
 
 static bool put_chunk(const board_round *round, const parts *all, board_transfer *put, chunk next) {
   board *self = all->board;
-  const board_operand *first = all->operands + whole(put->first_operand);
-  const board_operand *end = first + whole(put->operands);
+  const board_operand *first = all->operands + put->first_operand;
+  const board_operand *end = first + put->operands;
   for (const board_operand *operand = first; operand < end; operand++) {
     neighbour *reader = neighbour_of(all, operand);
     const bool full = reader->posted - reader->acknowledged == self->cells;
@@ -91,13 +101,13 @@ static bool put_chunk(const board_round *round, const parts *all, board_transfer
   uint32_t position = self->head;
   const bool is_inline = next.length <= INLINE_BYTES;
   if (!is_inline && !mailbox_reserve(self, next.length, &position)) return false;
-  read_slot(&all->slots[whole(put->slot)], whole(put->offset) + next.offset,
+  read_slot(&all->slots[put->slot], whole(put->offset) + next.offset,
             is_inline ? few : self->ring + position % RING_BYTES, next.length);
   for (const board_operand *operand = first; operand < end; operand++) {
     neighbour *reader = neighbour_of(all, operand);
     cell *out = &reader->outgoing[reader->posted & (self->cells - 1)];
-    out->tag = (int32_t)round->tag;
-    out->signature = (int32_t)round->signature;
+    out->tag = round->tag;
+    out->signature = round->signature;
     out->position = position;
     out->length = whole(put->length);
     memcpy(out->bytes, few, INLINE_BYTES);
@@ -120,7 +130,7 @@ static size_t put_level(board_round *round, const parts *all) {
     }
     unfinished |= !is_over(put);
   }
-  round->level = unfinished ? round->level + 1 : (double)INT64_MAX;
+  round->level = unfinished ? round->level + 1 : INT32_MAX;
   return moved;
 }
 
@@ -134,12 +144,12 @@ static const uint8_t *find_chunk(board_round *round, const parts *all, const boa
   const neighbour *writer = neighbour_of(all, operand);
   const cell *in = next_cell(all->board, writer);
   if (in == NULL) return NULL;
-  if (in->tag != (int32_t)round->tag) {
-    if (is_earlier(in->tag, (int32_t)round->tag)) *trouble |= BOARD_STALE;
+  if (in->tag != round->tag) {
+    if (is_earlier(in->tag, round->tag)) *trouble |= BOARD_STALE;
     return NULL;
   }
   const size_t at = in->position % RING_BYTES;
-  if (in->signature == (int32_t)round->signature && in->length == whole(take->length)) {
+  if (in->signature == round->signature && in->length == whole(take->length)) {
     if (length <= INLINE_BYTES) return in->bytes;
     if (at + length <= RING_BYTES) return writer->ring + at;
   }
@@ -152,8 +162,8 @@ static const uint8_t *find_chunk(board_round *round, const parts *all, const boa
 
 static void fold(const board_round *round, uint8_t *out, const uint8_t *const *inputs, size_t count,
                  size_t length) {
-  const reduce_kernel kernel = reduce_kernel_for(whole(round->type), whole(round->op));
-  const size_t elements = length / reduce_element_bytes(whole(round->type));
+  const reduce_kernel kernel = reduce_kernel_for(round->type, round->op);
+  const size_t elements = length / reduce_element_bytes(round->type);
   // `out` may be a later input.
   _Alignas(LINE_BYTES) uint8_t partial[MAX_CHUNK_BYTES];
   for (size_t index = 1; index < count; index++)
@@ -161,8 +171,8 @@ static void fold(const board_round *round, uint8_t *out, const uint8_t *const *i
 }
 
 static size_t take_chunk(board_round *round, const parts *all, board_transfer *take, int *trouble) {
-  const board_operand *operands = all->operands + whole(take->first_operand);
-  const size_t count = whole(take->operands);
+  const board_operand *operands = all->operands + take->first_operand;
+  const size_t count = take->operands;
   const chunk next = next_chunk(take);
   const uint8_t *inputs[BOARD_MAX_OPERANDS] = {0};
   bool ready = true;
@@ -173,11 +183,11 @@ static size_t take_chunk(board_round *round, const parts *all, board_transfer *t
       ready &= inputs[index] != NULL;
     } else if (next.length > 0) {
       inputs[index] =
-          (uint8_t *)pointer(all->slots[whole(operand->slot)].address) + whole(operand->offset) + next.offset;
+          (uint8_t *)pointer(all->slots[operand->slot].address) + whole(operand->offset) + next.offset;
     }
   }
   if (!ready) return 0;
-  const board_slot *slot = &all->slots[whole(take->slot)];
+  const board_slot *slot = &all->slots[take->slot];
   const size_t offset = whole(take->offset) + next.offset;
   if (count == 1)
     write_slot(slot, offset, inputs[0], next.length);
@@ -190,9 +200,9 @@ static size_t take_chunk(board_round *round, const parts *all, board_transfer *t
 }
 
 static size_t copy_chunk(const parts *all, board_transfer *copy) {
-  const board_operand *source = all->operands + whole(copy->first_operand);
-  const board_slot *from = &all->slots[whole(source->slot)];
-  const board_slot *to = &all->slots[whole(copy->slot)];
+  const board_operand *source = all->operands + copy->first_operand;
+  const board_slot *from = &all->slots[source->slot];
+  const board_slot *to = &all->slots[copy->slot];
   const chunk next = next_chunk(copy);
   const size_t from_offset = whole(source->offset) + next.offset;
   const size_t to_offset = whole(copy->offset) + next.offset;
@@ -220,7 +230,7 @@ static void relax(void) {
 #endif
 }
 
-int board_run(board_round *round) {
+void board_run(board_round *round) {
   const parts all = parts_of(round);
   if (round->fresh != 0) {
     round->fresh = round->level = 0;
@@ -228,7 +238,7 @@ int board_run(board_round *round) {
   }
   int status = 0;
   size_t total = 0;
-  for (size_t spins = whole(round->spins);;) {
+  for (int spins = round->spins;;) {
     size_t moved = put_level(round, &all);
     for (board_transfer *take = all.takes; take < all.copies; take++) {
       if (may_move(&all, take) && (round->in_place == 0 || take->chunks < round->level))
@@ -247,9 +257,9 @@ int board_run(board_round *round) {
     if (moved == 0)
       relax();
     else
-      spins = whole(round->spins);
+      spins = round->spins;
   }
-  return total > 0 ? status | BOARD_MOVED : status;
+  round->outcome = total > 0 ? status | BOARD_MOVED : status;
 }
 
 void board_arm(const board_round *round) {
@@ -261,9 +271,9 @@ void board_arm(const board_round *round) {
 static bool involves(const parts *all, const board_transfer *transfer, const board_transfer *end,
                      unsigned member) {
   for (; transfer < end; transfer++) {
-    const board_operand *operands = all->operands + whole(transfer->first_operand);
-    for (size_t index = 0; !is_over(transfer) && index < whole(transfer->operands); index++)
-      if (operands[index].member == member) return true;
+    const board_operand *operands = all->operands + transfer->first_operand;
+    for (size_t index = 0; !is_over(transfer) && index < (size_t)transfer->operands; index++)
+      if (operands[index].member == (int32_t)member) return true;
   }
   return false;
 }
@@ -274,7 +284,7 @@ int board_awaits(const board_round *round, unsigned member) {
   // Read first: a member posts before it leaves.
   const bool left = has_left(other);
   const cell *in = next_cell(all.board, other);
-  if ((in == NULL || in->tag != (int32_t)round->tag) && involves(&all, all.takes, all.copies, member))
+  if ((in == NULL || in->tag != round->tag) && involves(&all, all.takes, all.copies, member))
     return BOARD_AWAITS_MEMBER;
   if (left) return involves(&all, all.puts, all.takes, member) ? BOARD_AWAITS_MEMBER : BOARD_UNHINDERED;
   const bool writes = first_unfinished(all.puts, all.takes) < all.takes;

@@ -15,13 +15,6 @@ export class Chain<T extends Linked<T>> {
     this.last = item;
   }
 
-  unshift(item: T): void {
-    item.next = this.first;
-    if (this.first === undefined) this.last = item;
-    else this.first.previous = item;
-    this.first = item;
-  }
-
   remove(item: T): void {
     const { previous, next } = item;
     if (previous === undefined) this.first = next;

@@ -5,8 +5,8 @@ import { native } from './native.js';
 
 /** Communicators beyond this many use messages until one is freed, so memory is bounded however many a program makes. */
 const MAX_BOARDS = 16;
-/** A few microseconds, after which the engine takes over the wait. */
-const SPINS = 128;
+/** A microsecond or two, after which the engine takes over the wait. */
+const SPINS = 64;
 
 /** How another process finds a board. */
 export interface BoardKey {
@@ -39,7 +39,7 @@ export class Boards {
     readonly offeredBy: (rank: number) => boolean,
   ) {}
 
-  /** How long a blocking call spins in C. */
+  /** How long a round spins in C. */
   get spins(): number {
     return this.cpu.cpuIsFree ? SPINS : 0;
   }

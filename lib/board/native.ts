@@ -7,7 +7,9 @@ interface NativeBoard {
   leave(board: number): void;
   forsaken(board: number, member: number): number;
   detach(board: number): void;
-  run(round: Float64Array): number;
+  /** Holds the address of the round to `run`. */
+  readonly running: Float64Array;
+  run(): void;
   arm(round: Float64Array): void;
   disarm(board: number): void;
   nextSleeper(board: number): number;

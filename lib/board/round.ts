@@ -1,9 +1,12 @@
 // A round's work on the board, laid out as `board_round` in csrc/board/board.h.
+import { addressOf } from '../base/alloc.js';
 import type { Convertor } from '../data/convertor.js';
 import { type Awaits, native } from './native.js';
 
-const enum Header {
-  Board,
+const { run, running } = native;
+
+/** Indexes of 32-bit words. */
+const enum Word {
   Tag,
   Signature,
   Fresh,
@@ -11,22 +14,21 @@ const enum Header {
   Type,
   Op,
   InPlace,
-  Slots,
-  Puts,
-  Takes,
-  Copies,
-  Level,
+  Outcome = 12,
   Culprit,
-  FoundTag,
-  FoundSignature,
-  FoundLength,
-  Expected,
-  End,
 }
 
-const SLOT_WORDS = 2;
-const TRANSFER_WORDS = 7;
-const OPERAND_WORDS = 3;
+/** Indexes of doubles, and how many each entry takes. */
+const enum Double {
+  Expected = 7,
+  FoundSignature = 9,
+  FoundLength,
+  Board,
+  Slots,
+  PerSlot = 2,
+  PerTransfer = 5,
+  PerOperand = PerSlot,
+}
 
 /** Bytes of one of a call's buffers. */
 export interface Slice {
@@ -49,6 +51,12 @@ export interface Transfers {
   readonly inPlace: boolean;
 }
 
+/** As csrc/reduce/reduce.h numbers them. */
+export interface Operator {
+  readonly type: number;
+  readonly op: number;
+}
+
 /** A chunk that was not what a take expected. */
 export interface ForeignChunk {
   readonly member: number;
@@ -59,7 +67,9 @@ export interface ForeignChunk {
 
 /** It holds its own progress, so it runs for one call at a time. */
 export class BoardRound {
-  private readonly words: Float64Array;
+  private readonly doubles: Float64Array;
+  private readonly words: Int32Array;
+  private readonly address: number;
   /** The call's slots that it uses. */
   private readonly slots: number[] = [];
 
@@ -71,53 +81,68 @@ export class BoardRound {
       for (const operand of operands) if (typeof operand !== 'number') this.indexOf(operand);
       operandCount += operands.length;
     }
-    const transfersAt = Header.End + this.slots.length * SLOT_WORDS;
-    const words = new Float64Array(
-      transfersAt + transfers.length * TRANSFER_WORDS + operandCount * OPERAND_WORDS,
+    const transfersAt = Double.Slots + this.slots.length * Double.PerSlot;
+    this.doubles = new Float64Array(
+      transfersAt + transfers.length * Double.PerTransfer + operandCount * Double.PerOperand,
     );
-    this.words = words;
-    words[Header.Board] = board;
-    words.set([Number(inPlace), this.slots.length, puts.length, takes.length, copies.length], Header.InPlace);
+    this.words = new Int32Array(this.doubles.buffer);
+    this.address = addressOf(new Uint8Array(this.doubles.buffer), 0, 1);
+    this.doubles[Double.Board] = board;
+    this.words.set(
+      [Number(inPlace), this.slots.length, puts.length, takes.length, copies.length],
+      Word.InPlace,
+    );
     this.writeTransfers(transfers, puts.length, transfersAt);
   }
 
   get foreign(): ForeignChunk {
-    const { words } = this;
+    const { doubles } = this;
     return {
-      member: words[Header.Culprit],
-      signature: words[Header.FoundSignature],
-      length: words[Header.FoundLength],
-      expected: words[Header.Expected],
+      member: this.words[Word.Culprit],
+      signature: doubles[Double.FoundSignature],
+      length: doubles[Double.FoundLength],
+      expected: doubles[Double.Expected],
     };
   }
 
-  /** Readies it for a call. The slots must be intact now, and before each `run`. */
-  begin(tag: number, signature: number, type: number, op: number, slots: readonly Convertor[]): void {
-    const { words, slots: used } = this;
-    words[Header.Tag] = tag;
-    words[Header.Signature] = signature;
-    words[Header.Fresh] = 1;
-    words[Header.Type] = type;
-    words[Header.Op] = op;
+  /** Readies it for a call. False if a slot has lost its memory, which the caller checks before each later `run`. */
+  begin(
+    tag: number,
+    signature: number,
+    operator: Operator | undefined,
+    slots: readonly Convertor[],
+  ): boolean {
+    const { doubles, words, slots: used } = this;
     for (let index = 0; index < used.length; index++) {
       const data = slots[used[index]];
-      words[Header.End + index * SLOT_WORDS] = data.address();
-      words[Header.End + index * SLOT_WORDS + 1] = data.layoutAddress();
+      if (!data.intact()) return false;
+      doubles[Double.Slots + index * Double.PerSlot] = data.address();
+      doubles[Double.Slots + index * Double.PerSlot + 1] = data.layoutAddress();
     }
+    words[Word.Tag] = tag;
+    words[Word.Signature] = signature;
+    words[Word.Fresh] = 1;
+    if (operator !== undefined) {
+      words[Word.Type] = operator.type;
+      words[Word.Op] = operator.op;
+    }
+    return true;
   }
 
   /** Gives bits of `Outcome`. */
   run(spins: number): number {
-    this.words[Header.Spins] = spins;
-    return native.run(this.words);
+    this.words[Word.Spins] = spins;
+    running[0] = this.address;
+    run();
+    return this.words[Word.Outcome];
   }
 
   arm(): void {
-    native.arm(this.words);
+    native.arm(this.doubles);
   }
 
   awaits(member: number): Awaits {
-    return native.awaits(this.words, member);
+    return native.awaits(this.doubles, member);
   }
 
   private indexOf({ slot }: Slice): number {
@@ -126,8 +151,8 @@ export class BoardRound {
   }
 
   private writeTransfers(transfers: readonly Transfer[], puts: number, start: number): void {
-    const { words } = this;
-    const operandsAt = start + transfers.length * TRANSFER_WORDS;
+    const { doubles, words } = this;
+    const operandsAt = start + transfers.length * Double.PerTransfer;
     // A mailbox keeps its order, so two transfers between the same members go one after the other.
     const lastWith = new Map<number, number>();
     let count = 0;
@@ -136,17 +161,19 @@ export class BoardRound {
       const first = count;
       let after = -1;
       for (const operand of operands) {
-        const at = operandsAt + count++ * OPERAND_WORDS;
+        const at = operandsAt + count++ * Double.PerOperand;
         if (typeof operand !== 'number') {
-          words.set([-1, this.indexOf(operand), operand.offset], at);
+          doubles[at] = operand.offset;
+          words.set([-1, this.indexOf(operand)], 2 * (at + 1));
           continue;
         }
-        words[at] = operand;
+        words[2 * (at + 1)] = operand;
         after = Math.max(after, lastWith.get(operand) ?? -1);
         lastWith.set(operand, index);
       }
-      const fields = [this.indexOf(slice), slice.offset, slice.length, first, operands.length, after];
-      words.set(fields, start + index * TRANSFER_WORDS);
+      const at = start + index * Double.PerTransfer;
+      doubles.set([slice.offset, slice.length], at);
+      words.set([this.indexOf(slice), first, operands.length, after], 2 * (at + 2));
     });
   }
 }

@@ -2,6 +2,7 @@
 import { HawserError } from '../base/errors.js';
 import type { Linked } from '../base/chain.js';
 import { Outcome } from '../board/native.js';
+import type { BoardRound } from '../board/round.js';
 import type { Stack } from '../comm/stack.js';
 import { type Convertor, copyBetween, NO_DATA } from '../data/convertor.js';
 import { Operation } from '../pml/operation.js';
@@ -40,6 +41,7 @@ export interface Venue extends Fellowship {
   leave(collective: Collective): void;
 }
 
+const NOT_BEGUN = -1;
 const NO_ROUNDS: readonly Round[] = [];
 
 export class Collective<T = unknown> extends Operation implements Runner, BoardWaiting, Linked<Collective> {
@@ -49,8 +51,6 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   /** Whether the program waits in a Sync call, and so cannot touch the buffers. */
   blocking: boolean = false;
   started: boolean = false;
-  /** Whether it is in its communicator's queue, which one that never waits is not. */
-  queued: boolean = false;
   /** If not 0, every message that it still sends is empty, and has this signature. */
   alarm: number = 0;
   /** An operator may throw anything, even undefined. */
@@ -75,6 +75,8 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   private index: number = 0;
   /** What keeps the round from ending. */
   private holds: number = 0;
+  /** What `dash` came to, if that began the first round. */
+  private headStart: number = NOT_BEGUN;
 
   constructor(
     readonly venue: Venue,
@@ -93,6 +95,15 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
 
   get sound(): boolean {
     return this.alarm === 0 && this.failure === undefined;
+  }
+
+  /** Begins a call that is one round on the board, as most short ones are. True if that ends it, with no need of the queue. */
+  dash(): boolean {
+    const { schedule } = this.plan;
+    if (schedule?.lone === undefined || schedule.board !== this.venue.board || this.script !== undefined)
+      return false;
+    this.headStart = this.runShared(schedule.lone, this.stack.boards!.spins);
+    return (this.done = this.headStart === (Outcome.Done | Outcome.Moved));
   }
 
   start(): void {
@@ -220,11 +231,19 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     if (round.hasMessages) this.postMessages(round);
     const { shared } = round;
     if (shared === undefined || this.failure !== undefined) return;
-    const { reduction } = this;
-    this.stack.counters.sharedSteps++;
-    shared.begin(this.tag, this.signature, reduction?.type ?? 0, reduction?.op ?? 0, this.slots);
-    const outcome = shared.run(this.blocking && this.holds === 1 ? this.stack.boards!.spins : 0);
+    const { headStart } = this;
+    this.headStart = NOT_BEGUN;
+    const outcome =
+      headStart === NOT_BEGUN
+        ? this.runShared(shared, this.holds === 1 ? this.stack.boards!.spins : 0)
+        : headStart;
     if (outcome !== (Outcome.Done | Outcome.Moved)) new BoardWait(this, shared).begin(outcome);
+  }
+
+  private runShared(shared: BoardRound, spins: number): number {
+    if (!shared.begin(this.tag, this.signature, this.reduction, this.slots)) return NOT_BEGUN;
+    this.stack.counters.sharedSteps++;
+    return shared.run(spins);
   }
 
   private endRound(): void {

@@ -37,6 +37,8 @@ export class Round {
 
 export interface Schedule {
   readonly rounds: readonly Round[];
+  /** Set if this is all that it does. */
+  readonly lone: BoardRound | undefined;
   readonly board: Board | undefined;
   readonly slots: number;
   readonly scratchBytes: number;
@@ -56,7 +58,16 @@ export function compile(recorder: Recorder, board: Board | undefined, native: bo
     return compiler.round;
   });
   const outputs = steps.flatMap(({ fills }) => fills.map(({ slice }) => slice));
-  return { rounds, board, slots: workspace.slots, scratchBytes: workspace.peakBytes, outputs };
+  const [first] = rounds;
+  const isLone = rounds.length === 1 && !first.hasMessages && first.local.length + workspace.peakBytes === 0;
+  return {
+    rounds,
+    lone: isLone ? first.shared : undefined,
+    board,
+    slots: workspace.slots,
+    scratchBytes: workspace.peakBytes,
+    outputs,
+  };
 }
 
 class StepCompiler {

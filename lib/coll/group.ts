@@ -54,11 +54,9 @@ export class Group implements Venue {
   gate: Gate | undefined = undefined;
   /** Set by the referee while it has word of calls to come. */
   forewarned: boolean = false;
-  /** The calls that wait, oldest first. */
+  /** The calls that are outstanding, oldest first. */
   readonly queue: Chain<Collective> = new Chain();
   private firstUnstarted: Collective | undefined = undefined;
-  /** The call that is starting, and is not in the queue unless it has to wait. */
-  private fresh: Collective | undefined = undefined;
   private running: number = 0;
   private starting: boolean = false;
   private callsToGate: number;
@@ -141,22 +139,20 @@ export class Group implements Venue {
     this.history[tag & (HISTORY - 1)] = collective.plan;
     if (this.callsToGate >= 0 && this.callsToGate-- === 0) this.gate = this.host.gateFor(this);
     this.sequence = (tag + 1) & TAG_MASK;
-    const unhindered = this.queue.first === undefined && this.running === 0 && this.gate === undefined;
-    if (!unhindered || this.strict || this.forewarned || collective.plan.fault !== undefined)
-      return this.enqueue(collective);
-    this.running++;
-    (this.fresh = collective).start();
-    this.fresh = undefined;
-    if (collective.done) return;
-    collective.queued = true;
-    // Ahead of any that its operator has made.
-    this.queue.unshift(collective);
+    if (this.queue.first === undefined && this.gate === undefined && !this.forewarned && collective.dash())
+      return;
+    this.queue.push(collective);
+    this.firstUnstarted ??= collective;
+    this.referee.admit(collective);
+    this.startWaiting();
+    if (!collective.done) this.referee.stalled(collective);
   }
 
   leave(collective: Collective): void {
     if (collective.started) this.running--;
-    if (collective.queued) this.dequeue(collective);
-    if (this.firstUnstarted !== undefined) this.startWaiting();
+    if (collective === this.firstUnstarted) this.firstUnstarted = collective.next;
+    this.queue.remove(collective);
+    this.startWaiting();
     if (this.owner.freed) this.close();
   }
 
@@ -192,7 +188,6 @@ export class Group implements Venue {
 
   /** Undefined if that call is over, or yet to be made. */
   outstanding(tag: number): Collective | undefined {
-    if (this.fresh?.tag === tag) return this.fresh.done ? undefined : this.fresh;
     let collective = this.queue.first;
     while (collective !== undefined && collective.tag !== tag) collective = collective.next;
     return collective;
@@ -205,7 +200,7 @@ export class Group implements Venue {
 
   /** Calls under way finish first. */
   close(): void {
-    if (this.closed || this.running > 0 || this.queue.first !== undefined) return;
+    if (this.closed || this.queue.first !== undefined) return;
     this.closed = true;
     this.host.closed(this);
     this.stack.pml.closeContext(this.context);
@@ -215,20 +210,6 @@ export class Group implements Venue {
   private lineOf(line: readonly number[]): Topology {
     const hosts = this.hosts();
     return new Topology(line, (rank) => hosts[rank], this.rank);
-  }
-
-  private enqueue(collective: Collective): void {
-    collective.queued = true;
-    this.queue.push(collective);
-    this.firstUnstarted ??= collective;
-    this.referee.admit(collective);
-    this.startWaiting();
-    if (!collective.done) this.referee.stalled(collective);
-  }
-
-  private dequeue(collective: Collective): void {
-    if (collective === this.firstUnstarted) this.firstUnstarted = collective.next;
-    this.queue.remove(collective);
   }
 
   // A board's mailboxes, and a replay's log, each hold one call's messages after another's.

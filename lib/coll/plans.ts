@@ -7,22 +7,25 @@ const MAX_PLANS = 512;
 
 /** A plan, and all of this rank's arguments that it depends on. Finding one shows that they pass the checks. */
 class Entry {
+  /** The one of the same call that was found after this, the last time. Loops take their shapes in turn. */
+  successor: Entry = this;
+
   constructor(
     readonly plan: Plan,
-    readonly kind: string | undefined,
+    readonly kind: string,
     readonly length: number,
     readonly extent: number,
-    readonly op: unknown,
+    readonly op: string,
     readonly root: unknown,
     readonly shape: readonly number[] | undefined,
     readonly next: Entry | undefined,
   ) {}
 
   fits(
-    kind: string | undefined,
+    kind: string,
     length: number,
     extent: number,
-    op: unknown,
+    op: string,
     root: unknown,
     shape: readonly number[] | undefined,
   ): boolean {
@@ -58,38 +61,44 @@ export class Plans {
   private count: number = 0;
 
   /**
-   * @param kind The element type.
+   * @param kind The element type. It and `op` are always strings, empty if need be, which V8 compares as pointers.
    * @param length In bytes, of this rank's part.
    * @param extent Any other length, or flag.
    * @param shape Layouts.
    */
   find(
     call: Call,
-    kind: string | undefined,
+    kind: string,
     length: number,
     extent: number,
-    op: unknown,
+    op: string,
     root: unknown,
     shape: readonly number[] | undefined,
   ): Plan | undefined {
-    let entry = this.recent[call.id];
-    if (entry !== undefined && entry.fits(kind, length, extent, op, root, shape)) return entry.plan;
-    for (entry = this.buckets.get(hashOf(call, length, root, shape)); entry !== undefined; entry = entry.next)
-      if (entry.fits(kind, length, extent, op, root, shape)) return (this.recent[call.id] = entry).plan;
-    return undefined;
+    const last = this.recent[call.id];
+    let entry = last?.successor;
+    if (entry === undefined || !entry.fits(kind, length, extent, op, root, shape)) {
+      entry = this.buckets.get(hashOf(call, length, root, shape));
+      while (entry !== undefined && !entry.fits(kind, length, extent, op, root, shape)) entry = entry.next;
+      if (entry === undefined) return undefined;
+      if (last !== undefined) last.successor = entry;
+    }
+    if (entry !== last) this.recent[call.id] = entry;
+    return entry.plan;
   }
 
   add(
     plan: Plan,
-    kind: string | undefined,
+    kind: string,
     length: number,
     extent: number,
-    op: unknown,
+    op: string,
     root: unknown,
     shape: readonly number[] | undefined,
   ): Plan {
     if (++this.count > MAX_PLANS) {
       this.buckets.clear();
+      this.recent.fill(undefined);
       this.count = 1;
     }
     const hash = hashOf(plan.call, length, root, shape);

@@ -7,7 +7,7 @@ import { bindArray, type Caller, checkNames, refuseArgument, refuseBuffer } from
 import { Collective } from '../collective.js';
 import { ELEMENT_TYPES, type ElementType } from '../element.js';
 import type { Group } from '../group.js';
-import { NO_OP, NO_ROOT, Plan } from '../plan.js';
+import { NO_ROOT, Plan } from '../plan.js';
 import { type Recorder, sliceOf, Slot } from '../schedule.js';
 import { CALLS } from '../signature.js';
 import { termsOf } from '../terms.js';
@@ -122,7 +122,7 @@ function planHalo(
     slots: Slot.FirstPart + 2 * plan.shifts.length,
     record: (out) => record(out, group.rank, plan.shifts, elementBytes, corners),
   };
-  return group.plans.add(plan, typeName, length, Number(corners), NO_OP, NO_ROOT, key);
+  return group.plans.add(plan, typeName!, length, Number(corners), '', NO_ROOT, key);
 }
 
 function slotsOf({ shifts }: HaloPlan, array: TypedArray): Convertor[] {
@@ -151,10 +151,10 @@ export function exchangeHalo(
   for (let dimension = 0; dimension < around.length; dimension++) key.push(shape[dimension]);
   const plan = (group.plans.find(
     CALLS.exchangeHalo,
-    whole.typeName,
+    whole.typeName!,
     whole.length,
     Number(corners),
-    NO_OP,
+    '',
     NO_ROOT,
     key,
   ) ?? planHalo(caller, group, around, whole, key, corners)) as HaloPlan;

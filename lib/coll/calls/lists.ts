@@ -5,7 +5,7 @@ import { memoryOf, overlap } from '../../data/overlap.js';
 import { bindData, type Caller, refuseArgument, refuseBuffer, writable } from '../arguments.js';
 import { Collective } from '../collective.js';
 import type { Group } from '../group.js';
-import { NO_OP, NO_ROOT, Plan } from '../plan.js';
+import { NO_ROOT, Plan } from '../plan.js';
 import { sliceOf, Slot } from '../schedule.js';
 import { CALLS } from '../signature.js';
 import { BYTES } from '../terms.js';
@@ -70,8 +70,7 @@ export function alltoallLists(
   }
   for (const part of receives) slots.push(part);
   const lengths = slots.map(({ length }) => length);
-  const plan =
-    group.plans.find(CALLS.alltoall, undefined, 0, 0, NO_OP, NO_ROOT, lengths) ?? planLists(group, lengths);
+  const plan = group.plans.find(CALLS.alltoall, '', 0, 0, '', NO_ROOT, lengths) ?? planLists(group, lengths);
   return new Collective(group, plan, slots, undefined);
 }
 
@@ -82,5 +81,5 @@ function planLists(group: Group, lengths: readonly number[]): Plan {
   const plan = new Plan(CALLS.alltoall, { terms: BYTES });
   plan.checkOwnPart(rank, outgoing(rank).length, incoming(rank).length);
   planTraffic(plan, group, { outgoing, incoming, slots: lengths.length, open: false, way: 'around' });
-  return group.plans.add(plan, undefined, 0, 0, NO_OP, NO_ROOT, lengths);
+  return group.plans.add(plan, '', 0, 0, '', NO_ROOT, lengths);
 }

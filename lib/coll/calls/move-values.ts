@@ -13,7 +13,7 @@ import { refuseArgument } from '../arguments.js';
 import { Collective } from '../collective.js';
 import { deliver, forward, itemsOf, placeShort } from '../forwarding.js';
 import type { Group } from '../group.js';
-import { NO_OP, NO_ROOT, Plan } from '../plan.js';
+import { NO_ROOT, Plan } from '../plan.js';
 import type { Procedure, Runner } from '../runner.js';
 import { OPEN, type Recorder, type Slice, sliceOf, Slot } from '../schedule.js';
 import { type Call, CALLS } from '../signature.js';
@@ -51,11 +51,11 @@ function planFor(
   root: number,
   fill: (plan: Plan, group: Group, root: number) => void,
 ): Plan {
-  const known = group.plans.find(call, undefined, 0, 0, NO_OP, root, undefined);
+  const known = group.plans.find(call, '', 0, 0, '', root, undefined);
   if (known !== undefined) return known;
   const plan = new Plan(call, { root });
   fill(plan, group, root);
-  return group.plans.add(plan, undefined, 0, 0, NO_OP, root, undefined);
+  return group.plans.add(plan, '', 0, 0, '', root, undefined);
 }
 
 function rootedPlan(

@@ -17,7 +17,7 @@ import { Collective } from '../collective.js';
 import { ELEMENT_TYPES } from '../element.js';
 import type { Group } from '../group.js';
 import { type Layout, LAYOUT_FIELDS, partitionOf, type Shape, shapeOf } from '../layout.js';
-import { NO_OP, NO_ROOT, Plan } from '../plan.js';
+import { NO_ROOT, Plan } from '../plan.js';
 import { type Slice, sliceOf, Slot } from '../schedule.js';
 import { type Call, CALLS } from '../signature.js';
 import { BYTES } from '../terms.js';
@@ -33,22 +33,21 @@ function planOf(call: Call, { typeName }: Convertor, root: number, counts?: read
 }
 
 export function barrier(group: Group): Collective<void> {
-  const plan =
-    group.plans.find(CALLS.barrier, undefined, 0, 0, NO_OP, NO_ROOT, undefined) ?? planBarrier(group);
+  const plan = group.plans.find(CALLS.barrier, '', 0, 0, '', NO_ROOT, undefined) ?? planBarrier(group);
   return new Collective(group, plan, [NO_DATA, NO_DATA, NO_DATA], undefined);
 }
 
 function planBarrier(group: Group): Plan {
   const plan = new Plan(CALLS.barrier, {});
   plan.recipe = { record: (out) => algorithms.barrier(out, group) };
-  return group.plans.add(plan, undefined, 0, 0, NO_OP, NO_ROOT, undefined);
+  return group.plans.add(plan, '', 0, 0, '', NO_ROOT, undefined);
 }
 
 export function bcast(group: Group, data: unknown, root: number): Collective<void> {
   const { stack } = group;
   const buffer = bindData(stack, 'data', data);
   const plan =
-    group.plans.find(CALLS.bcast, undefined, buffer.length, 0, NO_OP, root, undefined) ??
+    group.plans.find(CALLS.bcast, '', buffer.length, 0, '', root, undefined) ??
     planBcast(group, buffer.length, root);
   return new Collective(
     group,
@@ -62,7 +61,7 @@ function planBcast(group: Group, length: number, root: number): Plan {
   checkRank(group.stack, root, group.size, 'root');
   const plan = new Plan(CALLS.bcast, { terms: BYTES, count: length, root });
   plan.recipe = { record: (out) => algorithms.bcast(out, group, sliceOf(Slot.Data, length), root) };
-  return group.plans.add(plan, undefined, length, 0, NO_OP, root, undefined);
+  return group.plans.add(plan, '', length, 0, '', root, undefined);
 }
 
 /** Where in the whole this rank's own part is, if that is what it has passed. Otherwise -1. */
@@ -136,7 +135,7 @@ function rooted(
     }
   }
   const plan =
-    group.plans.find(call, part.typeName, part.length, 0, NO_OP, root, undefined) ??
+    group.plans.find(call, part.typeName!, part.length, 0, '', root, undefined) ??
     planLeaf(group, call, part, root);
   return new Collective(group, plan, [part, NO_DATA, NO_DATA], undefined);
 }
@@ -144,7 +143,7 @@ function rooted(
 function planLeaf(group: Group, call: Call, part: Convertor, root: number): Plan {
   checkRank(group.stack, root, group.size, 'root');
   const plan = planRooted(group, call, part, root, sliceOf(Slot.Data, part.length), none);
-  return group.plans.add(plan, part.typeName, part.length, 0, NO_OP, root, undefined);
+  return group.plans.add(plan, part.typeName!, part.length, 0, '', root, undefined);
 }
 
 function planRooted(
@@ -177,7 +176,7 @@ function atRoot(
   const overlaps = overlap(part, whole);
   const place = overlaps ? placeWithin(part, whole) : -1;
   const plan =
-    group.plans.find(call, part.typeName, part.length, whole.length, NO_OP, rank, withPlace(shape, place)) ??
+    group.plans.find(call, part.typeName!, part.length, whole.length, '', rank, withPlace(shape, place)) ??
     planRoot(group, call, part, whole, shape, place);
   if (overlaps && !plan.inPlace) {
     if (gathers) part = duplicate(part);
@@ -210,15 +209,7 @@ function planRoot(
   if (call === CALLS.scatter) lengths.reverse();
   plan.checkOwnPart(rank, lengths[0], lengths[1]);
   plan.inPlace = own.slot === Slot.Into;
-  return group.plans.add(
-    plan,
-    part.typeName,
-    part.length,
-    whole.length,
-    NO_OP,
-    rank,
-    withPlace(shape, place),
-  );
+  return group.plans.add(plan, part.typeName!, part.length, whole.length, '', rank, withPlace(shape, place));
 }
 
 export function allgather(
@@ -237,10 +228,10 @@ export function allgather(
   const plan =
     group.plans.find(
       CALLS.allgather,
-      part.typeName,
+      part.typeName!,
       part.length,
       whole.length,
-      NO_OP,
+      '',
       NO_ROOT,
       withPlace(shape, place),
     ) ?? planAllgather(group, part, whole, shape, place);
@@ -280,10 +271,10 @@ function planAllgather(
   plan.recipe = { record: (out) => algorithms.allgather(out, group, own, all, partOf) };
   return group.plans.add(
     plan,
-    part.typeName,
+    part.typeName!,
     part.length,
     whole.length,
-    NO_OP,
+    '',
     NO_ROOT,
     withPlace(shape, place),
   );
@@ -307,7 +298,7 @@ export function alltoall(
   checkAlike(stack, 'alltoall', 'into', target, source, -1);
   const shape = layouts === undefined ? undefined : shapeOfBoth(group, layouts);
   const plan =
-    group.plans.find(CALLS.alltoall, source.typeName, source.length, target.length, NO_OP, NO_ROOT, shape) ??
+    group.plans.find(CALLS.alltoall, source.typeName!, source.length, target.length, '', NO_ROOT, shape) ??
     planAlltoall(group, source, target, shape);
   return new Collective(
     group,
@@ -333,5 +324,5 @@ function planAlltoall(group: Group, source: Convertor, target: Convertor, shape:
   const plan = planOf(CALLS.alltoall, source, NO_ROOT);
   plan.checkOwnPart(rank, sent.counts[rank], received.counts[rank]);
   planTraffic(plan, group, { outgoing: sent.partOf, incoming: received.partOf, open: false, way: 'around' });
-  return group.plans.add(plan, source.typeName, source.length, target.length, NO_OP, NO_ROOT, shape);
+  return group.plans.add(plan, source.typeName!, source.length, target.length, '', NO_ROOT, shape);
 }

@@ -8,7 +8,7 @@ import { Collective } from '../collective.js';
 import { ELEMENT_TYPES, type ElementType } from '../element.js';
 import type { Group } from '../group.js';
 import { type Layout, partitionOf, type Shape, shapeOf } from '../layout.js';
-import { FUNCTION_OP, opNumber } from '../ops/op.js';
+import { opNumber } from '../ops/op.js';
 import { FunctionReduction, namedReduction } from '../ops/reduction.js';
 import { NO_ROOT, Plan } from '../plan.js';
 import type { Procedure, Runner } from '../runner.js';
@@ -35,9 +35,11 @@ export function recordReduction(
   else algorithms.scan(out, group, { ...reducing, exclusive: form === Form.Exscan });
 }
 
+const FUNCTION_KEY = 'a function';
+
 /** All functions share their plans. */
-export function keyOfOp(op: unknown): unknown {
-  return typeof op === 'function' ? FUNCTION_OP : typeof op === 'string' ? op : undefined;
+export function keyOfOp(op: unknown): string {
+  return typeof op === 'string' && op !== FUNCTION_KEY ? op : typeof op === 'function' ? FUNCTION_KEY : '';
 }
 
 function typeOf({ typeName }: Convertor): ElementType {
@@ -68,7 +70,7 @@ function reduction(
   const overlaps = input === output || overlap(input, output);
   const inPlace = overlaps && input.start === output.start && form !== Form.Exscan;
   const plan =
-    group.plans.find(call, input.typeName, input.length, inPlace ? 1 : 0, keyOfOp(op), root, undefined) ??
+    group.plans.find(call, input.typeName!, input.length, inPlace ? 1 : 0, keyOfOp(op), root, undefined) ??
     planReduction(group, call, form, input, inPlace, op, root);
   if (inPlace) return collectiveOf(group, plan, output, NO_DATA, op);
   return collectiveOf(group, plan, overlaps ? duplicate(input) : input, output, op);
@@ -109,7 +111,7 @@ function planReduction(
     native,
     record: (out) => recordReduction(out, group, form, { data, into, elementBytes, commutes: native }, root),
   };
-  return group.plans.add(plan, typeName, length, inPlace ? 1 : 0, keyOfOp(op), root, undefined);
+  return group.plans.add(plan, typeName!, length, inPlace ? 1 : 0, keyOfOp(op), root, undefined);
 }
 
 function everywhere(
@@ -183,7 +185,7 @@ export function reduceScatter(
   const shape =
     layout === undefined ? undefined : shapeOf({ name: 'reduceScatter', stack }, layout, group.size);
   const plan =
-    group.plans.find(CALLS.reduceScatter, input.typeName, input.length, 0, keyOfOp(op), NO_ROOT, shape) ??
+    group.plans.find(CALLS.reduceScatter, input.typeName!, input.length, 0, keyOfOp(op), NO_ROOT, shape) ??
     planReduceScatter(group, input, op, shape);
   const bytes = plan.counts![group.rank] * input.elementBytes;
   const output = into === data ? input.slice(0, bytes) : bindArray(stack, 'reduceScatter', 'into', into);
@@ -203,7 +205,7 @@ function planReduceScatter(group: Group, input: Convertor, op: unknown, shape: S
     record: (out) =>
       algorithms.reduceScatter(out, group, { data, into, elementBytes, commutes: native }, partOf),
   };
-  return group.plans.add(plan, typeName, length, 0, keyOfOp(op), NO_ROOT, shape);
+  return group.plans.add(plan, typeName!, length, 0, keyOfOp(op), NO_ROOT, shape);
 }
 
 const NO_LOCATION = 2 ** 31 - 1;

@@ -1,3 +1,4 @@
+import type { Operator } from '../../board/round.js';
 import type { Convertor } from '../../data/convertor.js';
 import type { TypedArray } from '../../data/typed-array.js';
 import { type Caller, refuseArgument } from '../arguments.js';
@@ -7,10 +8,7 @@ import { native } from './native.js';
 import { FUNCTION_OP, isBitwise, NAMED_OPS, opNumber } from './op.js';
 
 /** An operator on the slots of a call. */
-export interface Reduction {
-  /** As C numbers them, where C can do it. */
-  readonly type: number;
-  readonly op: number;
+export interface Reduction extends Operator {
   /** `left` stands for the lower ranks. `out` is either input, or apart from both. The slots are intact. */
   combine(slots: Convertor[], out: Slice, left: Slice, right: Slice): void;
 }

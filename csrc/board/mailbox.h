@@ -94,6 +94,7 @@ static inline const cell *next_cell(const board *self, const neighbour *writer) 
 static inline void consume_cell(board *self, neighbour *writer) {
   atomic_store_explicit(writer->taken_here, ++writer->taken, memory_order_release);
   note_sleeper(self, writer, WAKE_FOR_ROOM);
+  __builtin_prefetch(&writer->incoming[writer->taken & (self->cells - 1)]);
 }
 
 // Finds room for a chunk in the ring, in one run. False if readers still need those bytes.

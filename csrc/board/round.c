@@ -88,6 +88,15 @@ static void write_slot(const board_slot *slot, size_t offset, const uint8_t *fro
     section_unpack(pointer(slot->layout), pointer(slot->address), offset, from, length);
 }
 
+// Takes a cache line for writing ahead of time. Stores queue up behind one that has to wait for its line.
+static void claim(const void *line) {
+#ifdef __x86_64__
+  __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 static bool put_chunk(const board_round *round, const parts *all, board_transfer *put, chunk next) {
   board *self = all->board;
   const board_operand *first = all->operands + put->first_operand;
@@ -113,6 +122,9 @@ static bool put_chunk(const board_round *round, const parts *all, board_transfer
     memcpy(out->bytes, few, INLINE_BYTES);
     atomic_store_explicit(&out->serial, ++reader->posted, memory_order_release);
     note_sleeper(self, reader, WAKE_FOR_CHUNK);
+    // The reader polls the next cell, and is done with the one after it unless the mailbox is full.
+    if (reader->posted + 1 - reader->acknowledged < self->cells)
+      claim(&reader->outgoing[(reader->posted + 1) & (self->cells - 1)]);
   }
   pass(put, next);
   return true;

@@ -19,6 +19,8 @@ const BATCH_BYTES = 128 * 1024;
 const DIRECT_BYTES = 8 * 1024;
 /** In a batch, a copy that saves a system call pays up to here. */
 const BATCHED_DIRECT_BYTES = 48 * 1024;
+/** By then, writing each frame alone has cost about as much as the flusher may delay the last. */
+const STREAM_FRAMES = 32;
 /** Keeps the buffer's indexes within 31 bits. */
 const LONGEST_BACKLOG = 2 ** 28;
 
@@ -43,8 +45,8 @@ export class FrameWriter {
   private lentLast: boolean = false;
   /** The frames so far of a burst, which begins with Commit.Soon. */
   private burst: number = 0;
-  /** The last burst was of one frame, so the first of the next is not kept waiting for others. */
-  private lone: boolean = true;
+  /** After a short burst, the first frames of the next are not kept waiting for others. */
+  private lastBurst: number = 0;
 
   constructor(
     private readonly fd: number,
@@ -80,8 +82,9 @@ export class FrameWriter {
     const at = this.end >> 2;
     const length = words[at];
     const frameEnd = this.end + frameBytes(length);
-    const soon = how === Commit.Soon;
-    const held = soon && (this.burst > 0 || !this.lone);
+    const soon = how === Commit.Soon || how === Commit.Streamed;
+    const held =
+      soon && Math.max(this.burst + 1, this.lastBurst) >= (how === Commit.Soon ? 2 : STREAM_FRAMES);
     if (soon || this.burst > 0) this.burst++;
     this.payload = NO_BYTES;
     this.lentLast = how === Commit.Lent;
@@ -107,7 +110,7 @@ export class FrameWriter {
   }
 
   endBurst(): void {
-    if (this.burst > 0) this.lone = this.burst === 1;
+    if (this.burst > 0) this.lastBurst = this.burst;
     this.burst = 0;
     if (!this.blocked) this.flush();
   }

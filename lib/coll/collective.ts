@@ -229,6 +229,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   private beginRound(round: Round): void {
     if (this.alarm === 0 && !this.checkBuffers() && this.failure !== undefined) return;
     if (round.hasMessages) this.postMessages(round);
+    if (round.copies.length > 0) this.workLocally(round.copies);
     const { shared } = round;
     if (shared === undefined || this.failure !== undefined) return;
     const { headStart } = this;
@@ -278,10 +279,11 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     const { venue, tag } = this;
     const { pml } = venue.stack;
     const context = venue.context + 1;
+    const mode = receives.length === 0 && !venue.strict ? SendMode.Stream : SendMode.Standard;
     for (let index = 0; index < sends.length && this.failure === undefined; index++) {
       const peer = venue.worldRank(sends[index].peer);
       const data = this.sound ? this.dataOf(sends[index]) : NO_DATA;
-      const request = pml.send(data, peer, context, tag, this.alarm || this.signature, SendMode.Standard, 0);
+      const request = pml.send(data, peer, context, tag, this.alarm || this.signature, mode, 0);
       venue.sent(this, peer);
       if (request !== undefined) this.follow(request, sends[index]);
     }

@@ -24,10 +24,11 @@ export interface LocalWork {
   readonly right: Slice | undefined;
 }
 
-/** A step, ready to run. Its local work comes last. */
+/** A step, ready to run. Its copies are made while the messages fly, and its other local work comes last. */
 export class Round {
   readonly sends: Message[] = [];
   readonly receives: Message[] = [];
+  readonly copies: LocalWork[] = [];
   readonly local: LocalWork[] = [];
   hasMessages: boolean = false;
   shared: BoardRound | undefined = undefined;
@@ -92,7 +93,7 @@ class StepCompiler {
       round.shared = this.board!.compile({ puts, takes, copies, inPlace });
     } else {
       for (const { slice, operands } of copies)
-        round.local.push({ out: slice, left: operands[0] as Slice, right: undefined });
+        round.copies.push({ out: slice, left: operands[0] as Slice, right: undefined });
     }
     const slots = new Set(step.sends.map(({ slice }) => slice.slot));
     for (const { slice, operands } of step.fills) {

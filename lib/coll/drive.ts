@@ -22,7 +22,8 @@ export function block<T, A, B, C, D>(
   const collective = prepare(group, a as A, b as B, c as C, d as D);
   collective.blocking = true;
   group.submit(collective);
-  group.stack.engine.block(collective);
+  if (collective.done) group.stack.engine.started();
+  else group.stack.engine.block(collective);
   return collective.outcome();
 }
 

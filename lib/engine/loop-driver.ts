@@ -55,9 +55,14 @@ export class LoopDriver {
     return this.unsettled === 0 && !this.turnOverdue;
   }
 
-  /** Whether a promise may settle without waiting for others or for the event loop. If so, work left by its call is done. */
+  /** Whether a promise may settle without waiting for others or for the event loop. */
+  mayOvertake(): boolean {
+    return this.turnOverdue === false && this.ready.length === 0;
+  }
+
+  /** As `mayOvertake`. If so, work left by the promise's call is done. */
   settlesAtOnce(): boolean {
-    if (this.turnOverdue === true || this.ready.length > 0) return false;
+    if (!this.mayOvertake()) return false;
     if (this.progress.pml.busy) this.progress.pml.progress();
     return true;
   }

@@ -94,8 +94,12 @@ export class RealEngine implements Engine {
     return this.loop.settlesAtOnce() ? this.loop.resolve(value) : this.later(DONE, constant(value));
   }
 
+  // A call that had no need to wait may be one of a stream, whose frames a pass of progress would send one by one.
   follow(pledge: Followed): void {
-    if (this.settlesAtOnce(pledge.operation)) pledge.settle();
+    const { operation } = pledge;
+    this.enter();
+    if (operation.done ? this.loop.mayOvertake() : this.linger(operation) && this.loop.settlesAtOnce())
+      pledge.settle();
     else this.loop.later(pledge);
   }
 

@@ -13,6 +13,8 @@ export const enum SendMode {
   Standard,
   /** Standard, and more sends are likely to follow, with which a rail may coalesce it. */
   Burst,
+  /** Standard, from a call that waits for no answer. A rail may coalesce it once many have come in quick succession. */
+  Stream,
   Synchronous,
 }
 

@@ -196,8 +196,7 @@ export function scan(out: Recorder, ranks: Ranks, prefix: Prefix): void {
   const { length } = prefix.data;
   const piece = pipelinePiece(ranks, length);
   if (length === OPEN || (ranks.size > RADIX && piece === undefined)) doublingScan(out, ranks, prefix);
-  else if (length <= THRESHOLDS.flatReduction || (ranks.size === 2 && piece === undefined))
-    directScan(out, ranks, prefix);
+  else if (length <= THRESHOLDS.flatReduction || ranks.size <= 2) directScan(out, ranks, prefix);
   else pipelineScan(out, ranks, prefix, piece ?? 4 * THRESHOLDS.shortestPiece);
 }
 

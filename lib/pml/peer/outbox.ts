@@ -58,7 +58,8 @@ export class Outbox {
     stamp: number,
   ): Request | undefined {
     if (mode !== SendMode.Synchronous && this.backlog.first === undefined && this.isEager(data)) {
-      const commit = mode === SendMode.Burst ? Commit.Soon : Commit.Now;
+      const commit =
+        mode === SendMode.Burst ? Commit.Soon : mode === SendMode.Stream ? Commit.Streamed : Commit.Now;
       if (this.sendEager(Kind.Eager, data, context, tag, signature, stamp, commit)) return undefined;
     }
     const request = new Request(Role.Send, data, this.channel.rank, context, tag, signature);

@@ -15,15 +15,14 @@ class Copy implements Transfer {
 
 /** Puts and gets that the CPU has finished, whose callbacks wait for the next poll. */
 export class FinishedCopies {
+  /** A field, since V8 would compile the polling loop again when the array first held an object. */
+  waiting: boolean = false;
   private readonly copies: Copy[] = [];
-
-  get waiting(): boolean {
-    return this.copies.length !== 0;
-  }
 
   add(rail: Rail, ok: boolean, done: (ok: boolean) => void): Transfer {
     const copy = new Copy(rail, ok, done);
     this.copies.push(copy);
+    this.waiting = true;
     return copy;
   }
 
@@ -37,6 +36,7 @@ export class FinishedCopies {
     }
     if (this.copies.length > count) this.copies.splice(0, count);
     else while (this.copies.length > 0) this.copies.pop();
+    this.waiting = this.copies.length > 0;
     return count;
   }
 

@@ -19,7 +19,7 @@ export class DrPml implements Pml, PmlTap {
   private readonly peers: Peers;
   private readonly matchers: Matchers = new Matchers();
 
-  private draining: Operation[] = [];
+  private draining: Operation | undefined = undefined;
 
   constructor(options: PmlOptions) {
     this.core = new Core(options);
@@ -65,7 +65,7 @@ export class DrPml implements Pml, PmlTap {
   /** Does the work that calls, frames and timers have left, and counts it. Call it after any of those. */
   progress(): number {
     const served = this.core.busy ? this.core.runScheduled() : 0;
-    if (this.draining.length > 0) this.checkDrained();
+    if (this.draining !== undefined) this.checkDrained();
     return served;
   }
 
@@ -206,8 +206,7 @@ export class DrPml implements Pml, PmlTap {
 
   /** Completes when nothing is owed to any peer, with an error if a completed send never arrived. */
   drained(): Operation {
-    const operation = new Operation();
-    this.draining.push(operation);
+    const operation = (this.draining ??= new Operation());
     this.checkDrained();
     return operation;
   }
@@ -220,7 +219,9 @@ export class DrPml implements Pml, PmlTap {
 
   private checkDrained(): void {
     if (!this.peers.toArray().every((peer) => peer.settled)) return;
-    for (const operation of this.draining.splice(0)) operation.complete(this.peers.loss);
+    const { draining } = this;
+    this.draining = undefined;
+    draining!.complete(this.peers.loss);
   }
 
   private post(request: Request): Request {

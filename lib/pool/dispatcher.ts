@@ -28,7 +28,8 @@ function isUnreachable(error: unknown): boolean {
 export class Dispatcher {
   /** Those that have not been lost. */
   private readonly workers: Set<Worker>;
-  private readonly idle: Queue<Worker> = new Queue();
+  /** The last to finish goes first: it is awake, and its caches are warm. */
+  private readonly idle: Worker[];
   private readonly waiting: Queue<Assignment> = new Queue();
   private dropping: boolean = false;
   private lastLoss: HawserError | undefined = undefined;
@@ -36,7 +37,7 @@ export class Dispatcher {
 
   constructor(workers: readonly Worker[]) {
     this.workers = new Set(workers);
-    for (const worker of workers) this.idle.push(worker);
+    this.idle = workers.toReversed();
   }
 
   submit(order: Serialised, listener: Listener): void {
@@ -64,7 +65,7 @@ export class Dispatcher {
 
   private dispatch(): void {
     const { idle, waiting, workers, lastLoss: cause } = this;
-    if (waiting.length > 0 && idle.length > 0) void this.keepBusy(idle.shift()!);
+    if (waiting.length > 0 && idle.length > 0) void this.keepBusy(idle.pop()!);
     while (workers.size === 0 && waiting.length > 0) {
       const message = `the pool has no worker left to run the task: ${cause!.message}`;
       waiting.shift()!.listener.reject(new HawserError(cause!.code, message, { cause }));

@@ -65,7 +65,7 @@ export class Messenger {
   sendSync(data: Data, dest: number, tag: number, options: SendOptions | undefined): void {
     const source = this.convertorFor(data, 'data');
     this.checkDest(dest, tag, options);
-    this.blockOnSend(this.post(source, dest, tag, options, SendMode.Standard, BUFFER_SIGNATURE));
+    this.blockOnSend(this.post(source, dest, tag, options, SendMode.Attended, BUFFER_SIGNATURE));
   }
 
   isend(data: Data, dest: number, tag: number, options: SendOptions | undefined): Handle {
@@ -153,7 +153,7 @@ export class Messenger {
   ): Status {
     const target = this.targetFor(into);
     const outgoing = this.checkExchange(data, dest, target, source, tag, recvTag, options);
-    const send = this.post(outgoing, dest, tag, undefined, SendMode.Standard, BUFFER_SIGNATURE);
+    const send = this.post(outgoing, dest, tag, undefined, SendMode.Attended, BUFFER_SIGNATURE);
     try {
       return this.blockOnRecv(this.expect(target, source, recvTag, BUFFER_SIGNATURE), target, undefined);
     } finally {
@@ -161,10 +161,14 @@ export class Messenger {
     }
   }
 
-  async probe(source: number, tag: number, options: WaitOptions | undefined): Promise<ProbeStatus> {
-    const request = this.startProbe(source, tag, options, false);
-    if (request === undefined) return await this.engine.resolved(nothingProbed());
-    return await this.promiseWithin(request, options, 'probe', () => this.probed(succeeded(request)));
+  probe(source: number, tag: number, options: WaitOptions | undefined): Promise<ProbeStatus> {
+    try {
+      const request = this.startProbe(source, tag, options, false);
+      if (request === undefined) return this.engine.resolved(nothingProbed());
+      return this.promiseWithin(request, options, 'probe', this.probeDone.bind(this, request));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   probeSync(source: number, tag: number, options: WaitOptions | undefined): ProbeStatus {
@@ -476,6 +480,10 @@ export class Messenger {
 
   private withdrawal(request: Request): (reason: Error) => void {
     return (reason) => this.pml.cancel(request, reason);
+  }
+
+  private probeDone(request: Request): ProbeStatus {
+    return this.probed(succeeded(request));
   }
 
   private probed({ peer, tag, length }: Envelope): ProbeStatus {

@@ -4,6 +4,7 @@ import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { show } from '../comm/checks.js';
 import { Outcome, type Pending, PendingPromise } from '../comm/pending.js';
 import type { Stack } from '../comm/stack.js';
+import type { Selection } from '../engine/choices.js';
 import { allDone, DONE, type Operation } from '../pml/operation.js';
 import { Request } from '../pml/request.js';
 import { Handle, type MessageRequest, PersistentHandle, type PersistentRequest } from './handles.js';
@@ -57,7 +58,10 @@ function outcomeAt(index: number, request: unknown): Outcome {
 function activeAmong(entries: Entries): Entries {
   let index = 0;
   while (index < entries.length && entries[index]?.active !== false) index++;
-  return index === entries.length ? entries : entries.map((entry) => (entry?.active ? entry : undefined));
+  if (index === entries.length) return entries;
+  const active = new Array<Entry | undefined>(entries.length);
+  for (index = 0; index < entries.length; index++) if (entries[index]?.active) active[index] = entries[index];
+  return active;
 }
 
 function recordsOf(active: Entries): (Operation | undefined)[] {
@@ -98,17 +102,19 @@ function endWait(active: Entries): void {
 /** A failure is thrown before anything else is reported, so that no other request's status is lost with it. */
 function reportDone(done: Entries): void {
   // Counted loops, here and in waitAllSync, are a fraction of the code of iterators, which counts until V8 has compiled them.
-  for (let index = 0; index < done.length; index++) {
-    const entry = done[index];
-    if (entry === undefined) continue;
-    entry.absorb();
-    if (entry.failed) entry.report();
-  }
-  for (let index = 0; index < done.length; index++) {
-    const entry = done[index];
-    if (entry instanceof Handle) entry.active = false;
-    else entry?.report();
-  }
+  for (let index = 0; index < done.length; index++)
+    if (done[index] !== undefined) throwIfFailed(done[index]!);
+  for (let index = 0; index < done.length; index++) if (done[index] !== undefined) retire(done[index]!);
+}
+
+function throwIfFailed(entry: Entry): void {
+  entry.absorb();
+  if (entry.failed) entry.report();
+}
+
+function retire(entry: Entry): void {
+  if (entry instanceof Handle) entry.active = false;
+  else entry.report();
 }
 
 function reportAll(entries: Entries, active: Entries): Status[] {
@@ -126,54 +132,79 @@ function endWaitAll(entries: Entries, active: Entries): Status[] {
   }
 }
 
-/** Whether its outcome is known here, as a send's to NO_RANK is from the start. */
-function isOver(entry: Entry | undefined): boolean {
-  return entry !== undefined && entry.request === undefined && !isCancelled(entry);
+/** DONE stands for one whose outcome is known here, as a send's to NO_RANK is from the start. */
+function operationsOf(active: Entries): (Operation | undefined)[] {
+  const operations = new Array<Operation | undefined>(active.length);
+  for (let index = 0; index < active.length; index++) {
+    const entry = active[index];
+    operations[index] = entry === undefined || isCancelled(entry) ? undefined : (entry.request ?? DONE);
+  }
+  return operations;
+}
+
+function hasAny(operations: readonly (Operation | undefined)[]): boolean {
+  for (let index = 0; index < operations.length; index++) if (operations[index] !== undefined) return true;
+  return false;
 }
 
 /** @param done The places of requests that the PML says are done. */
-function reportSome(
-  active: Entries,
-  done: readonly number[] | undefined,
+function reportSome(active: Entries, done: readonly number[]): Completion[] {
+  for (let at = 0; at < done.length; at++) throwIfFailed(active[done[at]]!);
+  const completions = [];
+  for (let at = 0; at < done.length; at++) {
+    const entry = active[done[at]]!;
+    if (isCancelled(entry)) continue;
+    retire(entry);
+    completions.push({ index: done[at], status: statusOfEntry(entry) });
+  }
+  return completions;
+}
+
+async function waitFor<T>(
+  call: string,
+  requests: RequestList,
+  options: unknown,
   want: 'any' | 'some',
-): Completion[] {
-  const chosen = new Set(done?.filter((index) => !isCancelled(active[index])));
-  const indexes = [...active.keys()].filter((index) => chosen.has(index) || isOver(active[index]));
-  if (want === 'any') indexes.splice(1);
-  reportDone(indexes.map((index) => active[index]));
-  return indexes.map((index) => ({ index, status: statusOfEntry(active[index]) }));
-}
-
-function mustWait(active: Entries): boolean {
-  return !active.some(isOver) && recordsOf(active).some(Boolean);
-}
-
-async function waitFor(entries: Entries, want: 'any' | 'some'): Promise<Completion[]> {
+  result: (completions: Completion[]) => T,
+): Promise<T> {
+  const entries = entriesOf(call, requests, options);
   const stack = stackOf(entries);
-  if (stack === undefined) return [];
+  if (stack === undefined) return result([]);
   const { engine, choices } = stack;
   const active = activeAmong(entries);
-  const operations = (): (Operation | undefined)[] =>
-    active.map((entry) => (isOver(entry) ? DONE : entry?.request));
-  const select = (): Promise<readonly number[]> =>
-    engine.promise(choices.select(operations(), want), ({ indexes }) => indexes);
   beginWait(active);
   try {
     // Without this, a list that always holds a finished request would starve the others.
     engine.poll();
-    while (operations().some(Boolean)) {
-      let done = await select();
+    for (let operations; hasAny((operations = operationsOf(active)));) {
+      let done = await engine.promise(choices.select(operations, want), indexesOf);
       // More may have finished while the promise waited its turn.
-      if (want === 'some' && done.some((index) => active[index]!.request !== undefined))
-        done = await select();
-      const completions = reportSome(active, done, want);
+      if (want === 'some' && hasAny((operations = operationsOf(active))) && done.some(isAwaited, active))
+        done = await engine.promise(choices.select(operations, want), indexesOf);
+      const completions = reportSome(active, done);
       // It is empty if the request that ended the wait was cancelled.
-      if (completions.length > 0) return completions;
+      if (completions.length > 0) return result(completions);
     }
-    return await engine.resolved([]);
+    return result(await engine.resolved([]));
   } finally {
     endWait(active);
   }
+}
+
+function indexesOf({ indexes }: Selection): readonly number[] {
+  return indexes;
+}
+
+function isAwaited(this: Entries, index: number): boolean {
+  return this[index]!.request !== undefined;
+}
+
+function firstOf(completions: Completion[]): Completion | undefined {
+  return completions.length === 0 ? undefined : completions[0];
+}
+
+function allOf(completions: Completion[]): Completion[] {
+  return completions;
 }
 
 function reportNow(entries: Entries, want: 'any' | 'some', blocking: boolean): Completion[] {
@@ -182,10 +213,13 @@ function reportNow(entries: Entries, want: 'any' | 'some', blocking: boolean): C
   const { engine, choices } = stack;
   const active = activeAmong(entries);
   engine.poll();
-  if (blocking && mustWait(active)) engine.block(choices.select(recordsOf(active), 'any'));
-  const completions = reportSome(active, choices.test(recordsOf(active), want), want);
-  if (completions.length === 0) engine.foundNothing();
-  return completions;
+  const operations = operationsOf(active);
+  if (blocking && hasAny(operations) && !operations.includes(DONE))
+    engine.block(choices.select(operations, 'any'));
+  const done = choices.test(operations, want);
+  if (done !== undefined) return reportSome(active, done);
+  engine.foundNothing();
+  return [];
 }
 
 /** Starts every request, or none if one cannot start. Null and undefined are passed over. */
@@ -242,18 +276,18 @@ export function waitAllSync(requests: RequestList, options?: NoOptions): Status[
 }
 
 /** Waits until one active request is done. Undefined when none is active. */
-export async function waitAny(requests: RequestList, options?: NoOptions): Promise<Completion | undefined> {
-  return (await waitFor(entriesOf('waitAny', requests, options), 'any'))[0];
+export function waitAny(requests: RequestList, options?: NoOptions): Promise<Completion | undefined> {
+  return waitFor('waitAny', requests, options, 'any', firstOf);
 }
 
 /** As {@link waitAny}, but blocks the thread. */
 export function waitAnySync(requests: RequestList, options?: NoOptions): Completion | undefined {
-  return reportNow(entriesOf('waitAnySync', requests, options), 'any', true)[0];
+  return firstOf(reportNow(entriesOf('waitAnySync', requests, options), 'any', true));
 }
 
 /** Waits until at least one active request is done, and reports all that are. Empty when none is active. */
-export async function waitSome(requests: RequestList, options?: NoOptions): Promise<Completion[]> {
-  return await waitFor(entriesOf('waitSome', requests, options), 'some');
+export function waitSome(requests: RequestList, options?: NoOptions): Promise<Completion[]> {
+  return waitFor('waitSome', requests, options, 'some', allOf);
 }
 
 /** As {@link waitSome}, but blocks the thread. */
@@ -276,7 +310,7 @@ export function testAll(requests: RequestList, options?: NoOptions): Status[] | 
 
 /** One active request that is done, if there is one. */
 export function testAny(requests: RequestList, options?: NoOptions): Completion | undefined {
-  return reportNow(entriesOf('testAny', requests, options), 'any', false)[0];
+  return firstOf(reportNow(entriesOf('testAny', requests, options), 'any', false));
 }
 
 /** The active requests that are done. */

@@ -8,7 +8,7 @@ export type Want = 'any' | 'some' | 'all';
 export type Requests = readonly (Operation | undefined)[];
 
 export interface Choices {
-  /** The indexes of the requests that are done, or undefined if too few are. */
+  /** The indexes of the requests that are done, or undefined if too few are. For 'all' it lists none. */
   test(requests: Requests, want: Want): readonly number[] | undefined;
   /** As `test`, but waits. At least one request is active. */
   select(requests: Requests, want: 'any' | 'some'): Selection;
@@ -16,40 +16,52 @@ export interface Choices {
   abandon(selection: Selection, reason: Error): void;
 }
 
+const NO_INDEXES: readonly number[] = [];
+
 /** A wait for any or some of several requests. */
 export class Selection extends Operation {
-  indexes: readonly number[] = [];
-  private readonly check = (): void => {
-    const indexes = doneAmong(this.requests, this.want);
-    if (indexes === undefined || this.done) return;
-    this.indexes = indexes;
-    this.end(undefined);
-  };
+  indexes: readonly number[];
+  private check: (() => void) | undefined = undefined;
 
   constructor(
     readonly requests: Requests,
     private readonly want: 'any' | 'some',
   ) {
     super();
-    this.check();
-    if (!this.done) for (const request of new Set(requests)) request?.watch(this.check);
+    this.indexes = doneAmong(requests, want) ?? NO_INDEXES;
+    if (this.indexes !== NO_INDEXES) {
+      this.done = true;
+      return;
+    }
+    this.check = this.requestDone.bind(this);
+    for (let index = 0; index < requests.length; index++) requests[index]?.watch(this.check);
   }
 
   end(error: Error | undefined): void {
-    for (const request of this.requests) request?.unwatch(this.check);
+    const { requests } = this;
+    for (let index = 0; index < requests.length; index++) requests[index]?.unwatch(this.check!);
     this.complete(error);
+  }
+
+  private requestDone(): void {
+    if (this.done) return;
+    this.indexes = doneAmong(this.requests, this.want)!;
+    this.end(undefined);
   }
 }
 
-function doneAmong(requests: Requests, want: Want): number[] | undefined {
-  const indexes = [];
+function doneAmong(requests: Requests, want: Want): readonly number[] | undefined {
+  let indexes: number[] | undefined;
   for (let index = 0; index < requests.length; index++) {
     const done = requests[index]?.done;
-    if (done === false && want === 'all') return undefined;
-    if (done) indexes.push(index);
-    if (done && want === 'any') break;
+    if (want === 'all') {
+      if (done === false) return undefined;
+    } else if (done === true) {
+      if (want === 'any') return [index];
+      (indexes ??= []).push(index);
+    }
   }
-  return want === 'all' || indexes.length > 0 ? indexes : undefined;
+  return want === 'all' ? NO_INDEXES : indexes;
 }
 
 export const liveChoices: Choices = {

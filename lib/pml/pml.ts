@@ -11,6 +11,8 @@ export const ANY_TAG = -3;
 /** A buffered send is a standard send of a copy, and a ready send is a standard send. */
 export const enum SendMode {
   Standard,
+  /** Standard, and this rank makes progress until it is done. */
+  Attended,
   /** Standard, and more sends are likely to follow, with which a rail may coalesce it. */
   Burst,
   /** Standard, from a call that waits for no answer. A rail may coalesce it once many have come in quick succession. */

@@ -68,6 +68,8 @@ export const enum Kind {
 export const enum Flag {
   /** Eager: the sender waits for Fin. */
   Synchronous = 1 << 8,
+  /** Rts: the sender makes progress until Fin. */
+  Attended = Synchronous,
   /** The key in the payload is good on the rail that brought the frame. A resend on another rail clears it. */
   Key = 1 << 9,
   /** Rts: the source cannot be freed, so a get needs no vouching unless it needs a checksum. */

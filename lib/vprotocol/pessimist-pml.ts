@@ -49,6 +49,8 @@ export class PessimistPml implements Pml, PmlHooks {
     mode: SendMode,
   ): Request | undefined {
     const { journal, setup } = this;
+    // The log may report it done before it has left.
+    if (mode === SendMode.Attended) mode = SendMode.Standard;
     const counted = flowOf(context) === 0;
     let determinant = counted ? journal.count('a send', EventKind.Failed) : undefined;
     let send: LoggedSend | undefined;

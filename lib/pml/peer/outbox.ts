@@ -65,6 +65,7 @@ export class Outbox {
     const request = new Request(Role.Send, data, this.channel.rank, context, tag, signature);
     request.stamp = stamp;
     request.synchronous = mode === SendMode.Synchronous;
+    request.held = mode === SendMode.Attended;
     this.backlog.push(request);
     if (this.backlog.first === request) this.transmit(request, Commit.Now);
     return request;
@@ -216,7 +217,7 @@ export class Outbox {
       (keyed &&
         this.sendRts(
           request,
-          Flag.Key | (send.unpin === undefined ? 0 : Flag.Pinned),
+          Flag.Key | (send.unpin === undefined ? 0 : Flag.Pinned) | (request.held ? Flag.Attended : 0),
           lengths,
           region.key,
           lane,

@@ -22,9 +22,14 @@ export interface Situation {
   readonly rails: number;
   /** Both ranks' CPUs can copy, and the receiver is not sending too. */
   readonly bothCopy: boolean;
+  /** RDMA would be a copy by this CPU, and the sender is there to fill a ring instead. */
+  readonly couldStream: boolean;
   /** How many ranges have gone by RDMA. */
   readonly chunks: number;
 }
+
+/** Up to here, two CPUs that copy through a ring at once beat a system call that copies alone. */
+const STREAMED_BYTES = 2 ** 18;
 
 export const enum Way {
   Fragments,
@@ -38,7 +43,8 @@ export function chooseRange(limits: RdmaLimits, situation: Situation): { way: Wa
   const { rdmaOffset, rdmaAlignment, minRdmaSize, rdmaSize } = limits;
   const { length, offset, runBytes, bothCopy } = situation;
   const possible = runBytes > 0 && (situation.canGet || situation.canPut);
-  if (!possible || length < rdmaOffset + minRdmaSize) return { way: Way.Fragments, length: length - offset };
+  if (!possible || length < rdmaOffset + minRdmaSize || (situation.couldStream && length <= STREAMED_BYTES))
+    return { way: Way.Fragments, length: length - offset };
   if (offset < rdmaOffset) return { way: Way.Fragments, length: rdmaOffset - offset };
   const misalignment = situation.bufferOffset % rdmaAlignment;
   if (misalignment > 0)

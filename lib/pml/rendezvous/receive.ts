@@ -157,6 +157,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
       rails: endpoint.rdma.length,
       // In an exchange both CPUs are copying already, and a put would only move cache lines between them.
       bothCopy: cpuCopies && put && canGet && canPut && !this.host.isSending(),
+      couldStream: cpuCopies && (this.rts.flags & Flag.Attended) !== 0,
       chunks: this.chunksStarted,
     });
     const span = { bytes: run.bytes, offset: run.offset, length: range.length };

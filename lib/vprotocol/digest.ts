@@ -37,16 +37,24 @@ export function digestOf(
   around: Pick<Surroundings, 'checksum'>,
 ): number {
   const { parts, length } = data;
-  let sum = 0;
-  if (parts !== undefined) {
-    fromMessage(parts).forEach((bytes, index) => {
-      const count = index === 0 ? repeatableLength(bytes) : bytes.length;
-      sum = mix(around.checksum(sum, bytes, 0, count), count);
-    });
-  } else if (data.scatter === undefined) {
-    sum = mix(around.checksum(0, data.bytes, 0, length), length);
-  } else {
-    sum = mix(checksumOfRange(data, 0, length, around), length);
-  }
+  const sum =
+    parts !== undefined
+      ? digestOfValue(parts, around)
+      : mix(
+          data.scatter === undefined
+            ? around.checksum(0, data.bytes, 0, length)
+            : checksumOfRange(data, 0, length, around),
+          length,
+        );
   return mix(mix(mix(sum, context), tag), signature);
+}
+
+function digestOfValue(parts: readonly Uint8Array[], around: Pick<Surroundings, 'checksum'>): number {
+  const arrays = fromMessage(parts);
+  let sum = 0;
+  for (let index = 0; index < arrays.length; index++) {
+    const count = index === 0 ? repeatableLength(arrays[0]) : arrays[index].length;
+    sum = mix(around.checksum(sum, arrays[index], 0, count), count);
+  }
+  return sum;
 }

@@ -134,7 +134,7 @@ export class Messenger {
       const send = this.startSend(dest, tag, undefined, outgoing);
       const receive = this.startRecv(source, recvTag, target);
       return this.engine.promise(
-        allDone([receive.request, send.request]),
+        send.request === undefined ? (receive.request ?? DONE) : allDone([receive.request, send.request]),
         reportExchange.bind(undefined, send, receive),
       );
     } catch (error) {

@@ -10,7 +10,7 @@ import { type Body, type FragmentSource, NO_ROOM } from './fragments.js';
 import { highWord, Kind, writeHeader } from './wire.js';
 
 /** Short, so that the receiver copies one out while the sender copies the next in. */
-const DIRECT_FRAGMENT_BYTES = 2 ** 14;
+const DIRECT_FRAGMENT_BYTES = 2 ** 15;
 
 /** A frame without a payload, waiting for room. */
 interface Control extends Linked<Control> {

@@ -31,8 +31,12 @@ export class Chain<T extends Linked<T>> {
   }
 
   toArray(): T[] {
-    const items = [];
-    for (let item = this.first; item !== undefined; item = item.next) items.push(item);
-    return items;
+    return linkedFrom(this.first);
   }
+}
+
+export function linkedFrom<T extends Linked<T>>(first: T | undefined): T[] {
+  const items = [];
+  for (let item = first; item !== undefined; item = item.next) items.push(item);
+  return items;
 }

@@ -1,6 +1,6 @@
 // MPI's matching. The match is nearly always among the oldest few entries, which a scan finds with no hashing.
 // Only when it is not are the entries indexed, each once, so any order costs constant time for each match.
-import { Chain } from '../../base/chain.js';
+import { Chain, linkedFrom } from '../../base/chain.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml.js';
 import type { Request } from '../request.js';
 import type { IndexNode, Matchable } from './matchable.js';
@@ -19,7 +19,9 @@ function patternsOf(source: number, tag: number): number[] {
 
 /** Entries in order of arrival, with an index by pattern that is brought up to date only when asked. */
 abstract class MatchQueue<T extends Matchable<T>> {
-  protected readonly entries: Chain<T> = new Chain();
+  // Linked here, since V8 has seen a Chain hold so many kinds of item that it looks up each link by name.
+  protected first: T | undefined = undefined;
+  private last: T | undefined = undefined;
   private readonly buckets: Map<number, Chain<IndexNode<T>>> = new Map();
   private lastIndexed: T | undefined = undefined;
   private indexed: number = 0;
@@ -27,26 +29,35 @@ abstract class MatchQueue<T extends Matchable<T>> {
   protected abstract keysOf(entry: T): number[];
 
   get empty(): boolean {
-    return this.entries.first === undefined;
+    return this.first === undefined;
   }
 
   add(entry: T): void {
-    this.entries.push(entry);
+    const { last } = this;
+    entry.previous = last;
+    this.last = entry;
+    if (last === undefined) this.first = entry;
+    else last.next = entry;
   }
 
   remove(entry: T): void {
     if (entry.nodes !== undefined) this.unindex(entry, entry.nodes);
-    this.entries.remove(entry);
+    const { previous, next } = entry;
+    entry.previous = entry.next = undefined;
+    if (previous === undefined) this.first = next;
+    else previous.next = next;
+    if (next === undefined) this.last = previous;
+    else next.previous = previous;
   }
 
   toArray(): T[] {
-    return this.entries.toArray();
+    return linkedFrom(this.first);
   }
 
   protected oldestUnder(key: number): IndexNode<T> | undefined {
     const { lastIndexed } = this;
     if (lastIndexed === undefined) this.indexed = 0;
-    let entry = lastIndexed === undefined ? this.entries.first : lastIndexed.next;
+    let entry = lastIndexed === undefined ? this.first : lastIndexed.next;
     for (; entry !== undefined; entry = entry.next) this.index(entry);
     return this.buckets.get(key)?.first;
   }
@@ -81,7 +92,7 @@ export class PostedQueue extends MatchQueue<Request> {
 
   /** Removes the oldest request that matches a message. */
   take(source: number, tag: number): Request | undefined {
-    let request = this.entries.first;
+    let request = this.first;
     for (let scanned = 1; request !== undefined; scanned++) {
       if (
         (request.peer === source || request.peer === ANY_SOURCE) &&
@@ -112,7 +123,7 @@ export class UnexpectedQueue extends MatchQueue<Message> {
 
   /** The oldest message that matches a pattern. */
   find(source: number, tag: number): Message | undefined {
-    let message = this.entries.first;
+    let message = this.first;
     for (let scanned = 0; message !== undefined; message = message.next) {
       if ((source === message.peer || source === ANY_SOURCE) && (tag === message.tag || tag === ANY_TAG))
         return message;

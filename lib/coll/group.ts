@@ -16,8 +16,8 @@ const WINDOW = 16;
 /** How many calls back a rank can say what it called. */
 const HISTORY = 8;
 const MAX_SCHEDULES = 64;
-/** A board costs as much as many short calls, so a communicator other than the world first has to make this many. */
-const CALLS_BEFORE_BOARD = 8;
+/** A board costs as much as hundreds of short calls, so a communicator other than the world first has to make this many. */
+export const CALLS_BEFORE_BOARD = 64;
 
 /** Holds up the calls from `tag` on, until the ranks of this host know whether they share a board. */
 export interface Gate {

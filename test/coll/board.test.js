@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { CALLS_BEFORE_BOARD } from '../../dist/lib/coll/group.js';
 import { Simulation } from '../sim/simulation.js';
 import { MEDIA, onRanks, range } from './support/ranks.js';
 
@@ -7,7 +8,7 @@ const mappings = () => readFileSync('/proc/self/maps', 'utf8').split('memfd:haws
 
 /** Whether enough calls on a communicator come to use a board. */
 async function usesBoard(comm, { pml }) {
-  for (let call = 0; call < 8; call++) await comm.barrier();
+  for (let call = 0; call < CALLS_BEFORE_BOARD; call++) await comm.barrier();
   const before = pml.counters.sharedSteps;
   if ((await comm.allreduceValue(1, 'sum')) !== comm.size) throw new Error('the sum is wrong');
   return pml.counters.sharedSteps > before;

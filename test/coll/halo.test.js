@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
+import { CALLS_BEFORE_BOARD } from '../../dist/lib/coll/group.js';
 import { failureOf, MEDIA, onRanks, PLACEMENTS, range } from './support/ranks.js';
 
 const UNTOUCHED = -1;
@@ -60,8 +61,9 @@ t.test('exchangeHalo fills just the cells that a neighbour has', async (t) => {
         const { shape, before, after } = blockOf(grid, { width, corners, inner });
         const bytes = before.length * Type.BYTES_PER_ELEMENT;
         const array = new Type(new ArrayBuffer(bytes, resizable ? { maxByteLength: bytes } : undefined));
+        for (let call = 1; medium.boards && call < CALLS_BEFORE_BOARD; call++) await grid.barrier();
         // The later ones go through the board.
-        for (let pass = 0; pass < 10; pass++) {
+        for (let pass = 0; pass < 3; pass++) {
           array.set(before);
           await grid.exchangeHalo(array, { shape, width, corners });
           assert.deepEqual([...array], after);
@@ -82,7 +84,7 @@ t.test('long faces between the same two ranks keep their order on the board', as
     const grid = await comm.cartesian([2, 1], { periodic: true });
     const options = { width: 1, corners: true, inner: [1, 40_000] };
     const { shape, before, after } = blockOf(grid, options);
-    for (let pass = 0; pass < 8; pass++) await grid.barrier();
+    for (let pass = 0; pass < CALLS_BEFORE_BOARD; pass++) await grid.barrier();
     const [array, steps] = [Float64Array.from(before), self.pml.counters.sharedSteps];
     await grid.exchangeHalo(array, { shape, corners: true });
     return self.pml.counters.sharedSteps > steps && array.every((cell, index) => cell === after[index]);

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
+import { CALLS_BEFORE_BOARD } from '../../dist/lib/coll/group.js';
 import { indexed } from '../../dist/lib/data/section.js';
 import { Simulation } from '../sim/simulation.js';
 import { checkOutcome, planOf } from './support/model.js';
@@ -222,7 +223,7 @@ t.test('the job does not end well if a rank never makes a call that the root fin
 
 t.test('a rank that waits on a communicator that the other has freed gets an error', async (t) => {
   for (const medium of LENIENT) {
-    for (const calls of [0, 8, 12]) {
+    for (const calls of [0, CALLS_BEFORE_BOARD, CALLS_BEFORE_BOARD + 4]) {
       const [failure] = await failuresOf(
         2,
         async (comm, rank) => {

@@ -12,7 +12,7 @@ enum {
   LINE_BYTES = 64,
   INLINE_BYTES = 40,
   RING_BYTES = 1 << 18,
-  MAX_CHUNK_BYTES = 1 << 14,
+  MAX_CHUNK_BYTES = 28 << 10,
 };
 
 // Or ranks that each wait for a chunk from all the others could fill their rings first.

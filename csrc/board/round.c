@@ -8,9 +8,10 @@
 enum {
   // A transfer of up to SHORT_BYTES goes in short chunks, since its reader waits for the first.
   SHORT_BYTES = 1 << 15,
-  SHORT_CHUNK_BYTES = 1 << 12,
+  SHORT_CHUNK_BYTES = 1 << 13,
   // Then the caller gets its turn.
   BYTES_A_RUN = 1 << 22,
+  STRING_COPY_BYTES = 256,
   TAG_MASK = (1 << 30) - 1,
 };
 
@@ -72,10 +73,22 @@ static void copy_bytes(uint8_t *to, const uint8_t *from, size_t length) {
     if (at < length) memcpy(to + at, from + at, sizeof(uint64_t));
 }
 
+// x86's string copy writes whole lines without first fetching them from their last reader, as memcpy does
+// only for longer data.
+static void copy_to_ring(uint8_t *to, const uint8_t *from, size_t length) {
+#ifdef __x86_64__
+  if (length >= STRING_COPY_BYTES) {
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(length) : : "memory");
+    return;
+  }
+#endif
+  copy_bytes(to, from, length);
+}
+
 static void read_slot(const board_slot *slot, size_t offset, uint8_t *to, size_t length) {
   if (length == 0) return;
   if (slot->layout == 0)
-    copy_bytes(to, (uint8_t *)pointer(slot->address) + offset, length);
+    copy_to_ring(to, (uint8_t *)pointer(slot->address) + offset, length);
   else
     section_pack(pointer(slot->layout), pointer(slot->address), offset, to, length);
 }

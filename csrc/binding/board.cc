@@ -37,7 +37,8 @@ const Module module("board", [](Napi::Env env, Napi::Object exports) {
   ExportNumeric(exports, "create", [](Info info) { return board_create(IntAt(info, 0)); });
   ExportNumeric(exports, "attach", Attach);
   ExportNumeric(exports, "nextSleeper", [](Info info) { return board_next_sleeper(BoardAt(info)); });
-  ExportNumeric(exports, "forsaken", [](Info info) { return board_forsaken(BoardAt(info), IntAt(info, 1)); });
+  ExportNumeric(exports, "leftUnread",
+                [](Info info) { return board_left_unread(BoardAt(info), IntAt(info, 1)); });
   ExportNumeric(exports, "awaits",
                 [](Info info) { return board_awaits(StructAt<board_round>(info, 0), IntAt(info, 1)); });
   ExportNumeric(exports, "peek", [](Info info) {

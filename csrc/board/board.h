@@ -21,7 +21,7 @@ int board_attach(int fd, unsigned members, unsigned member, uint64_t token, boar
 // Tells the others that this member takes nothing more.
 void board_leave(board *self);
 // The tag of the last chunk for a member, if that has left without it. Otherwise -1.
-int board_forsaken(board *self, unsigned member);
+int board_left_unread(board *self, unsigned member);
 void board_detach(board *self);
 
 // What stands before each chunk.

@@ -72,7 +72,7 @@ void board_leave(board *self) {
   atomic_thread_fence(memory_order_seq_cst);
 }
 
-int board_forsaken(board *self, unsigned member) {
+int board_left_unread(board *self, unsigned member) {
   neighbour *reader = &self->neighbours[member];
   if (!has_left(reader) || unread_cells(reader) == 0) return -1;
   return reader->outgoing[(reader->posted - 1) & (self->cells - 1)].tag;

@@ -781,6 +781,6 @@ function subgrid(
   const origin = whole.rankOf(coords.map((coord, dimension) => (keep[dimension] ? 0 : coord)));
   const make = (membership: Membership): CartesianCommunicator =>
     new CartesianCommunicator(family, membership, grid);
-  const founding = { family, call: CALLS.subgrid, terms: termsOf(`keep ${keep.join(' ')}`), make };
-  return splitBy(group, founding, origin, 0) as Collective<CartesianCommunicator>;
+  const creation = { family, call: CALLS.subgrid, terms: termsOf(`keep ${keep.join(' ')}`), make };
+  return splitBy(group, creation, origin, 0) as Collective<CartesianCommunicator>;
 }

@@ -46,7 +46,7 @@ export class Board {
   leave(): { rank: number; tag: number }[] {
     native.leave(this.address);
     return this.ranks
-      .map((rank, member) => ({ rank, tag: native.forsaken(this.address, member) }))
+      .map((rank, member) => ({ rank, tag: native.leftUnread(this.address, member) }))
       .filter(({ tag }) => tag >= 0);
   }
 

@@ -5,7 +5,7 @@ interface NativeBoard {
   create(members: number): number;
   attach(fd: number, members: number, member: number, token: number): number;
   leave(board: number): void;
-  forsaken(board: number, member: number): number;
+  leftUnread(board: number, member: number): number;
   detach(board: number): void;
   /** Holds the address of the round to `run`. */
   readonly running: Float64Array;

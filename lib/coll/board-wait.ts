@@ -2,11 +2,11 @@ import type { Board } from '../board/board.js';
 import type { Waiter } from '../board/boards.js';
 import { type Awaits, Outcome } from '../board/native.js';
 import type { BoardRound } from '../board/round.js';
-import type { Fellowship } from './fellowship.js';
+import type { Team } from './team.js';
 
 /** A collective, as its wait on the board sees it. */
 export interface BoardWaiting {
-  readonly venue: Fellowship;
+  readonly team: Team;
   readonly signature: number;
   boardWait: BoardWait | undefined;
   hold(): void;
@@ -27,14 +27,14 @@ export class BoardWait implements Waiter {
   ) {}
 
   private get board(): Board {
-    return this.collective.venue.board!;
+    return this.collective.team.board!;
   }
 
   begin(outcome: number): void {
     const { collective } = this;
     collective.boardWait = this;
     collective.hold();
-    collective.venue.stack.boards!.add(this);
+    collective.team.stack.boards!.add(this);
     this.heed(outcome);
   }
 
@@ -42,7 +42,7 @@ export class BoardWait implements Waiter {
     const { collective } = this;
     if (collective.boardWait !== this) return;
     collective.boardWait = undefined;
-    collective.venue.stack.boards!.remove(this);
+    collective.team.stack.boards!.remove(this);
     collective.release();
   }
 
@@ -70,10 +70,10 @@ export class BoardWait implements Waiter {
 
   private heed(outcome: number): void {
     const { collective, board } = this;
-    const { venue } = collective;
+    const { team } = collective;
     if ((outcome & Outcome.Sleepers) !== 0)
-      for (const rank of board.sleepers()) venue.stack.tap.nudge(venue.worldRank(rank));
-    if ((outcome & Outcome.Stale) !== 0) venue.sweep();
+      for (const rank of board.sleepers()) team.stack.tap.nudge(team.worldRank(rank));
+    if ((outcome & Outcome.Stale) !== 0) team.sweep();
     if ((outcome & Outcome.Foreign) !== 0) {
       const { member, signature, length, expected } = this.round.foreign;
       if (signature === collective.signature) collective.wrongLength(board.ranks[member], length, expected);

@@ -10,15 +10,16 @@ import { SendMode } from '../pml/pml.js';
 import { type Request, Role } from '../pml/request.js';
 import { BoardWait, type BoardWaiting } from './board-wait.js';
 import type { LocalWork, Message, Round, Schedule } from './compile.js';
-import type { Fellowship } from './fellowship.js';
+
 import type { Reduction } from './ops/reduction.js';
 import type { Plan } from './plan.js';
 import type { Procedure, Runner, Script } from './runner.js';
 import { OPEN, type Slice, Slot } from './schedule.js';
-import type { Stand } from './stand-ins.js';
+import type { StagedSlots } from './staged-slots.js';
+import type { Team } from './team.js';
 
 /** Decides what follows when a call goes wrong. Peers are the communicator's ranks. */
-export interface Referee {
+export interface FailurePolicy {
   /** A call has been given its number, and has yet to start. */
   admit(collective: Collective): void;
   /** It has to wait. */
@@ -29,13 +30,13 @@ export interface Referee {
   foreign(collective: Collective, peer: number, signature: number): void;
   /** This rank's own arguments or operator threw. */
   faulted(collective: Collective, thrown: unknown): void;
-  /** See `Runner.confer`. */
-  confer(collective: Collective): Procedure;
+  /** See `Runner.agree`. */
+  agree(collective: Collective): Procedure;
 }
 
 /** A communicator, as the executor sees it. */
-export interface Venue extends Fellowship {
-  readonly referee: Referee;
+export interface QueuedTeam extends Team {
+  readonly policy: FailurePolicy;
   /** A message has left for a rank of the world. */
   sent(collective: Collective, peer: number): void;
   leave(collective: Collective): void;
@@ -57,29 +58,28 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   failure: { readonly thrown: unknown } | undefined = undefined;
   /** Runs in place of the plan's schedule. Plans outlive calls, so one that holds a call's data is set here. */
   script: Script | undefined;
-
-  private procedure: Procedure<unknown> | undefined = undefined;
   result: unknown = undefined;
   /** Makes the result from the slots, once the program asks for it. */
   read: ((collective: Collective) => T) | undefined = undefined;
   /** Copies of resizable buffers. */
-  stand: Stand | undefined = undefined;
-  /** The referee's own record. */
-  dossier: unknown = undefined;
+  staged: StagedSlots | undefined = undefined;
+  /** The policy's own record. */
+  policyState: unknown = undefined;
   /** The messages of this round that were not done at once. */
   requests: Request[] | undefined = undefined;
   boardWait: BoardWait | undefined = undefined;
   previous: Collective | undefined = undefined;
   next: Collective | undefined = undefined;
+  private procedure: Procedure<unknown> | undefined = undefined;
   private rounds: readonly Round[] = NO_ROUNDS;
   private index: number = 0;
   /** What keeps the round from ending. */
   private holds: number = 0;
-  /** What `dash` came to, if that began the first round. */
-  private headStart: number = NOT_BEGUN;
+  /** What `runInline` came to, if that began the first round. */
+  private inlineOutcome: number = NOT_BEGUN;
 
   constructor(
-    readonly venue: Venue,
+    readonly team: QueuedTeam,
     readonly plan: Plan,
     public slots: Convertor[],
     public reduction: Reduction | undefined,
@@ -90,7 +90,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   }
 
   get stack(): Stack {
-    return this.venue.stack;
+    return this.team.stack;
   }
 
   get sound(): boolean {
@@ -98,18 +98,18 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   }
 
   /** Begins a call that is one round on the board, as most short ones are. True if that ends it, with no need of the queue. */
-  dash(): boolean {
+  runInline(): boolean {
     const { schedule } = this.plan;
-    if (schedule?.lone === undefined || schedule.board !== this.venue.board || this.script !== undefined)
+    if (schedule?.lone === undefined || schedule.board !== this.team.board || this.script !== undefined)
       return false;
-    this.headStart = this.runShared(schedule.lone, this.stack.boards!.spins);
-    return (this.done = this.headStart === (Outcome.Done | Outcome.Moved));
+    this.inlineOutcome = this.runShared(schedule.lone, this.stack.boards!.spins);
+    return (this.done = this.inlineOutcome === (Outcome.Done | Outcome.Moved));
   }
 
   start(): void {
     const { script } = this;
     this.started = true;
-    if (script === undefined) this.load(this.venue.scheduleOf(this.plan), this.slots, this.reduction);
+    if (script === undefined) this.load(this.team.scheduleOf(this.plan), this.slots, this.reduction);
     else this.procedure = script(this);
     this.advance();
   }
@@ -120,29 +120,29 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     this.slots = slots;
     this.reduction = reduction;
     while (slots.length < schedule.slots) slots.push(NO_DATA);
-    if (schedule.scratchBytes > 0) slots[Slot.Scratch] = this.venue.scratch.take(schedule.scratchBytes);
-    if (this.stand !== undefined)
-      for (const slice of schedule.outputs) this.stand.noteOutput(slots[slice.slot], slice);
+    if (schedule.scratchBytes > 0) slots[Slot.Scratch] = this.team.scratch.take(schedule.scratchBytes);
+    if (this.staged !== undefined)
+      for (const slice of schedule.outputs) this.staged.noteOutput(slots[slice.slot], slice);
   }
 
-  confer(): Procedure {
-    return this.venue.referee.confer(this);
+  agree(): Procedure {
+    return this.team.policy.agree(this);
   }
 
   wrongLength(source: number, bytes: number, expected: number): void {
-    const { plan, venue } = this;
+    const { plan, team } = this;
     const [sent, wanted] = [bytes / plan.elementBytes, expected / plan.elementBytes];
-    venue.referee.faulted(this, plan.wrongLength(source, sent, venue.rank, wanted));
+    team.policy.faulted(this, plan.wrongLength(source, sent, team.rank, wanted));
   }
 
   foreign(peer: number, signature: number): void {
-    this.venue.referee.foreign(this, peer, signature);
+    this.team.policy.foreign(this, peer, signature);
   }
 
   fill(target: Convertor, slice: Slice, bytes: Uint8Array): void {
     if (!target.intact()) return void this.lostBuffer();
     target.unpack(slice.offset, bytes, 0, slice.length);
-    this.stand?.noteOutput(target, slice);
+    this.staged?.noteOutput(target, slice);
   }
 
   /** Keeps the round from ending until `release`. */
@@ -167,7 +167,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     this.release();
   }
 
-  /** False, and the referee knows, if the program has transferred or shrunk a buffer that the round needs. */
+  /** False, and the policy knows, if the program has transferred or shrunk a buffer that the round needs. */
   checkBuffers(): boolean {
     const used = this.rounds[this.index].slots;
     for (let index = 0; index < used.length; index++)
@@ -178,7 +178,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   /** Returns or throws what the program gets. */
   outcome(): T {
     if (this.failure !== undefined) throw this.failure.thrown;
-    if (this.stand?.writeBack() === false) throw this.detached();
+    if (this.staged?.writeBack() === false) throw this.detached();
     return this.read === undefined ? (this.result as T) : this.read(this);
   }
 
@@ -186,14 +186,14 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     while (!this.done && (this.index < this.rounds.length || this.nextSchedule())) {
       this.holds = 1;
       this.beginRound(this.rounds[this.index]);
-      if (--this.holds > 0) return this.venue.referee.stalled(this);
+      if (--this.holds > 0) return this.team.policy.stalled(this);
       this.endRound();
     }
   }
 
   /** False once there is none, and the call is over. */
   private nextSchedule(): boolean {
-    for (; this.procedure !== undefined && this.resume(this.procedure);)
+    while (this.procedure !== undefined && this.resume(this.procedure))
       if (this.rounds.length > 0) return true;
     if (!this.done) this.finish();
     return false;
@@ -207,8 +207,8 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
       return next.done !== true && !this.done;
     } catch (thrown) {
       // After an agreement, every rank knows already.
-      if (this.venue.strict) this.failure = { thrown };
-      else this.venue.referee.faulted(this, thrown);
+      if (this.team.strict) this.failure = { thrown };
+      else this.team.policy.faulted(this, thrown);
       return false;
     }
   }
@@ -216,13 +216,13 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   private finish(): void {
     this.returnScratch();
     this.complete();
-    this.venue.leave(this);
+    this.team.leave(this);
   }
 
   private returnScratch(): void {
     const scratch = this.slots[Slot.Scratch];
     if (scratch === NO_DATA) return;
-    this.venue.scratch.give(scratch);
+    this.team.scratch.give(scratch);
     this.slots[Slot.Scratch] = NO_DATA;
   }
 
@@ -232,12 +232,12 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     if (round.copies.length > 0) this.workLocally(round.copies);
     const { shared } = round;
     if (shared === undefined || this.failure !== undefined) return;
-    const { headStart } = this;
-    this.headStart = NOT_BEGUN;
+    const { inlineOutcome } = this;
+    this.inlineOutcome = NOT_BEGUN;
     const outcome =
-      headStart === NOT_BEGUN
+      inlineOutcome === NOT_BEGUN
         ? this.runShared(shared, this.holds === 1 ? this.stack.boards!.spins : 0)
-        : headStart;
+        : inlineOutcome;
     if (outcome !== (Outcome.Done | Outcome.Moved)) new BoardWait(this, shared).begin(outcome);
   }
 
@@ -269,28 +269,28 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
         stack.inOperator = false;
       } catch (thrown) {
         stack.inOperator = false;
-        this.venue.referee.faulted(this, thrown);
+        this.team.policy.faulted(this, thrown);
       }
     }
   }
 
   // Sending first hides the rest behind the messages' flight.
   private postMessages({ sends, receives }: Round): void {
-    const { venue, tag } = this;
-    const { pml } = venue.stack;
-    const context = venue.context + 1;
-    const mode = receives.length === 0 && !venue.strict ? SendMode.Stream : SendMode.Standard;
+    const { team, tag } = this;
+    const { pml } = team.stack;
+    const context = team.context + 1;
+    const mode = receives.length === 0 && !team.strict ? SendMode.Stream : SendMode.Standard;
     for (let index = 0; index < sends.length && this.failure === undefined; index++) {
-      const peer = venue.worldRank(sends[index].peer);
+      const peer = team.worldRank(sends[index].peer);
       const data = this.sound ? this.dataOf(sends[index]) : NO_DATA;
       const request = pml.send(data, peer, context, tag, this.alarm || this.signature, mode, 0);
-      venue.sent(this, peer);
+      team.sent(this, peer);
       if (request !== undefined) this.follow(request, sends[index]);
     }
     for (let index = 0; index < receives.length && this.failure === undefined; index++) {
       const message = receives[index];
       const into = !this.sound ? NO_DATA : message.slice.length === OPEN ? undefined : this.dataOf(message);
-      this.follow(pml.recv(into, venue.worldRank(message.peer), context, tag, this.signature), message);
+      this.follow(pml.recv(into, team.worldRank(message.peer), context, tag, this.signature), message);
     }
   }
 
@@ -316,7 +316,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     const error = request.error as HawserError | undefined;
     const taken =
       error === undefined || error.code === 'HAWSER_TRUNCATED' || error.code === 'HAWSER_TYPE_MISMATCH';
-    if (!taken) return this.venue.referee.broken(this, error);
+    if (!taken) return this.team.policy.broken(this, error);
     if (request.role === Role.Send) return;
     if (request.signature !== this.signature) return this.foreign(peer, request.signature);
     if (!this.sound) return;
@@ -325,7 +325,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   }
 
   private lostBuffer(): false {
-    this.venue.referee.broken(this, this.detached());
+    this.team.policy.broken(this, this.detached());
     return false;
   }
 

@@ -3,7 +3,7 @@ import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { type Pending, pendingOf, refused } from '../comm/pending.js';
 import type { Collective } from './collective.js';
 import type { Group } from './group.js';
-import { Stand } from './stand-ins.js';
+import { StagedSlots } from './staged-slots.js';
 
 /** Checks a call's arguments. If it throws, the call has had no effect. */
 export type Preparation<A, B, C, D, T> = (group: Group, a: A, b: B, c: C, d: D) => Collective<T>;
@@ -43,7 +43,7 @@ export function promise<T, A, B, C, D>(
     collective = prepare(group, a as A, b as B, c as C, d as D);
     const { slots } = collective;
     for (let slot = 0; slot < slots.length; slot++)
-      if (slots[slot].resizable) collective.stand = new Stand(slots);
+      if (slots[slot].resizable) collective.staged = new StagedSlots(slots);
   } catch (error) {
     return refused(group.stack, error);
   }

@@ -2,7 +2,7 @@ import { HawserError } from '../base/errors.js';
 import { MAX_MEMBERS } from '../board/native.js';
 import type { Stack } from '../comm/stack.js';
 import { BoardSetup } from './board-setup.js';
-import type { Collective, Referee } from './collective.js';
+import type { Collective, FailurePolicy } from './collective.js';
 import { Agreements } from './disputes/agreements.js';
 import { Disputes } from './disputes/disputes.js';
 import { Failures } from './disputes/failures.js';
@@ -29,24 +29,24 @@ interface Watch {
 /** What the communicators of one rank share. */
 export class Family implements GroupHost {
   readonly scratch: Scratch = new Scratch();
-  readonly referee: Referee;
+  readonly policy: FailurePolicy;
   private readonly groups: Map<number, Group> = new Map();
   private readonly setups: Map<Group, BoardSetup> = new Map();
   private readonly watch: Watch | undefined = undefined;
   private reserved: number = 0;
   /** How many calls that make a communicator are under way, and the notes that may be about those. */
-  private founding: number = 0;
+  private creating: number = 0;
   private held: [peer: number, note: Note][] = [];
 
   constructor(readonly stack: Stack) {
     if (stack.replayable || stack.synchronousSends) {
-      this.referee = new Agreements();
+      this.policy = new Agreements();
       return;
     }
     const failures = new Failures();
     const notes = new Notes(stack, (peer, note) => this.heard(peer, note));
     const strays = new Strays(stack, this.groups, failures, notes);
-    const disputes = (this.referee = new Disputes(stack, notes, failures, strays));
+    const disputes = (this.policy = new Disputes(stack, notes, failures, strays));
     this.watch = { notes, strays, disputes };
   }
 
@@ -65,10 +65,10 @@ export class Family implements GroupHost {
   }
 
   /** No rank finishes such a call before all have begun it. So outside them, a context that is not known has been freed. */
-  founds(collective: Collective): void {
-    this.founding++;
+  noteCreation(collective: Collective): void {
+    this.creating++;
     collective.watch(() => {
-      this.founding--;
+      this.creating--;
       for (const [peer, note] of this.held.splice(0)) this.heard(peer, note);
     });
   }
@@ -101,7 +101,7 @@ export class Family implements GroupHost {
     const { watch } = this;
     if (watch === undefined) return;
     for (const group of [...this.groups.values()]) {
-      for (const collective of group.queue.toArray().reverse()) watch.disputes.desert(collective);
+      for (const collective of group.queue.toArray().reverse()) watch.disputes.abandonOnLeaving(collective);
       this.retire(group);
     }
     this.stack.tap.onRefused = (envelope) => watch.strays.refused(envelope);
@@ -131,7 +131,7 @@ export class Family implements GroupHost {
     setup?.cancel();
     const board = (group.board = setup?.board);
     for (const { rank, tag } of board?.leave() ?? [])
-      this.watch!.strays.forsaken(group.context, tag, group.worldRank(rank));
+      this.watch!.strays.leftUnread(group.context, tag, group.worldRank(rank));
     this.watch?.strays.sweep(group.context, true);
     if (board !== undefined) this.stack.boards!.detach(board);
     this.setups.delete(group);
@@ -155,7 +155,7 @@ export class Family implements GroupHost {
   private heard(peer: number, note: Note): void {
     const group = this.groups.get(note.context);
     if (this.stack.finalized && note.kind !== 'failed') return;
-    if (group === undefined && this.founding > 0) this.held.push([peer, note]);
+    if (group === undefined && this.creating > 0) this.held.push([peer, note]);
     else if ('tag' in note) this.watch!.disputes.heard(group, peer, note);
     else this.heardOfBoard(group, peer, note);
   }

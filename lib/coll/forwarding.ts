@@ -4,7 +4,7 @@ import { type Convertor, convertorOfParts, NO_DATA } from '../data/convertor.js'
 import { THRESHOLDS } from './algorithms/choose.js';
 import { type PartList, sparseExchange } from './algorithms/direct.js';
 import type { Hop } from './algorithms/hops.js';
-import type { Fellowship } from './fellowship.js';
+import type { Team } from './team.js';
 import type { Procedure, Runner } from './runner.js';
 import { OPEN, type Slice, sliceOf, Slot } from './schedule.js';
 
@@ -50,11 +50,7 @@ function unpack({ bytes: parcel }: Convertor, into: Item[]): void {
 }
 
 /** The stack of an error may have another length in a replay, which must still send the same. So there no value is short. */
-function shortBytesOf(
-  { stack }: Fellowship,
-  data: Convertor,
-  { offset, length }: Slice,
-): Uint8Array | undefined {
+function shortBytesOf({ stack }: Team, data: Convertor, { offset, length }: Slice): Uint8Array | undefined {
   if (length === OPEN)
     return data.parts!.length === 1 && data.length <= THRESHOLDS.forwardedPart && !stack.replayable
       ? data.bytes
@@ -66,7 +62,7 @@ function shortBytesOf(
 }
 
 /** An empty part needs no item. */
-export function itemsOf(group: Fellowship, slots: readonly Convertor[], outgoing: PartList): Item[] {
+export function itemsOf(group: Team, slots: readonly Convertor[], outgoing: PartList): Item[] {
   const items = [];
   for (const [dest, slice] of outgoing) {
     if (dest === group.rank || slice.length === 0) continue;
@@ -79,7 +75,7 @@ export function itemsOf(group: Fellowship, slots: readonly Convertor[], outgoing
 /** Gives the items that end up here. */
 export function* forward(
   runner: Runner,
-  group: Fellowship,
+  group: Team,
   key: string,
   hops: readonly Hop[],
   own: Item[],
@@ -129,7 +125,7 @@ export function placeShort(
 /** Moves the long parts, and this rank's part for itself. */
 export function* deliver(
   runner: Runner,
-  group: Fellowship,
+  group: Team,
   slots: Convertor[],
   sent: readonly Item[],
   arrived: readonly Item[],
@@ -146,7 +142,7 @@ export function* deliver(
     sends.set(rank, from);
     receives.set(rank, to);
   }
-  yield* runner.confer();
+  yield* runner.agree();
   const schedule = group.schedule(undefined, {
     slots: slots.length,
     record: (out) => sparseExchange(out, group, sends, receives),

@@ -2,7 +2,7 @@ import { Chain } from '../base/chain.js';
 import type { Board } from '../board/board.js';
 import type { Member } from '../comm/member.js';
 import type { Stack } from '../comm/stack.js';
-import type { Collective, Referee, Venue } from './collective.js';
+import type { Collective, FailurePolicy, QueuedTeam } from './collective.js';
 import { compile, type Schedule } from './compile.js';
 import type { Plan, Recipe } from './plan.js';
 import { Plans } from './plans.js';
@@ -30,7 +30,7 @@ export interface Gate {
 export interface GroupHost {
   readonly stack: Stack;
   readonly scratch: Scratch;
-  readonly referee: Referee;
+  readonly policy: FailurePolicy;
   opened(group: Group): void;
   closed(group: Group): void;
   gateFor(group: Group): Gate | undefined;
@@ -39,21 +39,21 @@ export interface GroupHost {
 }
 
 /** One communicator's collectives: their numbers, their order and their schedules. */
-export class Group implements Venue {
+export class Group implements QueuedTeam {
   readonly stack: Stack;
   readonly context: number;
   readonly rank: number;
   readonly size: number;
   readonly strict: boolean;
   readonly scratch: Scratch;
-  readonly referee: Referee;
+  readonly policy: FailurePolicy;
   readonly plans: Plans = new Plans();
   /** The number of the next call. */
   sequence: number = 0;
   board: Board | undefined = undefined;
   gate: Gate | undefined = undefined;
-  /** Set by the referee while it has word of calls to come. */
-  forewarned: boolean = false;
+  /** Set by the policy while it has word of calls to come. */
+  hasEarlyNotes: boolean = false;
   /** The calls that are outstanding, oldest first. */
   readonly queue: Chain<Collective> = new Chain();
   private firstUnstarted: Collective | undefined = undefined;
@@ -79,7 +79,7 @@ export class Group implements Venue {
     this.size = owner.size;
     this.strict = stack.replayable || stack.synchronousSends;
     this.scratch = host.scratch;
-    this.referee = host.referee;
+    this.policy = host.policy;
     this.callsToGate = this.strict ? -1 : context === 0 ? 0 : CALLS_BEFORE_BOARD;
     stack.pml.openContext(context, label, ranks);
     stack.pml.openContext(context + 1, label, ranks);
@@ -139,13 +139,18 @@ export class Group implements Venue {
     this.history[tag & (HISTORY - 1)] = collective.plan;
     if (this.callsToGate >= 0 && this.callsToGate-- === 0) this.gate = this.host.gateFor(this);
     this.sequence = (tag + 1) & TAG_MASK;
-    if (this.queue.first === undefined && this.gate === undefined && !this.forewarned && collective.dash())
+    if (
+      this.queue.first === undefined &&
+      this.gate === undefined &&
+      !this.hasEarlyNotes &&
+      collective.runInline()
+    )
       return;
     this.queue.push(collective);
     this.firstUnstarted ??= collective;
-    this.referee.admit(collective);
+    this.policy.admit(collective);
     this.startWaiting();
-    if (!collective.done) this.referee.stalled(collective);
+    if (!collective.done) this.policy.stalled(collective);
   }
 
   leave(collective: Collective): void {

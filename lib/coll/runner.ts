@@ -17,7 +17,7 @@ export interface Runner {
   /** Fails the call for a part whose ends disagree. */
   wrongLength(source: number, bytes: number, expected: number): void;
   /** Where calls begin with an agreement, holds another, so that all ranks go on from the same knowledge. */
-  confer(): Procedure;
+  agree(): Procedure;
 }
 
 export type Script = (runner: Runner) => Procedure<unknown>;

@@ -1,8 +1,8 @@
 import t from 'tap';
 import { hawser } from '../support/run.js';
 
-const play = (scene, size, flags) =>
-  hawser(['run', '-n', size, ...flags, 'test/coll/programs/mishaps.js', scene]);
+const play = (scene, size, flags, ...args) =>
+  hawser(['run', '-n', size, ...flags, 'test/coll/programs/mishaps.js', scene, ...args]);
 
 const SCENES = [
   ['each waits for the other', 2, 'HAWSER_COLLECTIVE_MISMATCH 2\n'.repeat(2)],
@@ -22,6 +22,16 @@ for (const flags of [['--btl', 'sm'], ['--btl', 'tcp'], ['--synchronous-sends']]
 }
 
 for (const btl of ['sm', 'tcp']) {
+  t.test(`a run of broadcasts arrives while its root computes, on ${btl}`, async (t) => {
+    const { status, stdout, stderr } = await play(
+      'the root computes after a run of calls',
+      2,
+      ['--btl', btl],
+      t.testdir(),
+    );
+    t.same({ status, stdout }, { status: 0, stdout: '4999\n4999\n' }, stderr);
+  });
+
   t.test(`ranks that each take themselves for the root cannot end well, on ${btl}`, async (t) => {
     const { status, stderr } = await play('each is the root', 2, ['--btl', btl]);
     t.not(status, 0);

@@ -38,10 +38,10 @@ function valueIn<T>({ parts }: Convertor, own: boolean): T {
   return (own ? decodeCopy : decode)(fromMessage(parts!)) as T;
 }
 
-function readAll<T>({ slots, venue }: Collective): T[] {
-  const values = new Array<T>(venue.size);
+function readAll<T>({ slots, team }: Collective): T[] {
+  const values = new Array<T>(team.size);
   for (let rank = 0; rank < values.length; rank++)
-    values[rank] = valueIn(slots[Slot.FirstPart + rank], rank === venue.rank);
+    values[rank] = valueIn(slots[Slot.FirstPart + rank], rank === team.rank);
   return values;
 }
 

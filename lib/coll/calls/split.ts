@@ -21,7 +21,7 @@ export interface Membership {
 }
 
 /** A call that makes communicators. */
-export interface Founding<T> {
+export interface Creation<T> {
   readonly family: Family;
   readonly call: Call;
   readonly terms?: Terms;
@@ -33,31 +33,31 @@ function labelOf(group: Group, { name }: Call, context: number, detail: string):
   return `${name} ${context / 2}${detail} of ${group.label.split(' of ', 1)[0]}`;
 }
 
-function found<T>(
+function createBy<T>(
   group: Group,
-  { family, call, terms }: Founding<unknown>,
+  { family, call, terms }: Creation<unknown>,
   procedure: (runner: Runner) => Procedure<T>,
 ): Collective<T> {
   const plan = new Plan(call, { terms, root: NO_ROOT });
 
   const collective = new Collective<T>(group, plan, [NO_DATA, NO_DATA, NO_DATA], undefined);
   collective.script = procedure;
-  family.founds(collective);
+  family.noteCreation(collective);
   return collective;
 }
 
-export function duplicate<T>(group: Group, founding: Founding<T>): Collective<T> {
-  const reserved = founding.family.reserveContext();
+export function duplicate<T>(group: Group, creation: Creation<T>): Collective<T> {
+  const reserved = creation.family.reserveContext();
   const offer = Int32Array.of(group.rank === 0 ? reserved : 0);
   const { plan, slots, reduction } = allreduce(group, offer, offer, 'max');
-  return found(group, founding, function* (runner) {
+  return createBy(group, creation, function* (runner) {
     yield runner.load(group.scheduleOf(plan), slots, reduction);
     if (!runner.sound) return undefined as T;
     const [context] = offer;
-    return founding.make({
+    return creation.make({
       context,
       ranks: group.owner.ranks,
-      label: labelOf(group, founding.call, context, ''),
+      label: labelOf(group, creation.call, context, ''),
     });
   });
 }
@@ -68,19 +68,19 @@ const ROW_BYTES = FIELDS * Float64Array.BYTES_PER_ELEMENT;
 
 export function splitBy<T>(
   group: Group,
-  founding: Founding<T>,
+  creation: Creation<T>,
   color: number | undefined,
   key: number,
 ): Collective<T | undefined> {
-  const caller = { name: founding.call.name, stack: group.stack };
+  const caller = { name: creation.call.name, stack: group.stack };
   if (color !== undefined && !Number.isSafeInteger(color))
     refuseArgument(caller, `color must be an integer or undefined, not ${show(color)}`);
   if (typeof key !== 'number' || Number.isNaN(key))
     refuseArgument(caller, `key must be a number, not ${show(key)}`);
   const table = new Float64Array(group.size * FIELDS);
-  table.set([color ?? NaN, key, founding.family.reserveContext()], group.rank * FIELDS);
+  table.set([color ?? NaN, key, creation.family.reserveContext()], group.rank * FIELDS);
   const rowOf = (rank: number): ReturnType<typeof sliceOf> => sliceOf(Slot.Into, ROW_BYTES, rank * ROW_BYTES);
-  return found(group, founding, function* (runner) {
+  return createBy(group, creation, function* (runner) {
     const schedule = group.schedule('split', {
       record: (out) =>
         algorithms.allgather(out, group, rowOf(group.rank), sliceOf(Slot.Into, table.byteLength), rowOf),
@@ -92,10 +92,10 @@ export function splitBy<T>(
       .sort((a, b) => table[a * FIELDS + 1] - table[b * FIELDS + 1] || a - b);
     const context = table[members[0] * FIELDS + 2] | 0;
     const ranks = members.map((rank) => group.worldRank(rank));
-    return founding.make({
+    return creation.make({
       context,
       ranks,
-      label: labelOf(group, founding.call, context, ` (color ${color})`),
+      label: labelOf(group, creation.call, context, ` (color ${color})`),
     });
   });
 }

@@ -4,7 +4,7 @@
 import { HawserError } from '../../base/errors.js';
 import { NO_DATA } from '../../data/convertor.js';
 import { allreduce, barrier } from '../algorithms/choose.js';
-import type { Collective, Referee } from '../collective.js';
+import type { Collective, FailurePolicy } from '../collective.js';
 import { ValueReduction } from '../ops/value-reduction.js';
 import type { Procedure, Script } from '../runner.js';
 import { OPEN, sliceOf, Slot } from '../schedule.js';
@@ -32,7 +32,7 @@ const BREAKAGES = [
 ] as const;
 
 function standingOf(collective: Collective): Standing {
-  return collective.dossier as Standing;
+  return collective.policyState as Standing;
 }
 
 function setHealth(collective: Collective, health: Health): void {
@@ -40,12 +40,12 @@ function setHealth(collective: Collective, health: Health): void {
   collective.alarm = health === Health.Sound ? 0 : alarmOf(collective.plan.call, health);
 }
 
-export class Agreements implements Referee {
+export class Agreements implements FailurePolicy {
   admit(collective: Collective): void {
-    const { plan, script, venue } = collective;
-    collective.dossier = new Standing();
+    const { plan, script, team } = collective;
+    collective.policyState = new Standing();
     collective.script = () => this.agreed(collective, script);
-    venue.stack.countCollective?.();
+    team.stack.countCollective?.();
     if (plan.fault !== undefined) this.faulted(collective, plan.fault.thrown);
   }
 
@@ -63,8 +63,8 @@ export class Agreements implements Referee {
     const breakage = BREAKAGES.find(([health]) => health === healthOf(signature));
     if (breakage === undefined) return this.dispute(collective);
     const [, code, reason] = breakage;
-    const { plan, venue } = collective;
-    const message = `${plan.call.name} on ${venue.label} failed on rank ${peer}, because ${reason}`;
+    const { plan, team } = collective;
+    const message = `${plan.call.name} on ${team.label} failed on rank ${peer}, because ${reason}`;
     this.broken(collective, new HawserError(code, message));
   }
 
@@ -74,9 +74,9 @@ export class Agreements implements Referee {
   }
 
   /** Ends the call on every rank if they differ, or one has a fault. */
-  *confer(collective: Collective): Procedure {
-    const { venue } = collective;
-    const schedule = venue.schedule('barrier', { record: (out) => barrier(out, venue) });
+  *agree(collective: Collective): Procedure {
+    const { team } = collective;
+    const schedule = team.schedule('barrier', { record: (out) => barrier(out, team) });
     yield collective.load(schedule, [NO_DATA, NO_DATA, NO_DATA], undefined);
     if (standingOf(collective).health === Health.Disputed) yield* this.explain(collective);
   }
@@ -86,17 +86,17 @@ export class Agreements implements Referee {
   }
 
   private *agreed(collective: Collective, script: Script | undefined): Procedure<unknown> {
-    const { plan, slots, reduction, venue } = collective;
-    yield* this.confer(collective);
+    const { plan, slots, reduction, team } = collective;
+    yield* this.agree(collective);
     let result;
     if (plan.call !== CALLS.barrier && plan.fault === undefined) {
       collective.slots = slots;
       collective.reduction = reduction;
       if (script !== undefined) result = yield* script(collective);
-      else yield collective.load(venue.scheduleOf(plan), slots, reduction);
+      else yield collective.load(team.scheduleOf(plan), slots, reduction);
     }
     const filled = collective.slots;
-    if (plan.fallible) yield* this.confer(collective);
+    if (plan.fallible) yield* this.agree(collective);
     collective.slots = filled;
     collective.reduction = reduction;
     const { fault, breakage } = standingOf(collective);
@@ -106,15 +106,15 @@ export class Agreements implements Referee {
 
   /** In a dispute all ranks get here, and compare their calls. */
   private *explain(collective: Collective): Procedure<never> {
-    const { venue, plan } = collective;
+    const { team, plan } = collective;
     const { fault } = standingOf(collective);
-    const first = { rank: venue.rank, signature: plan.signature, text: String(plan) };
+    const first = { rank: team.rank, signature: plan.signature, text: String(plan) };
     const reduction = new ValueReduction(merge as (a: unknown, b: unknown) => unknown);
     const findings = reduction.messageOf({ first, fault: fault && quote(first, fault.thrown) });
     const [data, into] = [sliceOf(Slot.Data, OPEN), sliceOf(Slot.Into, OPEN)];
-    const schedule = venue.schedule('findings', {
+    const schedule = team.schedule('findings', {
       native: false,
-      record: (out) => allreduce(out, venue, { data, into, elementBytes: 1, commutes: false }),
+      record: (out) => allreduce(out, team, { data, into, elementBytes: 1, commutes: false }),
     });
     collective.signature = signatureOf(CALLS['a comparison of mismatched calls'], 0);
     setHealth(collective, Health.Sound);
@@ -124,11 +124,11 @@ export class Agreements implements Referee {
     throw this.mismatch(collective, all);
   }
 
-  private mismatch({ venue, tag, plan }: Collective, findings: Findings | undefined): HawserError {
+  private mismatch({ team, tag, plan }: Collective, findings: Findings | undefined): HawserError {
     const problem = findings?.other
       ? contrast(findings.first, findings.other)
       : (findings?.fault ?? `another rank's call differs from ${plan}`);
-    return new HawserError('HAWSER_COLLECTIVE_MISMATCH', `${nameCall(venue.label, tag)}: ${problem}`);
+    return new HawserError('HAWSER_COLLECTIVE_MISMATCH', `${nameCall(team.label, tag)}: ${problem}`);
   }
 }
 

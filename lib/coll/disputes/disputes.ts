@@ -5,7 +5,7 @@ import type { Timer } from '../../base/timers.js';
 import { Awaits } from '../../board/native.js';
 import type { Stack } from '../../comm/stack.js';
 import type { BoardSetup } from '../board-setup.js';
-import type { Collective, Referee } from '../collective.js';
+import type { Collective, FailurePolicy } from '../collective.js';
 import type { Group } from '../group.js';
 import type { Account, CallNote, Cause, Notes } from '../notes.js';
 import type { Plan } from '../plan.js';
@@ -13,7 +13,7 @@ import type { Procedure } from '../runner.js';
 import { collectiveName } from '../signature.js';
 import type { Failures } from './failures.js';
 import type { Strays } from './strays.js';
-import { Vigil } from './vigil.js';
+import { WaitState } from './wait-state.js';
 import { contrast, nameCall, quote } from './wording.js';
 
 const TICK_MS = 250;
@@ -25,11 +25,11 @@ function accountOf(plan: Plan): Account {
   return { signature: plan.signature, text: String(plan) };
 }
 
-function vigilOf(collective: Collective): Vigil {
-  return (collective.dossier ??= new Vigil(collective, collective.venue as Group)) as Vigil;
+function waitStateOf(collective: Collective): WaitState {
+  return (collective.policyState ??= new WaitState(collective, collective.team as Group)) as WaitState;
 }
 
-export class Disputes implements Referee {
+export class Disputes implements FailurePolicy {
   private readonly timer: Timer;
   /** Those that have had a call wait since the last tick. */
   private readonly stalledGroups: Set<Group> = new Set();
@@ -48,19 +48,19 @@ export class Disputes implements Referee {
 
   admit(collective: Collective): void {
     const { plan, tag } = collective;
-    const group = collective.venue as Group;
+    const group = collective.team as Group;
     if (plan.fault !== undefined) this.faulted(collective, plan.fault.thrown);
     const early = this.early.get(group);
     const notes = early?.get(tag);
     if (notes === undefined) return;
     early!.delete(tag);
-    group.forewarned = early!.size > 0;
+    group.hasEarlyNotes = early!.size > 0;
     for (const [peer, note] of notes) this.heard(group, peer, note);
   }
 
-  stalled({ venue }: Collective): void {
-    if (venue === this.lastStalled) return;
-    this.stalledGroups.add((this.lastStalled = venue as Group));
+  stalled({ team }: Collective): void {
+    if (team === this.lastStalled) return;
+    this.stalledGroups.add((this.lastStalled = team as Group));
     if (!this.timer.pending) this.timer.start(TICK_MS);
   }
 
@@ -76,23 +76,23 @@ export class Disputes implements Referee {
   }
 
   foreign(collective: Collective, peer: number, signature: number): void {
-    const vigil = vigilOf(collective);
-    if (vigil.doubt !== undefined || collective.failure !== undefined) return;
-    vigil.doubt = { peer, signature, until: vigil.ticks + TICKS_OF_DOUBT };
+    const state = waitStateOf(collective);
+    if (state.doubt !== undefined || collective.failure !== undefined) return;
+    state.doubt = { peer, signature, until: state.ticks + TICKS_OF_DOUBT };
     collective.hold();
-    this.tell(vigil, peer);
+    this.tell(state, peer);
   }
 
-  *confer(): Procedure {}
+  *agree(): Procedure {}
 
   /** This rank is leaving the job. */
-  desert(collective: Collective): void {
+  abandonOnLeaving(collective: Collective): void {
     const { name } = collective.plan.call;
     const own = new HawserError(
       'HAWSER_FINALIZED',
       `rank ${this.stack.rank}: this rank finalized during ${name}`,
     );
-    const problem = `rank ${collective.venue.rank} left the job in the middle of ${name}`;
+    const problem = `rank ${collective.team.rank} left the job in the middle of ${name}`;
     this.fail(collective, own, { code: 'HAWSER_PEER_LEFT', message: this.about(collective, problem) });
   }
 
@@ -120,21 +120,21 @@ export class Disputes implements Referee {
   private keep(group: Group, peer: number, note: CallNote): void {
     const early = this.early.get(group) ?? new Map();
     this.early.set(group, early.set(note.tag, [...(early.get(note.tag) ?? []), [peer, note]]));
-    group.forewarned = true;
+    group.hasEarlyNotes = true;
     // It may be waiting for room that the remains of an earlier call take up.
     this.strays.sweep(group.context, false);
   }
 
   private consider(collective: Collective, worldRank: number, note: CallNote): void {
     if (note.kind === 'failed') return this.failFor(collective, note.cause);
-    const vigil = vigilOf(collective);
-    const peer = vigil.group.owner.localRank(worldRank);
-    (note.kind === 'waiting' ? vigil.waiters : vigil.finished).add(peer);
+    const state = waitStateOf(collective);
+    const peer = state.group.owner.localRank(worldRank);
+    (note.kind === 'waiting' ? state.waiters : state.finished).add(peer);
     const { account } = note;
     if (account !== undefined && account.signature !== collective.signature)
       return this.mismatch(collective, peer, account.text);
     if (note.kind === 'waiting') this.strays.sweep(note.context, false);
-    else this.review(vigil);
+    else this.review(state);
   }
 
   private tick(): void {
@@ -146,18 +146,18 @@ export class Disputes implements Referee {
         waiting.push(call);
       for (const collective of waiting) {
         if (collective.failure !== undefined || collective.done) continue;
-        vigilOf(collective).ticks++;
-        this.review(vigilOf(collective));
+        waitStateOf(collective).ticks++;
+        this.review(waitStateOf(collective));
       }
       if (group.queue.first === undefined) this.stalledGroups.delete(group);
     }
     if (this.stalledGroups.size > 0) this.timer.start(TICK_MS);
   }
 
-  private review(vigil: Vigil): void {
-    const { collective, group, doubt, finished } = vigil;
+  private review(state: WaitState): void {
+    const { collective, group, doubt, finished } = state;
     if (doubt !== undefined) {
-      if (vigil.ticks < doubt.until && !finished.has(doubt.peer)) return;
+      if (state.ticks < doubt.until && !finished.has(doubt.peer)) return;
       const name = collectiveName(doubt.signature);
       return this.mismatch(
         collective,
@@ -168,8 +168,8 @@ export class Disputes implements Referee {
     const setup = collective.started ? undefined : (group.gate as BoardSetup | undefined);
     const unseen = setup
       ? new Map([...setup.awaited].map((peer) => [peer, Awaits.Member]))
-      : vigil.awaitedOnBoard();
-    for (const [peer, error] of vigil.watchOnly(unseen)) {
+      : state.awaitedOnBoard();
+    for (const [peer, error] of state.watchOnly(unseen)) {
       if (setup === undefined) return this.broken(collective, error);
       return setup.answered(peer, false);
     }
@@ -178,15 +178,15 @@ export class Disputes implements Referee {
       if (setup === undefined && message !== undefined && message.signature !== collective.signature)
         return this.foreign(collective, peer, message.signature);
     }
-    for (const [peer, need] of [...unseen, ...vigil.awaitedByMessage()]) {
+    for (const [peer, need] of [...unseen, ...state.awaitedByMessage()]) {
       // Its answer came behind all that it sent.
       if (need === Awaits.Member && finished.has(peer))
         return this.mismatch(collective, peer, 'something else, or has freed the communicator');
-      if (vigil.ticks >= TICKS_TO_ASK) this.tell(vigil, peer);
+      if (state.ticks >= TICKS_TO_ASK) this.tell(state, peer);
     }
   }
 
-  private tell({ collective: { tag, plan }, group, told }: Vigil, peer: number): void {
+  private tell({ collective: { tag, plan }, group, told }: WaitState, peer: number): void {
     if (told.has(peer)) return;
     told.add(peer);
     this.notes.send(group.worldRank(peer), {
@@ -199,7 +199,7 @@ export class Disputes implements Referee {
 
   private mismatch(collective: Collective, peer: number, text: string): void {
     const problem = contrast(
-      { rank: collective.venue.rank, text: String(collective.plan) },
+      { rank: collective.team.rank, text: String(collective.plan) },
       { rank: peer, text },
     );
     this.failFor(collective, {
@@ -214,10 +214,10 @@ export class Disputes implements Referee {
 
   private fail(collective: Collective, thrown: unknown, cause: Cause): void {
     if (collective.failure !== undefined || collective.done) return;
-    const vigil = vigilOf(collective);
-    const { group, doubt, waiters } = vigil;
+    const state = waitStateOf(collective);
+    const { group, doubt, waiters } = state;
     this.failures.add(group.context, collective.tag, cause);
-    const concerned = [...waiters, ...vigil.awaitedByMessage().keys(), ...vigil.awaitedOnBoard().keys()];
+    const concerned = [...waiters, ...state.awaitedByMessage().keys(), ...state.awaitedOnBoard().keys()];
     this.spread(group, collective.tag, cause, concerned);
     collective.abandon(thrown);
     if (doubt !== undefined) collective.release();
@@ -236,11 +236,11 @@ export class Disputes implements Referee {
   private quoting(collective: Collective, thrown: unknown): string {
     return this.about(
       collective,
-      quote({ rank: collective.venue.rank, text: String(collective.plan) }, thrown),
+      quote({ rank: collective.team.rank, text: String(collective.plan) }, thrown),
     );
   }
 
-  private about({ venue, tag }: Collective, problem: string): string {
-    return `${nameCall(venue.label, tag)}: ${problem}`;
+  private about({ team, tag }: Collective, problem: string): string {
+    return `${nameCall(team.label, tag)}: ${problem}`;
   }
 }

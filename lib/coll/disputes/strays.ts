@@ -64,14 +64,14 @@ export class Strays {
   }
 
   /** A rank has left a board without this one's data. Word that the call failed there may still be on its way. */
-  forsaken(context: number, tag: number, peer: number): void {
+  leftUnread(context: number, tag: number, peer: number): void {
     if (this.failures.causeOf(context, tag) === undefined) this.untaken.push({ context, tag, peer });
   }
 
   /** Finds the calls that finished here on sending to a rank that had already left. */
   checkSent(): void {
     for (const [peer, { context, tag, count }] of this.lastSent)
-      if (this.stack.tap.leftBefore(peer, count)) this.forsaken(context, tag, peer);
+      if (this.stack.tap.leftBefore(peer, count)) this.leftUnread(context, tag, peer);
     for (const { context, tag, peer } of this.untaken.splice(0)) {
       if (this.failures.causeOf(context, tag) === undefined)
         this.complain(context, tag, `rank ${peer} of the world left without taking this rank's data`);

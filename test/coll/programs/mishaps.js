@@ -1,4 +1,5 @@
 // One scene a run, between real processes, named by the first argument.
+import { existsSync, writeFileSync } from 'node:fs';
 import { finalize, init, progress } from 'hawser';
 
 const world = await init();
@@ -49,6 +50,14 @@ const SCENES = {
         console.log(words.every((word) => word === root));
       }
     }
+  },
+  async 'the root computes after a run of calls'() {
+    const [word, flag] = [new Int32Array(1), `${process.argv[3]}/arrived`];
+    world.barrierSync();
+    for (let call = 0; call < 5_000; call++) world.bcastSync(word.fill(rank === 0 ? call : -1));
+    if (rank === 1) writeFileSync(flag, '');
+    while (!existsSync(flag));
+    console.log(word[0]);
   },
   async 'an operator calls progress'() {
     const sum = (a, b) => (progress(), a + b);

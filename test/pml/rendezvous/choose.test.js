@@ -87,3 +87,10 @@ t.test('scattered memory goes as fragments, in one range', async (t) => {
   const situation = { ...able, length: 2 ** 20, offset: 0, runBytes: 0, bufferOffset: 0, chunks: 0 };
   t.same(chooseRange(plain, situation), { way: FRAGMENTS, length: 2 ** 20 });
 });
+
+t.test('a middling message whose sender can stream it goes as fragments', async (t) => {
+  const limits = { rdmaOffset: 0, rdmaAlignment: 1, minRdmaSize: 1024, rdmaSize: 2 ** 25 };
+  const wayOf = (length, couldStream) =>
+    rangesOf(limits, { parts: [length], canGet: true, rails: 1, couldStream })[0].way;
+  t.same([wayOf(2 ** 18, true), wayOf(2 ** 18 + 1, true), wayOf(2 ** 18, false)], [FRAGMENTS, RDMA, RDMA]);
+});

@@ -6,7 +6,7 @@ import type { Plan, Recipe } from './plan.js';
 import type { Scratch } from './scratch.js';
 
 /** The ranks of one communicator, and what its collectives share. They talk on `context + 1`. */
-export interface Fellowship extends Ranks {
+export interface Team extends Ranks {
   readonly stack: Stack;
   readonly context: number;
   readonly label: string;

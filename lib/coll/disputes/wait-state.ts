@@ -5,7 +5,7 @@ import type { Collective } from '../collective.js';
 import type { Group } from '../group.js';
 
 /** What is known of a call that has waited for a while, or that others wait for. Peers are the communicator's ranks. */
-export class Vigil {
+export class WaitState {
   ticks: number = 0;
   /** Those that have been told that this rank waits for them. */
   readonly told: Set<number> = new Set();

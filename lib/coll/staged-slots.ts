@@ -4,7 +4,7 @@ import { Staging } from '../data/staging.js';
 import type { Slice } from './schedule.js';
 
 /** Copies that stand in for a promise call's resizable buffers, which the program could shrink and regrow unseen. */
-export class Stand {
+export class StagedSlots {
   private readonly stagings: Map<Convertor, Staging> = new Map();
   private readonly outputs: { readonly staging: Staging; readonly slice: Slice }[] = [];
 

@@ -27,7 +27,7 @@ export {
   type StridedShape,
   subarray,
 } from './data/section.js';
-export type { ArrayType, TypedArray } from './data/typed-array.js';
+export type { ArrayType, Like, TypedArray } from './data/typed-array.js';
 export type { Counters } from './pml/counters.js';
 export { ANY_SOURCE, ANY_TAG } from './pml/pml.js';
 export { abort, finalize, finalizeSync, init, progress, stats } from './runtime/index.js';

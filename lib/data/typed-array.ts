@@ -17,10 +17,7 @@ export type TypedArray =
 export type ArrayType<T> = new (length: number) => T;
 
 /** An array with the same type of element as `T`, over a plain or a shared buffer. */
-export type Like<T extends TypedArray> = Extract<
-  TypedArray,
-  { readonly [Symbol.toStringTag]: T[typeof Symbol.toStringTag] }
->;
+export type Like<T extends TypedArray> = T | Extract<TypedArray, Pick<T, typeof Symbol.toStringTag>>;
 
 export function isTypedArray(value: unknown): value is TypedArray {
   return nameOfArray(value) !== undefined;

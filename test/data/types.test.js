@@ -8,6 +8,7 @@ const SOURCE = `
   const shared = new Float64Array(new SharedArrayBuffer(32));
   both(new Float64Array(4), shared);
   both(shared, new Float64Array(4));
+  const generic = <T extends TypedArray>(data: T, into: T) => both(data, into);
   // @ts-expect-error
   both(shared, new Int32Array(4));
   // @ts-expect-error

@@ -63,10 +63,11 @@ export const enum Commit {
   Now,
   /** More frames are likely to follow, so the rail may coalesce it with them until `flush`, or briefly without one. */
   Soon,
-  /** As Soon within a long run of frames, and otherwise Now. */
-  Streamed,
+
   /** Now, and the payload stays as it is while the peer still needs it, so the rail may read it later. */
   Lent,
+  /** As Soon within a long run of frames, and otherwise Now. */
+  Streamed,
 }
 
 /** The writing end of a rail. A frame's header is built in the rail's own memory. */

@@ -100,8 +100,8 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   /** Begins a call that is one round on the board, as most short ones are. True if that ends it, with no need of the queue. */
   runInline(): boolean {
     const { schedule } = this.plan;
-    if (schedule?.lone === undefined || schedule.board !== this.team.board || this.script !== undefined)
-      return false;
+    if (schedule?.lone === undefined || schedule.board !== this.team.board) return false;
+    if (this.script !== undefined || this.staged !== undefined) return false;
     this.inlineOutcome = this.runShared(schedule.lone, this.stack.boards!.spins);
     return (this.done = this.inlineOutcome === (Outcome.Done | Outcome.Moved));
   }

@@ -52,6 +52,19 @@ t.test('if one rank of a host cannot reach the board, all use messages', async (
   }
 });
 
+t.test('a repeated call fills a resizable array each time', async (t) => {
+  const program = async (comm) => {
+    const sum = new Int32Array(new ArrayBuffer(4, { maxByteLength: 8 }));
+    const sums = [];
+    for (const term of [1, 2, 3]) {
+      await comm.allreduce(Int32Array.of(term), sum, 'sum');
+      sums.push(sum[0]);
+    }
+    return sums;
+  };
+  t.same(await onRanks(2, program, MEDIA.boards), Array(2).fill([2, 4, 6]));
+});
+
 t.test('calls on several communicators finish whatever order each rank starts them in', async (t) => {
   const program = async (comm, self) => {
     const copies = [await comm.dup(), await comm.dup(), await comm.dup()];

@@ -14,10 +14,19 @@ const placements = fc.constantFrom(...Object.keys(PLACEMENTS));
 /** Starts all the calls before waiting for any, with each rank arriving at its own time. */
 function runTogether(size, placement, calls, options) {
   const plans = calls.map((spec) => planOf(spec, size));
+  const repeats = calls
+    .slice(0, 20)
+    .filter(({ bytes }) => bytes < 50_000)
+    .map((spec) => [spec, planOf(spec, size)]);
   const program = async (comm, self) => {
     await self.sleep((comm.rank * 7) % 5);
     await Promise.all(calls.map((spec, index) => comm[spec.call](...plans[index][comm.rank].args)));
     calls.forEach((spec, index) => checkOutcome(spec, comm.rank, plans[index][comm.rank]));
+    // One at a time, and with their plans cached.
+    for (const [spec, again] of repeats) {
+      await comm[spec.call](...again[comm.rank].args);
+      checkOutcome(spec, comm.rank, again[comm.rank]);
+    }
     return self.pml.counters.sharedSteps;
   };
   return onRanks(size, program, { hostOf: PLACEMENTS[placement], seed: calls[0].seed >>> 0, ...options });

@@ -6,7 +6,9 @@ import { native } from './native.js';
 
 export type Problem = BtlReport['problems'][number];
 
-export const DEVICES = '/sys/class/infiniband';
+/** libibverbs takes the same variable. */
+export const SYSFS = process.env.SYSFS_PATH ?? '/sys';
+export const DEVICES = `${SYSFS}/class/infiniband`;
 export const INSTALL = 'install libibverbs1 and ibverbs-providers (libibverbs on Red Hat)';
 export const NO_DEVICE: Problem = {
   problem: 'this host has no RDMA device',

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include <cerrno>
 #include <cstring>
@@ -9,6 +10,7 @@
 
 #include "binding/arguments.h"
 #include "binding/binding.h"
+#include "launch/signals.h"
 
 namespace {
 
@@ -59,6 +61,26 @@ void SetAffinity(const Napi::CallbackInfo &info) {
   Check(info, hw_launch_set_affinity(cpus.data(), cpus.size()), "sched_setaffinity");
 }
 
+// libuv puts back the default action when a signal's last handle closes. This one never does, so the signal
+// is noted whatever becomes of the program's listeners, and while Node shuts down. A Worker gets no signals.
+void NoteSignal(const Napi::CallbackInfo &info) {
+  uv_loop_t *loop = nullptr;
+  napi_get_uv_event_loop(info.Env(), &loop);
+  if (loop != uv_default_loop()) return;
+  int number = hawser::IntAt(info, 0);
+  auto *handle = new uv_signal_t;
+  auto ignore = [](uv_signal_t *, int) {};
+  int status = uv_signal_init(loop, handle);
+  if (status == 0) status = uv_signal_start(handle, ignore, number);
+  if (status < 0) throw Napi::Error::New(info.Env(), uv_strerror(status));
+  uv_unref(reinterpret_cast<uv_handle_t *>(handle));
+  Check(info, hw_signal_note(number), "sigaction");
+}
+
+Napi::Value SignalNoted(const Napi::CallbackInfo &info) {
+  return Napi::Boolean::New(info.Env(), hw_signal_noted());
+}
+
 void Init(Napi::Env env, Napi::Object exports) {
   exports["unread"] = Napi::Function::New<Unread>(env);
   exports["isBlocking"] = Napi::Function::New<IsBlocking>(env);
@@ -67,6 +89,8 @@ void Init(Napi::Env env, Napi::Object exports) {
   exports["pipe"] = Napi::Function::New<Pipe>(env);
   exports["getAffinity"] = Napi::Function::New<GetAffinity>(env);
   exports["setAffinity"] = Napi::Function::New<SetAffinity>(env);
+  exports["noteSignal"] = Napi::Function::New<NoteSignal>(env);
+  exports["signalNoted"] = Napi::Function::New<SignalNoted>(env);
 }
 
 const hawser::Module module("launch", Init);

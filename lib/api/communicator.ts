@@ -14,6 +14,7 @@ import {
 import { allreduce, allreduceLoc, exscan, reduce, reduceScatter, scan } from '../coll/calls/reduce.js';
 import { allreduceValue, exscanValue, reduceValue, scanValue } from '../coll/calls/reduce-values.js';
 import { duplicate, type Membership, splitBy } from '../coll/calls/split.js';
+import { stopRequested } from '../coll/calls/stop.js';
 import type { Collective } from '../coll/collective.js';
 import { block, promise } from '../coll/drive.js';
 import { Family } from '../coll/family.js';
@@ -578,6 +579,20 @@ export class Communicator {
   /** As {@link Communicator.exscanValue}, but blocks the thread. */
   exscanValueSync<T>(value: T, op: Op<T>, options?: NoOptions): T | undefined {
     return block(this.group, 'exscanValue', options, exscanValue<T>, value, op);
+  }
+
+  /**
+   * Whether any rank, or the launcher, has had SIGTERM or SIGUSR1. Every rank calls it, and gets the same answer.
+   * From the first call on, SIGTERM no longer ends this rank. `process.on` handlers still run.
+   * If every rank ends with status 0 after a true answer, `hawser run` exits with 75.
+   */
+  stopRequested(options?: NoOptions): Pending<boolean> {
+    return promise(this.group, 'stopRequested', options, stopRequested);
+  }
+
+  /** As {@link Communicator.stopRequested}, but blocks the thread. It needs no turn of the event loop. */
+  stopRequestedSync(options?: NoOptions): boolean {
+    return block(this.group, 'stopRequested', options, stopRequested);
   }
 
   /** The same ranks, in a communicator whose messages never match this one's. */

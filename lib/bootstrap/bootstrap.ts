@@ -11,6 +11,8 @@ export interface Bootstrap {
   readonly incarnation: number;
   /** Only `hawser run` offers this. */
   readonly diagnostics?: DiagnosticsLink;
+  /** Only `hawser run` offers this. */
+  readonly stop?: StopLink;
   /** Only `hawser run --recover` offers this. It works after the first fence. */
   readonly recovery?: RecoveryLink;
 
@@ -55,6 +57,16 @@ export interface DiagnosticsLink {
   send(message: unknown): void;
   /** The handler runs from the poller. */
   onReportRequest(handler: () => void): void;
+}
+
+/** What a rank and its launcher tell each other of `stopRequested`. */
+export interface StopLink {
+  /** The launcher was signalled before this rank joined. */
+  readonly requested: boolean;
+  /** The program has made its first call. */
+  asking(): void;
+  /** The program has had its first true answer. */
+  stopping(): void;
 }
 
 /** What outlives a rank. The blocking calls run no handlers, so they are safe inside one. */

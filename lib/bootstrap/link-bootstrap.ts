@@ -1,6 +1,6 @@
 import { HawserError } from '../base/errors.js';
 import type { Poller } from '../base/poller.js';
-import type { Bootstrap, DiagnosticsLink, JobListener, RecoveryLink } from './bootstrap.js';
+import type { Bootstrap, DiagnosticsLink, JobListener, RecoveryLink, StopLink } from './bootstrap.js';
 import { Link } from './link.js';
 import type { Welcome } from './link-messages.js';
 import { LinkRecovery } from './link-recovery.js';
@@ -23,6 +23,7 @@ class LinkBootstrap implements Bootstrap {
   readonly size: number;
   readonly incarnation: number;
   readonly diagnostics: DiagnosticsLink;
+  readonly stop: StopLink;
   readonly recovery: RecoveryLink | undefined;
   private card: string = '';
   private job: { cards: string[]; secret: string; hostMap: number[] } = {
@@ -46,6 +47,17 @@ class LinkBootstrap implements Bootstrap {
       send: (message) => link.send({ type: 'diagnostics', message }),
       onReportRequest: (handler) => link.on('report', () => handler()),
     };
+    const reportExit = (): void =>
+      void process.prependListener('exit', (code) => code || link.send({ type: 'exiting' }));
+    this.stop = {
+      requested: welcome.stopRequested,
+      asking: () => link.send({ type: 'asking' }),
+      stopping: () => {
+        link.send({ type: 'stopping' });
+        // The signal may have ended a wrapper, which would have passed on the status.
+        if (!this.recovery) reportExit();
+      },
+    };
     link.on('job', (job) => (this.job = job));
     link.on('peerLeft', ({ rank }) => this.tell((listener) => listener.peerLeft(rank)));
     link.on('peerLeaving', ({ rank }) => this.tell((listener) => listener.peerLeaving?.(rank)));
@@ -55,7 +67,7 @@ class LinkBootstrap implements Bootstrap {
       this.tell((listener) => listener.peerRestarted(rank));
     });
     link.watch(poller);
-    if (this.recovery) process.prependListener('exit', (code) => code || link.send({ type: 'exiting' }));
+    if (this.recovery) reportExit();
   }
 
   publish(card: string): void {

@@ -11,6 +11,8 @@ export type FromRank =
   | { type: 'leave' }
   /** The program has run to its end. */
   | { type: 'exiting' }
+  /** The program has called `stopRequested`, and has had a true answer. */
+  | { type: 'asking' | 'stopping' }
   | { type: 'abort'; code: number }
   | { type: 'warn'; line: string }
   | { type: 'diagnostics'; message: unknown }
@@ -26,6 +28,7 @@ export interface Welcome {
   rank: number;
   size: number;
   incarnation: number;
+  stopRequested: boolean;
   recovery?: RecoveryPaths;
 }
 

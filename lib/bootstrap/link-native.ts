@@ -12,6 +12,9 @@ interface LaunchNative {
   getAffinity(): number[];
   /** Binds the calling thread, and so the processes that it then starts. */
   setAffinity(cpus: readonly number[]): void;
+  /** From now on the signal is noted as it arrives, and does not end the process. Its listeners still run. */
+  noteSignal(signal: number): void;
+  signalNoted(): boolean;
 }
 
 export const launchNative: LaunchNative = nativeModule<LaunchNative>('launch');

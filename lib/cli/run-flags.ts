@@ -20,6 +20,7 @@ export interface RunOptions {
   readonly tagOutput?: boolean;
   readonly outputFilename?: string;
   readonly timeout?: number;
+  readonly grace?: number;
   readonly maxRestarts?: number;
   readonly dryRun?: boolean;
   readonly [setting: string]: unknown;
@@ -67,6 +68,11 @@ export function addRunOptions(command: Command): Command {
       checked(duration),
     )
     .option('--timeout <SECONDS>', 'report what each rank is doing and end the job', checked(duration))
+    .option(
+      '--grace <SECONDS>',
+      "how long ranks have to end after a signal; default: 5, or until a batch system's deadline",
+      checked(duration),
+    )
     .option('--max-restarts <N>', 'for each rank, under --recover; default: 10', checked(integer(0, 10 ** 6)))
     .optionsGroup('Output:')
     .option('--tag-output', 'start each line with its rank and stream')

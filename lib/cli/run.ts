@@ -56,6 +56,7 @@ async function runParts(parts: readonly Part[]): Promise<number> {
     tagOutput: options.tagOutput ?? false,
     outputDirectory: options.outputFilename,
     timeoutSeconds: options.timeout,
+    graceSeconds: options.grace,
     maxRestarts: options.maxRestarts ?? DEFAULT_MAX_RESTARTS,
   };
   return launch(job, options.dryRun ?? false);

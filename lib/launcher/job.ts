@@ -13,6 +13,7 @@ import { inBackground, InputFeed } from './input.js';
 import type { FromAgent, RankExit } from './messages.js';
 import type { JobOptions } from './options.js';
 import { JobOutput } from './output/job-output.js';
+import { inBatchJob } from './plan/allocation.js';
 import type { Host, Placement } from './plan/placement.js';
 import { Ranks, type Rank } from './ranks.js';
 import { Roster } from './roster.js';
@@ -22,6 +23,7 @@ import { StartQueue } from './start-queue.js';
 
 /** ETIMEDOUT, as from Open MPI's mpirun. */
 const TIMEOUT_STATUS = 110;
+const DEFAULT_GRACE_SECONDS = 5;
 
 /** Starts a job's ranks, serves them until the last has ended, and restarts them where it may. */
 export class Job {
@@ -45,6 +47,7 @@ export class Job {
     placement: Placement,
   ) {
     const { recover, checkpointDir, trace, stats } = settings;
+    const scheduled = inBatchJob(process.env);
     const size = placement.ranks.length;
     this.ranks = new Ranks(placement, options.variables, recover);
     this.roster = new Roster(this.ranks.hostMap(), recover, (ranks, message) => this.tell(ranks, message));
@@ -80,7 +83,8 @@ export class Job {
       report: (host, message, data) => this.receive(host, message, data ?? NO_DATA),
       lost: (host, reason, wasRunning) => this.hostLost(host, reason, wasRunning),
     });
-    this.ending = new Ending(this.agents, (text) => this.output.say(text));
+    const graceSeconds = options.graceSeconds ?? (scheduled ? Infinity : DEFAULT_GRACE_SECONDS);
+    this.ending = new Ending(this.agents, graceSeconds, (text) => this.output.say(text));
     this.running = size;
     this.starts = new StartQueue(this.ranks.all, {
       wanted: () => this.ending.status === undefined,
@@ -106,10 +110,10 @@ export class Job {
     clearTimeout(timer);
     this.ending.close();
     this.input?.close();
-    await this.agents.finish(this.ending.status === undefined);
+    await this.agents.finish(this.ending.status === undefined || this.ending.stopped);
     this.output.say(await this.diagnostics.finish());
     stopWatching();
-    return this.ending.status ?? 0;
+    return this.ending.exitStatus;
   }
 
   private startAll(): void {
@@ -189,6 +193,9 @@ export class Job {
         return this.roster.leave(rank.rank);
       case 'exiting':
         return void (rank.exiting = true);
+      case 'asking':
+      case 'stopping':
+        return this.ending.hear(message.type);
       case 'abort': {
         const status = message.code & 255 || 1;
         return void (rank.aborted ||= this.ending.expect(status, `${rank} exited with status ${status}`));
@@ -268,7 +275,7 @@ export class Job {
 
   private async timeOut(): Promise<void> {
     const cause = `the job is still running after ${this.options.timeoutSeconds} s (--timeout)`;
-    if (!this.ending.declare(TIMEOUT_STATUS, cause)) return;
+    if (!this.ending.overrule(TIMEOUT_STATUS, cause)) return;
     await this.reportHang();
     this.ending.terminate();
   }

@@ -24,5 +24,6 @@ export interface JobOptions {
   readonly tagOutput: boolean;
   readonly outputDirectory?: string;
   readonly timeoutSeconds?: number;
+  readonly graceSeconds?: number;
   readonly maxRestarts: number;
 }

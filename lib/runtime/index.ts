@@ -3,7 +3,8 @@
 import { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import type { Communicator } from '../api/communicator.js';
-import '../bootstrap/link-signal-guard.js';
+import { setStopVoter } from '../coll/calls/stop.js';
+import { Stopping } from './stopping.js';
 import { Session } from './session.js';
 import { LocalRank } from './local-rank.js';
 import type { Stats } from './stats.js';
@@ -16,7 +17,9 @@ async function join(): Promise<Session> {
   const logging = rank.settings.recover ? await import('../vprotocol/host/recovery.js') : undefined;
   const recovery = logging && new logging.Recovery(rank);
   await rank.join();
-  return (session = new Session(rank, recovery));
+  session = new Session(rank, recovery);
+  setStopVoter(session.stack, new Stopping(rank.bootstrap.stop, recovery?.protocol));
+  return session;
 }
 
 export function sessionIfJoined(): Session | undefined {

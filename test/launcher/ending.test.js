@@ -127,6 +127,53 @@ t.test('a second Ctrl-C kills', async (t) => {
   t.notMatch(stdout, 'spared');
 });
 
+const SLOW_SAVE = `trap 'echo saving; trap "echo again" TERM; read go; echo saved; exit' TERM; echo ready; sleep 600`;
+
+t.test('a repeated SIGTERM is neither passed on nor fatal', async (t) => {
+  const job = startJob(t, ['-n', '1', '--grace', '600', 'sh', '-c', SLOW_SAVE], { input: null });
+  await job.printed('ready');
+  job.child.kill('SIGTERM');
+  await job.printed('saving');
+  await sleep(200);
+  job.child.kill('SIGTERM');
+  job.child.kill('SIGUSR2');
+  await job.printed('rank 0', 1, 'stderr');
+  job.child.stdin.end('\n');
+  t.match(await job.finished, { status: 143, stdout: /^ready\nsaving\nsaved\n$/ });
+});
+
+t.test('--grace sets the time to end, and --timeout holds within it', async (t) => {
+  for (const [flags, status, stderr] of [
+    [['--grace', '0.2'], 143, /killing the ranks that are still running after 0.2 s \(--grace\)/],
+    [['--grace', '600', '--timeout', '2'], 110, /still running after 2 s \(--timeout\)/],
+  ]) {
+    const stubborn = `trap '' TERM; kill -TERM $PPID; sleep 600`;
+    t.match(await runJob(t, ['-n', '1', ...flags, 'sh', '-c', stubborn]), { status, stderr });
+  }
+});
+
+t.test("in a batch job the deadline is the system's", async (t) => {
+  const script = `trap 'sleep 5.5; echo saved; exit' TERM; kill -TERM $PPID; sleep 600 & wait`;
+  const jobs = ['SLURM_JOB_ID', 'PBS_JOBID', 'LSB_JOBID', 'SGE_JOB_SPOOL_DIR', 'NO_BATCH_SYSTEM'].map(
+    (name) => runJob(t, ['-n', '1', 'sh', '-c', script], { env: { [name]: '7' } }),
+  );
+  const results = await Promise.all(jobs);
+  t.match(results.pop().stderr, 'which have 5 s');
+  for (const result of results) t.match(result, { status: 143, stdout: 'saved', stderr: 'deadline' });
+});
+
+t.test(
+  'a rank that dies of the signal before the launcher has it leaves the others their grace',
+  async (t) => {
+    const saver = `trap 'kill -TERM $PPID; sleep 1.5; echo saved; exit' TERM; echo ready; sleep 600 & wait`;
+    const quitter = 'echo quitter $$; exec sleep 600';
+    const job = startJob(t, ['-n', '1', 'sh', '-c', saver, ':', '-n', '1', 'sh', '-c', quitter]);
+    await job.printed('ready');
+    process.kill((await job.printed('quitter (\\d+)'))[0], 'SIGTERM');
+    t.match(await job.finished, { status: 143, stdout: 'saved' });
+  },
+);
+
 t.test('SIGUSR2 gives a report, and the job goes on', async (t) => {
   const job = startJob(t, ['-n', '1', 'sh', '-c', 'echo ready; read line'], { input: null });
   await job.printed('ready');

@@ -3,11 +3,11 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { encodeFrame, NO_DATA } from '../../bootstrap/link-frames.js';
-import type { RecoveryPaths, Welcome } from '../../bootstrap/link-messages.js';
+import type { RecoveryPaths } from '../../bootstrap/link-messages.js';
 import type { AgentHandle, AgentSetup, RankSpec, Report, ToAgent } from '../messages.js';
 import { explainLimit } from './limits.js';
 import { LinkServer } from './link-server.js';
-import { RankProcess } from './rank-process.js';
+import { RankProcess, type Greeting } from './rank-process.js';
 import { Reaper } from './reaper.js';
 import { obstacleTo } from './spawn-rank.js';
 
@@ -18,6 +18,7 @@ export class Agent implements AgentHandle {
   private readonly links: LinkServer;
   private readonly ranks: Map<number, RankProcess> = new Map();
   private paused: boolean = false;
+  private stopRequested: boolean = false;
 
   constructor(
     private readonly setup: AgentSetup,
@@ -54,6 +55,7 @@ export class Agent implements AgentHandle {
         return message.ranks.forEach((rank) => this.ranks.get(rank)?.tell(frame));
       }
       case 'signal':
+        this.stopRequested ||= message.signal === 'SIGUSR1' || message.signal === 'SIGTERM';
         return this.ranks.forEach((rank) => rank.signal(message.signal));
       case 'throttle':
         this.paused = message.paused;
@@ -76,7 +78,7 @@ export class Agent implements AgentHandle {
     if (obstacle !== undefined) return this.fail(...obstacle, spec.rank);
     const { rank, incarnation, eventFiles } = spec;
     const recovery = this.folders && { ...this.folders, eventFiles };
-    const welcome: Welcome = { type: 'welcome', rank, size: this.setup.size, incarnation, recovery };
+    const welcome: Greeting = { type: 'welcome', rank, size: this.setup.size, incarnation, recovery };
     const report: Report = (message, data) => {
       if (message.type === 'exited') this.ranks.delete(rank);
       this.report(message, data);
@@ -87,6 +89,7 @@ export class Agent implements AgentHandle {
         links,
         reaper,
         report,
+        stopRequested: () => this.stopRequested,
         bindToCore: this.setup.bindToCore,
       });
       this.ranks.set(rank, started);

@@ -20,11 +20,18 @@ const DYING_MS = 250;
 /** How long a restart waits for the old process to die, since it could still write to the rank's files. */
 const FENCE_MS = 10_000;
 
+/** The signals that a rank may live through, to save its work, when its wrapper does not. */
+const SURVIVABLE: readonly (NodeJS.Signals | null)[] = ['SIGTERM', 'SIGUSR1', 'SIGINT', 'SIGHUP'];
+
+/** What is known of a rank's welcome when it starts. */
+export type Greeting = Omit<Welcome, 'stopRequested'>;
+
 export interface RankContext {
   readonly links: LinkServer;
   readonly reaper: Reaper;
   readonly report: Report;
   readonly bindToCore: boolean;
+  stopRequested(): boolean;
 }
 
 /** One incarnation of one rank: its process group, pipes and link. */
@@ -40,13 +47,18 @@ export class RankProcess {
   private paused: boolean = false;
   private jobEnding: boolean = false;
   private draining: boolean = false;
+  /** Its command has ended, but the process that joined the job lives. */
+  private orphaned: boolean = false;
+  private stopping: boolean = false;
+  /** The status that the program has said that it ends with. */
+  private ownCode: number | undefined = undefined;
   private state: 'running' | 'lingering' | 'dying' | 'gone' = 'running';
   private exit: RankExit = { code: null, signal: null };
   private timer: NodeJS.Timeout | undefined = undefined;
 
   constructor(
     readonly spec: RankSpec,
-    private readonly welcome: Welcome,
+    private readonly welcome: Greeting,
     private readonly context: RankContext,
   ) {
     this.address = context.links.invite((connection, pid) => this.claim(connection, pid));
@@ -69,8 +81,9 @@ export class RankProcess {
     if (signal === 'SIGUSR1') return this.state === 'running' ? this.notice?.send() : undefined;
     const missed = this.pid !== undefined && this.state !== 'gone' && !signalGroup(this.pid, signal);
     // A rank that has only just started has yet to make its group.
-    if (missed && this.state === 'running') signalProcess(this.pid!, signal);
+    if (missed && this.state === 'running' && !this.orphaned) signalProcess(this.pid!, signal);
     if (signal !== 'SIGSTOP' && signal !== 'SIGCONT') this.jobEnding = true;
+    if (signal === 'SIGKILL' && this.orphaned) this.orphanEnded();
     if (signal === 'SIGKILL' && this.state === 'lingering') this.killRemains();
   }
 
@@ -133,12 +146,15 @@ export class RankProcess {
     // 0 is a process outside this one's namespace, and to kill() it means this group.
     if (connection.pid > 0) this.notice?.joined(connection.pid);
     connection.onMessage = (message, data) => this.relay(message, data);
-    connection.onClose = () => this.checkClosed();
-    connection.write(encodeFrame(this.welcome));
+    connection.onClose = () => (this.orphaned ? this.orphanEnded() : this.checkClosed());
+    connection.write(encodeFrame({ ...this.welcome, stopRequested: this.context.stopRequested() }));
   }
 
   private relay(message: FromRank, data: Buffer): void {
     if (message.type === 'nudge') return this.tell(encodeFrame(message));
+    if (message.type === 'stopping') this.stopping = true;
+    if (message.type === 'exiting' && this.stopping) this.ownCode = 0;
+    if (message.type === 'abort') this.ownCode = message.code & 255 || 1;
     if (message.type === 'restored' || message.type === 'commit') {
       this.drainOutput();
       message.inputRead = this.input?.bytesRead;
@@ -161,9 +177,28 @@ export class RankProcess {
     // A wrapper script passes on a signal as a status.
     const signal = Object.entries(constants.signals).find(([, number]) => exit.code === 128 + number);
     this.exit = this.wrapped && signal ? { code: null, signal: signal[0] as NodeJS.Signals } : exit;
+    if (this.wrapped && SURVIVABLE.includes(this.exit.signal) && this.link!.isOpen()) return this.adopt();
+    this.link?.reader.drain();
+    this.windUp();
+  }
+
+  private adopt(): void {
+    this.orphaned = true;
+    // The signal may have been for the wrapper alone.
+    if (!this.jobEnding && this.exit.signal !== 'SIGUSR1') signalGroup(this.pid!, this.exit.signal!);
+  }
+
+  private orphanEnded(): void {
+    this.orphaned = false;
+    this.windUp();
+  }
+
+  private windUp(): void {
+    if (this.wrapped && SURVIVABLE.includes(this.exit.signal) && this.ownCode !== undefined)
+      this.exit = { code: this.ownCode, signal: null };
     this.state = 'lingering';
     this.notice?.close();
-    if (exit.code !== 0) return this.killRemains();
+    if (this.exit.code !== 0) return this.killRemains();
     this.timer = setTimeout(() => (this.paused ? this.timer!.refresh() : this.killRemains()), LINGER_MS);
     this.checkClosed();
   }

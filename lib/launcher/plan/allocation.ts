@@ -8,6 +8,17 @@ export interface HostList {
   readonly hosts: readonly HostEntry[];
 }
 
+/** Each system's name for the job, and its list of hosts. */
+const JOB_VARIABLES = [
+  ...['SLURM_JOB_ID', 'SLURM_JOBID', 'PBS_JOBID', 'PBS_NODEFILE'],
+  ...['LSB_JOBID', 'LSB_MCPU_HOSTS', 'SGE_JOB_SPOOL_DIR', 'PE_HOSTFILE'],
+];
+
+/** Whether a batch system will end this process in its own time. */
+export function inBatchJob(env: NodeJS.ProcessEnv): boolean {
+  return JOB_VARIABLES.some((name) => env[name]);
+}
+
 /** Undefined with no hostfile, outside a batch job. */
 export function listHosts(
   hostfile: string | undefined,

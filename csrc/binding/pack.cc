@@ -1,7 +1,10 @@
 #include "pack/pack.h"
 
+#include <vector>
+
 #include "binding/arguments.h"
 #include "binding/binding.h"
+#include "pack/transpose.h"
 
 namespace hawser {
 namespace {
@@ -34,6 +37,16 @@ napi_value Move(napi_env env, napi_callback_info info) {
   return nullptr;
 }
 
+int Transpose(const Napi::CallbackInfo &info) {
+  const auto numbers = info[2].As<Napi::Float64Array>();
+  std::vector<transpose_axis> axes;
+  for (size_t at = 0; at + 3 <= numbers.ElementLength(); at += 3)
+    axes.push_back({Whole(numbers[at]), Whole(numbers[at + 1]), Whole(numbers[at + 2])});
+  transpose(PointerAt<uint8_t>(info, 0), PointerAt<uint8_t>(info, 1), axes.data(), axes.size(),
+            static_cast<size_t>(IntAt(info, 3)));
+  return 0;
+}
+
 const Module pack("pack", [](Napi::Env env, Napi::Object exports) {
   auto array = Napi::Float64Array::New(env, sizeof(Numbers) / sizeof(double));
   auto *numbers = reinterpret_cast<Numbers *>(array.Data());
@@ -45,6 +58,7 @@ const Module pack("pack", [](Napi::Env env, Napi::Object exports) {
     napi_create_function(env, name, NAPI_AUTO_LENGTH, call, numbers, &function);
     exports.Set(name, function);
   }
+  ExportNumeric(exports, "transpose", Transpose);
   ExportNumeric(exports, "runAt", [numbers](const Napi::CallbackInfo &) {
     const section_run run = section_run_at(Pointer(numbers->layout), Whole(numbers->offset));
     numbers->length = static_cast<double>(run.length);

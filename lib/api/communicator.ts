@@ -27,8 +27,10 @@ import { Member } from '../comm/member.js';
 import type { Pending } from '../comm/pending.js';
 import type { Stack } from '../comm/stack.js';
 import type { Data } from '../data/convertor.js';
-import type { Section } from '../data/section.js';
+import type { Box, Section } from '../data/section.js';
 import type { ArrayType, Like, TypedArray } from '../data/typed-array.js';
+import { readArray } from '../io/read.js';
+import { writeArray } from '../io/write.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import { type Grid, gridFor, type GridOptions } from './grid.js';
 import type { MessageRequest, PersistentRequest } from './handles.js';
@@ -593,6 +595,32 @@ export class Communicator {
   /** As {@link Communicator.stopRequested}, but blocks the thread. It needs no turn of the event loop. */
   stopRequestedSync(options?: NoOptions): boolean {
     return block(this.group, 'stopRequested', options, stopRequested);
+  }
+
+  /**
+   * Each rank writes its box of one NumPy .npy file. `box.shape` is the whole array's, `data` holds exactly the box's
+   * elements, and the boxes tile the array. The file appears whole and synced, or not at all, and all ranks hear which.
+   */
+  writeArray(path: string, data: Data, box: Box, options?: NoOptions): Pending<void> {
+    return promise(this.group, 'writeArray', options, writeArray, path, data, box);
+  }
+
+  /** As {@link Communicator.writeArray}, but blocks the thread. */
+  writeArraySync(path: string, data: Data, box: Box, options?: NoOptions): void {
+    block(this.group, 'writeArray', options, writeArray, path, data, box);
+  }
+
+  /**
+   * Each rank reads a box of one NumPy .npy file, whose shape and type {@link arrayInfo} gives.
+   * Boxes may overlap, and need not be those that were written.
+   */
+  readArray(path: string, into: Data, box: Box, options?: NoOptions): Pending<void> {
+    return promise(this.group, 'readArray', options, readArray, path, into, box);
+  }
+
+  /** As {@link Communicator.readArray}, but blocks the thread. */
+  readArraySync(path: string, into: Data, box: Box, options?: NoOptions): void {
+    block(this.group, 'readArray', options, readArray, path, into, box);
   }
 
   /** The same ranks, in a communicator whose messages never match this one's. */

@@ -1,10 +1,21 @@
 // The heat equation on a plate, cut into tiles over a grid of ranks that exchange halos at every step.
-//   hawser run -n 4 examples/heat.ts [--size 256] [--steps 1000] [--picture FILE] [--checkpoint-every STEPS]
+//   hawser run -n 4 examples/heat.ts [--size 256] [--steps 1000] [--picture FILE] [--field FILE.npy] [--skip-check]
+// Under --recover it takes [--checkpoint-every STEPS]. With a --checkpoint-dir it saves and stops on SIGTERM or SIGUSR1,
+// also saves [--save-every STEPS], and goes on under --resume:
+//   hawser run -n 4 --checkpoint-dir saved --resume examples/heat.ts --steps 1000000 --skip-check
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { type CartesianCommunicator, checkpoint, init, restore } from 'hawser';
+import {
+  type CartesianCommunicator,
+  checkpoint,
+  checkpointJob,
+  init,
+  restore,
+  stats,
+  subarray,
+} from 'hawser';
 import { type Block, blockOf } from './support/blocks.js';
 import { digestOf } from './support/digest.js';
 import { wholeNumber } from './support/options.js';
@@ -15,13 +26,21 @@ const { values: flags } = parseArgs({
     size: { type: 'string', default: '256' },
     steps: { type: 'string', default: '1000' },
     picture: { type: 'string', default: join(tmpdir(), `hawser-heat-${process.getuid?.()}.png`) },
+    field: { type: 'string' },
+    'skip-check': { type: 'boolean' },
     'checkpoint-every': { type: 'string', default: '0' },
+    'save-every': { type: 'string', default: '0' },
   },
 });
 const size = wholeNumber('size', flags.size, 1);
 const steps = wholeNumber('steps', flags.steps, 0);
 const checkpointEvery = wholeNumber('checkpoint-every', flags['checkpoint-every'], 0);
+const saveEvery = wholeNumber('save-every', flags['save-every'], 0);
+// With nowhere to save, a signal may as well end the job at once.
+const canSave = Boolean(process.env.HAWSER_CHECKPOINT_DIR);
 
+/** How many steps pass before the ranks ask again whether to stop. */
+const ASK_EVERY = 10;
 /** The scheme is stable up to 0.25. */
 const DIFFUSION = 0.2;
 /** Centre and radius, as fractions of the plate. They straddle the tiles' borders. */
@@ -65,6 +84,18 @@ class Tile {
     [this.field, this.next] = [next, field];
   }
 
+  /** Writes the whole plate as one NumPy file, each rank its own cells. */
+  write(path: string): Promise<void> {
+    const { rows, columns } = this;
+    const cells = [rows.length, columns.length];
+    const inner = subarray(this.field, { shape: [rows.length + 2, this.pitch], start: [1, 1], size: cells });
+    return this.grid.writeArray(path, inner, {
+      shape: [size, size],
+      start: [rows.start, columns.start],
+      size: cells,
+    });
+  }
+
   /** The whole plate, at rank 0. */
   gather(): Float64Array | undefined {
     const tiles = this.grid.gatherValueSync({ rows: this.rows, columns: this.columns, field: this.field });
@@ -86,22 +117,39 @@ if (size < grid.dims[0]) throw new Error(`--size must be at least ${grid.dims[0]
 const alone = await (await world.split(world.rank === 0 ? 0 : undefined))?.cartesian([1, 1]);
 
 const tile = new Tile(grid);
-// Under --recover, a rank that was killed runs from the top and then takes up its last checkpoint.
+// A job that resumes, like a rank that was killed, runs from the top and then takes up what it last saved.
 const saved = await restore<{ step: number; field: Float64Array }>();
+if (saved && (saved.field.length !== tile.field.length || saved.step > steps))
+  throw new Error(`heat: what was saved, at step ${saved.step}, does not fit this --size and --steps`);
 if (saved) tile.field = saved.field;
+if (saved && world.rank === 0 && stats().restarts === 0)
+  console.log(`heat: resuming after step ${saved.step}`);
+
 for (let step = (saved?.step ?? 0) + 1; step <= steps; step++) {
   tile.step();
-  if (checkpointEvery > 0 && step % checkpointEvery === 0) await checkpoint({ step, field: tile.field });
+  const state = { step, field: tile.field };
+  if (canSave && step % ASK_EVERY === 0 && world.stopRequestedSync()) {
+    await checkpointJob(state);
+    if (world.rank === 0) console.log(`heat: stopped and saved after step ${step}`);
+    process.exit(0);
+  }
+  if (saveEvery > 0 && step % saveEvery === 0) await checkpointJob(state);
+  else if (checkpointEvery > 0 && step % checkpointEvery === 0) await checkpoint(state);
 }
+if (flags.field) await tile.write(flags.field);
 const plate = tile.gather();
 
 if (plate && alone) {
-  const whole = new Tile(alone);
-  for (let step = 0; step < steps; step++) whole.step();
-  const [digest, expected] = [plate, whole.gather()!].map(digestOf);
+  const digest = digestOf(plate);
   writeFileSync(flags.picture, heatMap(plate, size));
   console.log(`heat: ${size} x ${size} cells, ${steps} steps, on ${grid.dims.join(' x ')} ranks`);
-  console.log(`heat: picture in ${flags.picture}`);
-  if (digest !== expected) throw new Error(`heat: the result is ${digest}, but one rank gives ${expected}`);
-  console.log(`heat: ok, the same bits as on one rank, digest ${digest}`);
+  console.log(`heat: picture in ${flags.picture}${flags.field ? `, field in ${flags.field}` : ''}`);
+  if (flags['skip-check']) console.log(`heat: done, digest ${digest}`);
+  else {
+    const whole = new Tile(alone);
+    for (let step = 0; step < steps; step++) whole.step();
+    const expected = digestOf(whole.gather()!);
+    if (digest !== expected) throw new Error(`heat: the result is ${digest}, but one rank gives ${expected}`);
+    console.log(`heat: ok, the same bits as on one rank, digest ${digest}`);
+  }
 }

@@ -33,4 +33,12 @@ export { ANY_SOURCE, ANY_TAG } from './pml/pml.js';
 export { abort, finalize, finalizeSync, init, progress, stats } from './runtime/index.js';
 export type { Stats } from './runtime/stats.js';
 export { type ArrayInfo, arrayInfo, arrayInfoSync } from './runtime/arrays.js';
-export { checkpoint, checkpointSync, logged, restore, restoreSync } from './runtime/checkpoint.js';
+export {
+  checkpoint,
+  checkpointJob,
+  checkpointJobSync,
+  checkpointSync,
+  logged,
+  restore,
+  restoreSync,
+} from './runtime/checkpoint.js';

@@ -1,25 +1,33 @@
-// What a program calls to shorten its recovery, or to keep it true.
+// What a program calls to outlive its launch, to shorten its recovery, or to keep that true.
 import { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.js';
-import { checkRunning, show } from '../comm/checks.js';
+import { checkRunning, refuse, show } from '../comm/checks.js';
 import type { FamilyState } from '../coll/family.js';
 import { familyOf } from '../api/communicator.js';
+import type { Part } from '../resume/job-checkpoints.js';
+import { runAwaiting, runBlocking, type Steps } from '../resume/steps.js';
 import { readSettings } from '../settings/table.js';
-import { decode, encode } from '../values/codec.js';
-import { decodeState, encodeState } from '../values/state.js';
+import { decode, encode, type Encoded } from '../values/codec.js';
+import { type LoadedState, reviveState, saveState, type StateOptions } from '../values/state.js';
+import { decodeState, encodeState } from '../values/state-list.js';
 import { Classes } from '../values/traits.js';
 import { currentSession, sessionIfJoined } from './index.js';
+import type { Session } from './session.js';
+
+/** The first array of a rank's checkpoint. Its state follows, unless a generation holds that. */
+type Preface = readonly [communicators: FamilyState, part: Part | undefined];
 
 let saidUnsaved = false;
+let saidJobOnly = false;
 let saidLoss = false;
 let stateClasses: Classes | undefined;
 
 /**
  * Call once, after set-up (communicators, persistent requests), with no request active.
- * A restarted rank runs from the top: the set-up before this call is replayed, then this call returns the last
- * checkpoint's state (undefined if there is none), and the replay goes on from there.
+ * Under `--resume` it gives this rank's state from the generation that {@link checkpointJob} last saved.
+ * Under `--recover` a restarted rank runs from the top: the set-up before this call is replayed, then this call returns
+ * the last checkpoint's state, and the replay goes on from there. With nothing saved it gives undefined.
  * Instances of `options.classes` in the state come back as such, without their constructors being run.
- * Without `--recover` it gives undefined.
  */
 export async function restore<T>(options?: {
   classes?: readonly (abstract new (...args: never[]) => object)[];
@@ -29,7 +37,7 @@ export async function restore<T>(options?: {
 
 /** As {@link restore}, but blocks the thread. */
 export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | undefined {
-  const { stack, world, recovery } = currentSession('restore');
+  const { stack, world, recovery, job } = currentSession('restore');
   checkRunning(stack);
   const problem = options && unknownOption(options, ['classes']);
   if (problem) throw new HawserError('HAWSER_INVALID_ARGUMENT', `restore: ${problem}`);
@@ -41,10 +49,13 @@ export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | und
   const classes = new Classes(listed);
   const arrays = recovery?.protocol.restore();
   stateClasses = classes;
-  if (arrays === undefined) return undefined;
-  const [communicators, ...state] = arrays;
-  familyOf(world).load(decode([communicators]) as FamilyState);
-  return decodeState(state, classes) as T;
+  const revive = (loaded: LoadedState): T => reviveState(loaded, classes) as T;
+  if (arrays === undefined) return job?.restoreLaunch(revive);
+  const [preface, ...state] = arrays;
+  const [communicators, part] = decode([preface]) as Preface;
+  familyOf(world).load(communicators);
+  job?.restartsFrom(part);
+  return part === undefined ? (decodeState(state, classes) as T) : revive(job!.load(part));
 }
 
 /**
@@ -60,22 +71,77 @@ export async function checkpoint(state: unknown, options?: NoOptions): Promise<v
 /** As {@link checkpoint}, but blocks the thread. */
 export function checkpointSync(state: unknown, options?: NoOptions): void {
   checkNoOptions('checkpoint', options);
-  const { stack, world, recovery, rank } = currentSession('checkpoint');
+  const session = currentSession('checkpoint');
+  const { stack, recovery, rank } = session;
   checkRunning(stack);
   if (recovery !== undefined) {
-    const warn = (loss: string): void => {
-      saidLoss = true;
-      rank.warn(`checkpoint(): ${loss}`);
-    };
-    const arrays = encodeState(state, { classes: stateClasses, warn: saidLoss ? undefined : warn });
-    // Peers' word of their own checkpoints makes this one smaller.
-    stack.engine.poll();
-    recovery.protocol.checkpoint([...encode(familyOf(world).save()), ...arrays]);
-    stack.engine.poll();
+    checkpointRank(session, undefined, encodeState(state, stateOptions(session, 'checkpoint')));
   } else if (stack.rank === 0 && !saidUnsaved) {
     saidUnsaved = true;
     rank.warn('checkpoint() saves nothing, because the job runs without --recover');
   }
+}
+
+/**
+ * Collective over the world. Saves every rank's `state` durably in `--checkpoint-dir`, as one generation, which
+ * {@link restore} gives back in a later launch with `--resume`. It succeeds on every rank, or fails on every rank and
+ * leaves the earlier generations as they were.
+ *
+ * The state is read before this returns. Send and receive nothing until it completes.
+ * Refused while a request is active or a message is unreceived. Under `--recover` it also acts as {@link checkpoint}.
+ */
+export async function checkpointJob(state: unknown, options?: NoOptions): Promise<void> {
+  // As a rank's checkpoint, it has to stand at one point of the program.
+  if (sessionIfJoined()?.recovery !== undefined) checkpointJobSync(state, options);
+  else await runAwaiting(saveJob(state, options, false));
+}
+
+/** As {@link checkpointJob}, but blocks the thread. */
+export function checkpointJobSync(state: unknown, options?: NoOptions): void {
+  runBlocking(saveJob(state, options, true));
+}
+
+function* saveJob(state: unknown, options: NoOptions | undefined, blocking: boolean): Steps<void> {
+  checkNoOptions('checkpointJob', options);
+  const session = currentSession('checkpointJob');
+  const { stack, recovery, rank, job } = session;
+  checkRunning(stack);
+  if (job === undefined) {
+    const problem =
+      'checkpointJob() needs --checkpoint-dir (HAWSER_CHECKPOINT_DIR), a folder that all hosts share';
+    refuse(stack, 'HAWSER_INVALID_SETTING', problem);
+  }
+  const part = yield* job.save(() => saveState(state, stateOptions(session, 'checkpointJob')), blocking);
+  if (recovery === undefined) return;
+  try {
+    checkpointRank(session, part, []);
+  } catch (error) {
+    if (!(error instanceof HawserError)) throw error;
+    // The job is saved, and every rank has been told so.
+    if (!saidJobOnly)
+      rank.warn(`the job is saved, but a restart would replay from earlier: ${error.message}`);
+    saidJobOnly = true;
+  }
+}
+
+function checkpointRank(
+  { stack, world, recovery, job }: Session,
+  part: Part | undefined,
+  state: Encoded,
+): void {
+  const preface: Preface = [familyOf(world).save(), part];
+  // Peers' word of their own checkpoints makes this one smaller.
+  stack.engine.poll();
+  if (recovery!.protocol.checkpoint([...encode(preface), ...state])) job?.restartsFrom(part);
+  stack.engine.poll();
+}
+
+function stateOptions({ rank }: Session, call: string): StateOptions {
+  const warn = (loss: string): void => {
+    saidLoss = true;
+    rank.warn(`${call}(): ${loss}`);
+  };
+  return { classes: stateClasses, warn: saidLoss ? undefined : warn };
 }
 
 /**

@@ -5,6 +5,7 @@ import type { Stack } from '../comm/stack.js';
 import type { RealEngine } from '../engine/real-engine.js';
 import type { DrPml } from '../pml/dr-pml.js';
 import { Operation } from '../pml/operation.js';
+import { JobCheckpoints } from '../resume/job-checkpoints.js';
 import { buildStack } from './build-stack.js';
 import { Diagnostics } from '../diagnostics/rank/diagnostics.js';
 import type { LocalRank } from './local-rank.js';
@@ -17,6 +18,8 @@ const TENDING_MS = 250;
 export class Session {
   readonly stack: Stack;
   readonly world: Communicator;
+  /** Undefined without --checkpoint-dir. */
+  readonly job: JobCheckpoints | undefined;
   private readonly pml: DrPml;
   private readonly engine: RealEngine;
   private readonly diagnostics: Diagnostics;
@@ -52,6 +55,15 @@ export class Session {
     else bootstrap.listen({ peerLeft, peerRestarted: refuseRestart });
     // Only now, or a message could arrive before the vprotocol has loaded its checkpoint.
     engine.started();
+    const { checkpointDir, resume } = rank.settings;
+    if (checkpointDir !== undefined) {
+      const warn = (message: string): void => rank.warn(message);
+      this.job = new JobCheckpoints(checkpointDir, { world: this.world, pml, protocol, bootstrap, warn });
+      if (resume) this.job.resume();
+    } else if (resume) {
+      const message = '--resume (HAWSER_RESUME) needs --checkpoint-dir (HAWSER_CHECKPOINT_DIR)';
+      throw new HawserError('HAWSER_INVALID_SETTING', message);
+    }
   }
 
   finalize(): Promise<void> {
@@ -118,6 +130,7 @@ export class Session {
 
   private disconnect(): void {
     process.off('exit', this.atExit);
+    this.job?.close();
     this.diagnostics.close();
     this.engine.close();
     this.pml.close();

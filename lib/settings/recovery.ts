@@ -8,8 +8,13 @@ export const recoverySettings = {
   },
   checkpointDir: {
     argument: 'DIR',
-    help: 'where checkpoints go; share it between hosts to survive the loss of one',
+    help: 'where checkpoints go; checkpointJob, and surviving the loss of a host, need one that all hosts share',
     parse: String,
+  },
+  resume: {
+    help: 'go on from what checkpointJob last saved in --checkpoint-dir, or start afresh if there is nothing',
+    default: '0',
+    parse: onOrOff,
   },
   logMemory: {
     argument: 'BYTES',

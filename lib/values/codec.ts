@@ -7,7 +7,7 @@ import type { Encoded } from './format.js';
 export type { Encoded };
 
 /** A shorter array is cheaper to copy into the head than to send beside it. */
-const MIN_APART_BYTES = 8 * 1024;
+export const MIN_APART_BYTES = 8 * 1024;
 
 /** A value that has been read already. Sending this sends that value. */
 export class Serialised {

@@ -1,4 +1,5 @@
-// The bytes of a value. Stored states hold them too, so a change here needs a new STATE_VERSION.
+// The bytes of a value. Users keep them for good in their generations (docs/resuming.md), so no tag or index here may
+// change its meaning, and a new one needs a new FORMAT_VERSION in lib/resume.
 // Equal values give equal bytes, whatever form V8 holds them in, but for the stacks of errors.
 // Numbers are little-endian, and a count takes 7 bits a byte, lowest first.
 

@@ -1,18 +1,14 @@
 // A program's state: a value that also keeps the sharing of its memory, and its objects' traits.
-// It is stored as a body, and then a value: [STATE_VERSION, the saved buffers]. The body is the state's own item, and
-// then lists of traits, ending with undefined. None of it depends on the version of Node.
+// Its body is the state's own item, and then lists of traits, ending with undefined. Its buffers are stored beside that.
+// None of it depends on the version of Node. Users keep states for good: see the format in docs/resuming.md.
 import { types } from 'node:util';
-import { HawserError } from '../base/errors.js';
-import { decode, encode } from './codec.js';
 import { Decoder } from './decoder.js';
 import { Encoder } from './encoder.js';
-import { type Encoded, Tag } from './format.js';
+import { Tag } from './format.js';
 import { pathTo, tracksLength } from './inspection.js';
-import { Memory, restoreBuffer, type SavedBuffer } from './memory.js';
+import { Memory } from './memory.js';
 import { applyTraits, Classes, type OnLoss, type Traits, traitsOf } from './traits.js';
 import { isDetached, kindOf, makeView, maxLengthOf } from './views.js';
-
-export const STATE_VERSION = 1;
 
 const BUILT_IN_CLASSES = new Classes();
 
@@ -22,6 +18,21 @@ export interface StateOptions {
   readonly name?: string;
   /** Hears of the first thing that will come back otherwise than it is. */
   readonly warn?: (loss: string) => void;
+}
+
+/** A state on its way out. */
+export interface SavedState {
+  readonly body: Uint8Array;
+  /** Of its buffers. */
+  readonly table: Uint8Array;
+  /** The bytes of the table's ranges, uncopied. Store them before the program goes on. */
+  readonly pieces: Iterable<Uint8Array>;
+}
+
+/** A state on its way in, which needs only its classes. */
+export interface LoadedState {
+  readonly body: Uint8Array;
+  readonly buffers: readonly ArrayBufferLike[];
 }
 
 class StateEncoder extends Encoder {
@@ -114,32 +125,23 @@ class StateDecoder extends Decoder {
 
 let spareEncoder: StateEncoder | undefined;
 
-/** The state's large arrays are among the result uncopied, so store it before the program goes on. */
-export function encodeState(
+export function saveState(
   state: unknown,
   { classes = BUILT_IN_CLASSES, name = 'state', warn }: StateOptions = {},
-): Encoded {
+): SavedState {
   const encoder = spareEncoder ?? new StateEncoder();
   spareEncoder = undefined;
   encoder.classes = classes;
   try {
     const [body] = encoder.encode(state, Infinity, name);
     if (encoder.loss !== undefined) warn?.(`${pathTo(encoder.loss[0], state, name)} ${encoder.loss[1]}`);
-    return [body, ...encode([STATE_VERSION, encoder.memory.save()])];
+    return { body, table: encoder.memory.table(), pieces: encoder.memory.pieces() };
   } finally {
     encoder.reset();
     spareEncoder = encoder;
   }
 }
 
-/** Each array after the second must fill its buffer, which the state may take over. */
-export function decodeState([body, ...rest]: Encoded, classes: Classes = BUILT_IN_CLASSES): unknown {
-  const [version, buffers] = decode(rest) as [number, SavedBuffer[]];
-  if (version !== STATE_VERSION) {
-    throw new HawserError(
-      'HAWSER_UNRECOVERABLE',
-      `the state has version ${version}, and this Hawser reads ${STATE_VERSION}`,
-    );
-  }
-  return new StateDecoder(buffers.map(restoreBuffer), classes).decode([body]);
+export function reviveState({ body, buffers }: LoadedState, classes: Classes = BUILT_IN_CLASSES): unknown {
+  return new StateDecoder(buffers, classes).decode([body]);
 }

@@ -86,7 +86,8 @@ export class Checkpoints {
     return loaded?.state;
   }
 
-  save(state: readonly Uint8Array[]): void {
+  /** False if the last checkpoint stands, because the rank is still replaying. */
+  save(state: readonly Uint8Array[]): boolean {
     const { journal } = this;
     const { peers } = this.pml;
     if (this.setupMark === undefined)
@@ -97,7 +98,7 @@ export class Checkpoints {
       );
     }
     // A program may checkpoint by the clock. Saving here would drop events that are still to be replayed.
-    if (journal.replaying) return;
+    if (journal.replaying) return false;
     journal.flush();
     for (const { sender } of peers.known.values()) sender.log.retire(peers.isOpen);
     const contents: Contents = {
@@ -114,6 +115,7 @@ export class Checkpoints {
     this.around.checkpoints.save(this.records(contents, state));
     this.saved++;
     peers.announceCheckpoint();
+    return true;
   }
 
   private *records(contents: Contents, state: readonly Uint8Array[]): Generator<Uint8Array> {

@@ -1,7 +1,7 @@
 import { HawserError, messageOf } from '../base/errors.js';
 import { Operation } from '../pml/operation.js';
 import { decode, encode, type Encoded } from '../values/codec.js';
-import { decodeState, encodeState } from '../values/state.js';
+import { decodeState, encodeState } from '../values/state-list.js';
 import { packThrown, type Thrown, unpackThrown } from '../values/thrown.js';
 import { EventKind } from './events.js';
 import type { Journal } from './journal.js';

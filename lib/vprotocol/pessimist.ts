@@ -93,9 +93,10 @@ export class Pessimist {
     return this.checkpoints.restore();
   }
 
-  checkpoint(state: readonly Uint8Array[]): void {
+  /** False if it saved nothing, because the rank is still replaying. */
+  checkpoint(state: readonly Uint8Array[]): boolean {
     this.checkIdle('checkpoint()');
-    this.checkpoints.save(state);
+    return this.checkpoints.save(state);
   }
 
   countCollective(): void {

@@ -4,7 +4,7 @@ import t from 'tap';
 import { alloc, isAllocated } from '../../dist/lib/base/alloc.js';
 import { HawserError } from '../../dist/lib/base/errors.js';
 import { Section, strided } from '../../dist/lib/data/section.js';
-import { decodeState, encodeState } from '../../dist/lib/values/state.js';
+import { decodeState, encodeState } from '../../dist/lib/values/state-list.js';
 import { Classes } from '../../dist/lib/values/traits.js';
 import { assertSameGraph, chain, Point, values } from './graphs.js';
 
@@ -141,19 +141,4 @@ t.test('named classes come back, and what cannot is told', async (t) => {
     t.equal(first, again);
   }
   t.throws(() => encodeState({ lazy: new Proxy({}, {}) }), /state\.lazy is a Proxy/);
-});
-
-t.test('the stored form of version 1 stays readable, and another version is refused', async (t) => {
-  const grid = Int16Array.of(1, 2, 3);
-  const state = [
-    { step: 300, name: 'é', grid, row: grid.subarray(1) },
-    Object.freeze(new Map([[1n, [0.5]]])),
-  ];
-  const arrays = [
-    '010e020b180408047374657008046e616d650804677269640803726f77052c0100000801e91c050000431c050002421202070801311001000000000000e03f0e010e040a0401030e0001',
-    '000e02410e010e044046010e010e0240190306010002000300',
-  ].map((hex) => new Uint8Array(Buffer.from(hex, 'hex')));
-  t.doesNotThrow(() => assertSameGraph(decodeState(arrays), state));
-  arrays[1][3]++;
-  t.throws(() => decodeState(arrays), /has version 2, and this Hawser reads 1/);
 });

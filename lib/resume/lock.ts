@@ -1,0 +1,87 @@
+// Keeps other jobs out of a checkpoint folder. The kernel holds the lock, so it goes with its process however that ends.
+import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { getSystemErrorName } from 'node:util';
+import { nativeModule } from '../base/addon.js';
+import { HawserError } from '../base/errors.js';
+import { type Folder, PRIVATE_FILE } from './folder.js';
+
+const native = nativeModule<{ tryLock(fd: number): number }>('lock');
+
+/** A job that has just been killed may take a moment to die. */
+const PATIENCE_MS = 5000;
+const RETRY_MS = 20;
+
+/** What the lock's file says. It outlasts the lock, so it never shows that the folder is in use. */
+interface Holder {
+  readonly launch?: string;
+  readonly host?: string;
+  readonly pid?: number;
+}
+
+export class Lock {
+  private fd: number | undefined = undefined;
+
+  constructor(
+    private readonly folder: Folder,
+    private readonly launch: string,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  get held(): boolean {
+    return this.fd !== undefined;
+  }
+
+  /** Whether this launch was the last to take it. */
+  get wasOurs(): boolean {
+    return this.holder().launch === this.launch;
+  }
+
+  take(): void {
+    const fd = openSync(this.folder.lock, constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
+    try {
+      this.acquire(fd);
+    } catch (error) {
+      closeSync(fd);
+      throw error;
+    }
+    this.fd = fd;
+    const holder: Holder = { launch: this.launch, host: hostname(), pid: process.pid };
+    try {
+      ftruncateSync(fd, writeSync(fd, `${JSON.stringify(holder)}\n`, 0));
+    } catch {
+      // A job can still resume from a full disk.
+    }
+  }
+
+  release(): void {
+    if (this.fd !== undefined) closeSync(this.fd);
+    this.fd = undefined;
+  }
+
+  private acquire(fd: number): void {
+    const { path } = this.folder;
+    for (let waited = 0, errno; (errno = native.tryLock(fd)) !== 0; waited += RETRY_MS) {
+      const cause = getSystemErrorName(-errno);
+      if (!['EAGAIN', 'EACCES', 'EINTR'].includes(cause))
+        return this.warn(
+          `${path} cannot be locked (${cause}), so another job there is noticed only when both save`,
+        );
+      if (waited >= PATIENCE_MS) {
+        const { host, pid } = this.holder();
+        const whose = host === undefined ? '' : `, whose rank 0 is process ${pid} on ${host}`;
+        const message = `${path} is held by another running job${whose}: end that job, or give this one another --checkpoint-dir`;
+        throw new HawserError('HAWSER_FOLDER_IN_USE', message);
+      }
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_MS);
+    }
+  }
+
+  private holder(): Holder {
+    try {
+      return JSON.parse(readFileSync(this.folder.lock, 'utf8')) ?? {};
+    } catch {
+      return {};
+    }
+  }
+}

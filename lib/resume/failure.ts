@@ -33,19 +33,29 @@ export function attempt<T>(task: string, work: () => T): Result<T> {
   }
 }
 
+/** For work whose errors say enough for themselves. */
+export function failureOf(work: () => unknown): Failure | undefined {
+  return attempt('checkpointing failed', work).failure;
+}
+
+/** For work on the folder that may fail without harm. */
+export function ifPossible<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 export function valueOf<T>({ value, failure }: Result<T>): T {
   if (failure === undefined) return value;
   throw failure.damage ? new Damage(failure.message) : new HawserError(failure.code, failure.message);
 }
 
-export function errnoOf(thrown: unknown): string | undefined {
-  return (thrown as NodeJS.ErrnoException).code;
-}
-
 /** Throws what a failed read of a generation's file means. Lacking permission or memory is no sign of damage. */
 export function refuseUnread(path: string, thrown: unknown): never {
-  if (errnoOf(thrown) === 'ENOENT') throw new Damage(`${path} is missing`);
-  if (['EIO', 'EISDIR', 'ENOTDIR'].includes(errnoOf(thrown)!))
-    throw new Damage(`${path} cannot be read (${errnoOf(thrown)})`);
+  const { code = '' } = thrown as NodeJS.ErrnoException;
+  if (code === 'ENOENT') throw new Damage(`${path} is missing`);
+  if (['EIO', 'EISDIR', 'ENOTDIR'].includes(code)) throw new Damage(`${path} cannot be read (${code})`);
   throw thrown;
 }

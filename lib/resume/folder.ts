@@ -1,7 +1,6 @@
 // The names in a checkpoint folder. It may hold the user's own files too, so all of Hawser's begin with "hawser".
-import { closeSync, fsyncSync, openSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { errnoOf } from './failure.js';
 
 export const PRIVATE_FILE = 0o600;
 export const PRIVATE_FOLDER = 0o700;
@@ -43,18 +42,5 @@ export class Folder {
     return readdirSync(this.path)
       .filter((name) => name.startsWith(PARTIAL))
       .map((name) => name.slice(PARTIAL.length));
-  }
-}
-
-/** Makes the names in a folder durable. */
-export function syncFolder(path: string): void {
-  const fd = openSync(path, 'r');
-  try {
-    fsyncSync(fd);
-  } catch (error) {
-    // Some network file systems have no such call, since their server has stored a name by the time that it answers.
-    if (errnoOf(error) !== 'EINVAL') throw error;
-  } finally {
-    closeSync(fd);
   }
 }

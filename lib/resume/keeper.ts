@@ -3,8 +3,9 @@
 import { lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { HawserError } from '../base/errors.js';
-import { attempt } from './failure.js';
-import { type Folder, rankFileName, syncFolder } from './folder.js';
+import { syncFolder } from '../base/folders.js';
+import { attempt, ifPossible } from './failure.js';
+import { type Folder, rankFileName } from './folder.js';
 import { Lock } from './lock.js';
 import { MANIFEST, type Manifest, readManifest, writeManifest } from './manifest.js';
 
@@ -56,7 +57,7 @@ export class Keeper {
     this.lock.take();
     // Any rank may have made the folder, and those above it. One that cannot be read was not among them.
     for (let { path } = this.folder; path !== dirname(path); path = dirname(path))
-      attempt('', () => syncFolder(dirname(path)));
+      ifPossible(() => syncFolder(dirname(path)));
     this.removePartials((id) => !id.startsWith(this.launch));
   }
 
@@ -66,6 +67,7 @@ export class Keeper {
    */
   commit(manifest: Manifest, start: Start | undefined, needed: readonly number[]): Commit {
     const { folder } = this;
+    this.claim();
     const found = folder.generations();
     const later = found.filter((number) => number > (start?.newest ?? 0));
     const lastId = later.length === 0 ? undefined : this.idOfOwn(later[0], start);
@@ -85,7 +87,7 @@ export class Keeper {
 
   /** Call only while no rank is writing. Without the lock, it leaves other launches' alone. */
   removePartials(which = (id: string): boolean => this.lock.held || id.startsWith(this.launch)): void {
-    for (const id of attempt('', () => this.folder.partials()).value?.filter(which) ?? [])
+    for (const id of ifPossible(() => this.folder.partials())?.filter(which) ?? [])
       this.tidy(() => rmSync(this.folder.partial(id), { recursive: true, force: true }));
   }
 
@@ -97,7 +99,7 @@ export class Keeper {
   /** Throws unless this launch saved the generation. That guards the folder even where locks do not cross hosts. */
   private idOfOwn(number: number, start: Start | undefined): string {
     if (number === this.committed) return this.launch;
-    const id = attempt('', () => readManifest(this.folder.generation(number))).value?.id;
+    const id = ifPossible(() => readManifest(this.folder.generation(number)))?.id;
     if (id?.startsWith(this.launch)) return id;
     if (start === undefined && this.committed === 0) refuseToOverwrite(this.folder);
     const message = `another job has saved ${this.folder.generation(number)} since this one began: give each its own --checkpoint-dir`;

@@ -4,8 +4,10 @@ import { hostname } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { nativeModule } from '../base/addon.js';
 import { HawserError } from '../base/errors.js';
+import { ifPossible } from './failure.js';
 import { type Folder, PRIVATE_FILE } from './folder.js';
 
+const { O_RDWR, O_CREAT, O_NOFOLLOW } = constants;
 const native = nativeModule<{ tryLock(fd: number): number }>('lock');
 
 /** A job that has just been killed may take a moment to die. */
@@ -38,7 +40,7 @@ export class Lock {
   }
 
   take(): void {
-    const fd = openSync(this.folder.lock, constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
+    const fd = openSync(this.folder.lock, O_RDWR | O_CREAT | O_NOFOLLOW, PRIVATE_FILE);
     try {
       this.acquire(fd);
     } catch (error) {
@@ -47,11 +49,8 @@ export class Lock {
     }
     this.fd = fd;
     const holder: Holder = { launch: this.launch, host: hostname(), pid: process.pid };
-    try {
-      ftruncateSync(fd, writeSync(fd, `${JSON.stringify(holder)}\n`, 0));
-    } catch {
-      // A job can still resume from a full disk.
-    }
+    // A job can still resume from a full disk.
+    ifPossible(() => ftruncateSync(fd, writeSync(fd, `${JSON.stringify(holder)}\n`, 0)));
   }
 
   release(): void {
@@ -78,10 +77,6 @@ export class Lock {
   }
 
   private holder(): Holder {
-    try {
-      return JSON.parse(readFileSync(this.folder.lock, 'utf8')) ?? {};
-    } catch {
-      return {};
-    }
+    return ifPossible(() => JSON.parse(readFileSync(this.folder.lock, 'utf8'))) ?? {};
   }
 }

@@ -4,11 +4,11 @@ import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.j
 import { checkRunning, refuse, show } from '../comm/checks.js';
 import type { FamilyState } from '../coll/family.js';
 import { familyOf } from '../api/communicator.js';
-import type { Part } from '../resume/job-checkpoints.js';
+import type { Part } from '../resume/site.js';
 import { runAwaiting, runBlocking, type Steps } from '../resume/steps.js';
 import { readSettings } from '../settings/table.js';
 import { decode, encode, type Encoded } from '../values/codec.js';
-import { type LoadedState, reviveState, saveState, type StateOptions } from '../values/state.js';
+import { saveState, type StateOptions } from '../values/state.js';
 import { decodeState, encodeState } from '../values/state-list.js';
 import { Classes } from '../values/traits.js';
 import { currentSession, sessionIfJoined } from './index.js';
@@ -49,13 +49,12 @@ export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | und
   const classes = new Classes(listed);
   const arrays = recovery?.protocol.restore();
   stateClasses = classes;
-  const revive = (loaded: LoadedState): T => reviveState(loaded, classes) as T;
-  if (arrays === undefined) return job?.restoreLaunch(revive);
+  if (arrays === undefined) return job?.restoreLaunch(classes) as T | undefined;
   const [preface, ...state] = arrays;
   const [communicators, part] = decode([preface]) as Preface;
   familyOf(world).load(communicators);
   job?.restartsFrom(part);
-  return part === undefined ? (decodeState(state, classes) as T) : revive(job!.load(part));
+  return (part === undefined ? decodeState(state, classes) : job!.revive({ part }, classes)) as T;
 }
 
 /**
@@ -112,7 +111,8 @@ function* saveJob(state: unknown, options: NoOptions | undefined, blocking: bool
     refuse(stack, 'HAWSER_INVALID_SETTING', problem);
   }
   const part = yield* job.save(() => saveState(state, stateOptions(session, 'checkpointJob')), blocking);
-  if (recovery === undefined) return;
+  // A program that saves in order to stop would not stop if it were restarted from here.
+  if (recovery === undefined || recovery.stopping) return;
   try {
     checkpointRank(session, part, []);
   } catch (error) {

@@ -13,6 +13,7 @@ import {
 import { join } from 'node:path';
 import { crc32c } from '../../base/crc.js';
 import { HawserError, messageOf } from '../../base/errors.js';
+import { syncFolder } from '../../base/folders.js';
 import type { RecoveryLink } from '../../bootstrap/bootstrap.js';
 import type { CheckpointStore, SpillStore } from '../surroundings.js';
 
@@ -83,7 +84,9 @@ export class CheckpointFiles implements CheckpointStore {
           appendFileSync(fd, record.subarray(at, at + IO_BYTES));
       }
       // A file in the scratch folder has to outlive only the process. One in a shared folder must outlive the host.
-      if (this.link.checkpointDirectory !== this.link.scratchDirectory) fsyncSync(fd);
+      if (this.link.checkpointDirectory === this.link.scratchDirectory) return;
+      fsyncSync(fd);
+      syncFolder(this.link.checkpointDirectory);
     } finally {
       closeSync(fd);
     }

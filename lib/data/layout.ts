@@ -1,6 +1,5 @@
 // Where a section's runs lie, in the form that csrc/pack/pack.h describes.
 
-/** Plain data, so that a checkpoint can hold it. */
 export type Layout = Float64Array;
 
 const enum Word {
@@ -110,6 +109,23 @@ export function listLayout(
 
 export function runsOf(layout: Layout): number {
   return layout[Word.Runs];
+}
+
+/** The runs of a layout in the terms that made it, in bytes. */
+export type Outline =
+  | { runBytes: number; repeats: [count: number, strideBytes: number][] }
+  | { places: Float64Array; lengths: Float64Array };
+
+export function outlineOf(layout: Layout): Outline {
+  const [dimensions, runs, runBytes] = [layout[Word.Dimensions], runsOf(layout), layout[Word.RunBytes]];
+  const body = layout.subarray(Word.Body);
+  if (dimensions > 0)
+    return {
+      runBytes,
+      repeats: Array.from({ length: dimensions }, (_, at) => [body[2 * at], body[2 * at + 1]]),
+    };
+  const places = body.subarray(0, runs);
+  return { places, lengths: places.map((_, run) => runBytes || body[runs + run + 1] - body[runs + run]) };
 }
 
 /** Whether any byte is in two runs. */

@@ -65,6 +65,10 @@ export const enum Tag {
   Memory,
   /** In a state: an index of VIEWS, the number of a buffer, an offset, and as an item its length unless that tracks the buffer's. */
   Window,
+  /** In a state, a section: its array's item, an offset, a length, and a count of repeats, each a count and a stride. */
+  Grid,
+  /** In a state, a section: its array's item, and a count of runs, each an offset and a length. */
+  Runs,
   /** This and each tag above it is a whole number, from 0. */
   Zero = 64,
 }

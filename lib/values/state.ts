@@ -2,11 +2,14 @@
 // Its body is the state's own item, and then lists of traits, ending with undefined. Its buffers are stored beside that.
 // None of it depends on the version of Node. Users keep states for good: see the format in docs/resuming.md.
 import { types } from 'node:util';
+import { Section } from '../data/section.js';
+import type { TypedArray } from '../data/typed-array.js';
 import { Decoder } from './decoder.js';
 import { Encoder } from './encoder.js';
 import { Tag } from './format.js';
 import { pathTo, tracksLength } from './inspection.js';
 import { Memory } from './memory.js';
+import { readGrid, readRuns, writeSection } from './sections.js';
 import { applyTraits, Classes, type OnLoss, type Traits, traitsOf } from './traits.js';
 import { isDetached, kindOf, makeView, maxLengthOf } from './views.js';
 
@@ -59,6 +62,7 @@ class StateEncoder extends Encoder {
 
   protected override object(object: object, depth: number): void {
     if (types.isProxy(object)) return this.refuse(object, 'a Proxy');
+    if (object instanceof Section) return this.section(object);
     super.object(object, depth);
     const traits = traitsOf(object, this.classes, this.onLoss);
     if (traits !== undefined) this.traits.push(traits);
@@ -88,6 +92,11 @@ class StateEncoder extends Encoder {
     this.begin(Tag.Memory, this.memory.cover(buffer, 0, buffer.byteLength));
   }
 
+  private section(section: Section): void {
+    if (isDetached(section.array.buffer)) this.refuse(section, 'a section of a transferred buffer');
+    else writeSection(this, section);
+  }
+
   private readonly onLoss: OnLoss = (object, what) => {
     this.loss ??= [object, what];
   };
@@ -111,6 +120,7 @@ class StateDecoder extends Decoder {
 
   protected override rareItem(tag: Tag, depth: number): unknown {
     if (tag === Tag.Memory) return this.keep(this.buffers[this.count()]);
+    if (tag === Tag.Grid || tag === Tag.Runs) return this.section(tag === Tag.Grid ? readGrid : readRuns);
     if (tag !== Tag.Window) return super.rareItem(tag, depth);
     return this.keep(
       makeView(
@@ -119,6 +129,15 @@ class StateDecoder extends Decoder {
         this.count(),
         this.item(depth) as number | undefined,
       ),
+    );
+  }
+
+  private section(read: typeof readGrid): Section {
+    // It takes its number before its array does.
+    const section = this.keep(Object.create(Section.prototype));
+    return Object.assign(
+      section,
+      read(this.item(0) as TypedArray, () => this.count()),
     );
   }
 }

@@ -1,7 +1,6 @@
 // What a state keeps of an object beyond what a value does: its class, its other properties, and whether it is frozen.
 import { types } from 'node:util';
 import { HawserError } from '../base/errors.js';
-import { Section } from '../data/section.js';
 import { VIEWS } from './format.js';
 import { classNameOf, mayHaveNames } from './inspection.js';
 import { ERROR_CLASSES } from './thrown.js';
@@ -44,7 +43,6 @@ export class Classes {
     // A bundler may rename Hawser's own.
     for (const errorClass of ERROR_CLASSES)
       this.add(`hawser:${errorClass.prototype.name}`, errorClass.prototype);
-    this.add('hawser:Section', Section.prototype);
     for (const { name, prototype } of own) {
       if (this.names.has(prototype)) continue;
       if (this.prototypes.has(name)) refuseClass(`two of the classes are named '${name}'`);

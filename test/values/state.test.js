@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { alloc, isAllocated } from '../../dist/lib/base/alloc.js';
 import { HawserError } from '../../dist/lib/base/errors.js';
-import { Section, strided } from '../../dist/lib/data/section.js';
+import { indexed, strided, subarray } from '../../dist/lib/data/section.js';
 import { decodeState, encodeState } from '../../dist/lib/values/state-list.js';
 import { Classes } from '../../dist/lib/values/traits.js';
 import { assertSameGraph, chain, Point, values } from './graphs.js';
@@ -102,10 +102,21 @@ t.test('errors, frozen objects and hidden or added properties come back', async 
   t.same([Object.isFrozen(copy.frozen[0]), Object.isFrozen(copy.frozen[1])], [true, false]);
 });
 
-t.test('a strided section keeps its array', async (t) => {
-  const grid = new Float64Array(9);
-  const copy = restored({ grid, column: strided(grid, { blocks: 3, blockLength: 1, stride: 3 }) });
-  t.ok(copy.column instanceof Section && copy.column.array === copy.grid);
+t.test('a section keeps its array, and names the same elements', async (t) => {
+  const grid = new Float32Array(new ArrayBuffer(512), 32, 120);
+  const sections = [
+    strided(grid, { offset: 2, blocks: 3, blockLength: 2, stride: 7 }),
+    strided(grid, { offset: 5, blocks: 1, blockLength: 9, stride: 9 }),
+    strided(grid, { blocks: 0, blockLength: 1, stride: 1 }),
+    subarray(grid, { shape: [4, 5, 6], start: [1, 2, 3], size: [2, 3, 2] }),
+    indexed(grid, { offsets: [40, 7, 90] }),
+    indexed(grid, { offsets: [40, 7, 10, 41], lengths: [5, 3, 1, 2] }),
+  ];
+  const [copies, again, array] = restored([sections, sections[3], grid]);
+  t.strictSame(copies, sections);
+  t.ok(again === copies[3] && copies.every((copy) => copy.array === array));
+  structuredClone(grid.buffer, { transfer: [grid.buffer] });
+  t.throws(() => restored(sections), /state\[0\] is a section of a transferred buffer/);
 });
 
 t.test('named classes come back, and what cannot is told', async (t) => {

@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs';
-import { packagePath } from '../base/package.js';
+import { packageVersion } from '../base/package.js';
 
-export const version: string = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')).version;
+export const version: string = packageVersion();
 
 /** An agent's first line is this and its version. Whatever a login script prints before it is passed over. */
 export const GREETING = 'hawser-agent ';

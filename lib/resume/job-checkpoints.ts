@@ -7,6 +7,7 @@ import { reviveState, type SavedState } from '../values/state.js';
 import type { Classes } from '../values/traits.js';
 import { attempt, ifPossible, valueOf } from './failure.js';
 import { refuseToOverwrite, type Start } from './keeper.js';
+import { readManifest } from './manifest.js';
 import { type Picked, pickGeneration } from './pick.js';
 import { Save } from './save.js';
 import { type Host, type Part, Site } from './site.js';
@@ -24,7 +25,7 @@ export class JobCheckpoints {
   private saving: boolean = false;
   private hasSaved: boolean = false;
 
-  /** Touches nothing in a first incarnation, since jobs that only recover may share a folder. */
+  /** Touches nothing in a first incarnation, since the program may have no use for the folder. */
   constructor(path: string, host: Host) {
     this.stack = familyOf(host.world).stack;
     const site = (this.site = new Site(path, host));
@@ -37,7 +38,7 @@ export class JobCheckpoints {
     if (this.stack.replayable) this.needed = this.picked?.part.generation;
   }
 
-  /** The state that the launch began with, if any. Without --resume, refuses a folder in which there is one. */
+  /** The state that the launch began with, if any. */
   restoreLaunch(classes: Classes): unknown {
     const { picked, start } = this;
     if (picked !== undefined) {
@@ -46,9 +47,8 @@ export class JobCheckpoints {
       return state;
     }
     if (start?.resumed) refuse(this.stack, 'HAWSER_INVALID_STATE', 'restore() may be called only once');
-    const { folder, host } = this.site;
-    const fresh = start === undefined && !this.hasSaved && host.bootstrap.incarnation === 0;
-    if (fresh && ifPossible(() => folder.generations())?.length) refuseToOverwrite(folder);
+    if (start === undefined && !this.hasSaved && this.site.host.bootstrap.incarnation === 0)
+      this.startAfresh();
     return undefined;
   }
 
@@ -58,7 +58,10 @@ export class JobCheckpoints {
     } catch (cause) {
       if (cause instanceof HawserError) throw cause;
       const path = this.site.folder.generation(part.generation);
-      const message = `rank ${this.stack.rank} cannot restore its state from ${path}: ${messageOf(cause)}`;
+      const [then, now] = [ifPossible(() => readManifest(path))?.node, process.versions.node];
+      const nodes =
+        then === undefined || then === now ? '' : `. It was saved under Node ${then}, and this is ${now}`;
+      const message = `rank ${this.stack.rank} cannot restore its state from ${path}: ${messageOf(cause)}${nodes}`;
       throw new HawserError('HAWSER_UNRECOVERABLE', message, { cause });
     }
   }
@@ -84,5 +87,16 @@ export class JobCheckpoints {
 
   close(): void {
     this.site.keeper?.close();
+  }
+
+  /** What would refuse the first save is better found now, before hours of work depend on it. */
+  private startAfresh(): void {
+    const { site } = this;
+    const { folder, keeper } = site;
+    if (ifPossible(() => folder.generations())?.length) refuseToOverwrite(folder);
+    // Jobs that only recover may share a folder.
+    valueOf(
+      attempt(site.cannot('use'), () => (this.stack.replayable ? keeper?.checkFree() : keeper?.claim())),
+    );
   }
 }

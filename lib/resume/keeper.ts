@@ -50,6 +50,10 @@ export class Keeper {
     if (this.lock.wasOurs) this.lock.take();
   }
 
+  checkFree(): void {
+    this.lock.checkFree();
+  }
+
   /** Takes the folder for this launch, unless it has it already. */
   claim(): void {
     if (this.lock.held) return;

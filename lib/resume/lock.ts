@@ -53,6 +53,17 @@ export class Lock {
     ifPossible(() => ftruncateSync(fd, writeSync(fd, `${JSON.stringify(holder)}\n`, 0)));
   }
 
+  /** Throws if another job holds it, and leaves no trace. */
+  checkFree(): void {
+    const fd = ifPossible(() => openSync(this.folder.lock, O_RDWR | O_NOFOLLOW));
+    if (fd === undefined) return;
+    try {
+      this.acquire(fd);
+    } finally {
+      closeSync(fd);
+    }
+  }
+
   release(): void {
     if (this.fd !== undefined) closeSync(this.fd);
     this.fd = undefined;

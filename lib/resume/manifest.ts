@@ -2,6 +2,7 @@
 import { closeSync, fsyncSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { HawserError } from '../base/errors.js';
+import { packageVersion } from '../base/package.js';
 import { Damage, refuseUnread } from './failure.js';
 import { PRIVATE_FILE } from './folder.js';
 
@@ -24,8 +25,11 @@ export interface Manifest {
   readonly files: readonly FileSums[];
 }
 
+let writer: { hawser: string; node: string } | undefined;
+
 export function writeManifest(generation: string, { id, files }: Manifest): void {
-  const manifest = { version: FORMAT_VERSION, id, saved: new Date(), ranks: files.length, files };
+  writer ??= { hawser: packageVersion(), node: process.versions.node };
+  const manifest = { version: FORMAT_VERSION, id, saved: new Date(), ...writer, ranks: files.length, files };
   const fd = openSync(join(generation, MANIFEST), 'w', PRIVATE_FILE);
   try {
     writeFileSync(fd, `${JSON.stringify(manifest, undefined, 2)}\n`);
@@ -36,7 +40,7 @@ export function writeManifest(generation: string, { id, files }: Manifest): void
 }
 
 /** It needs no checksum of its own, since all that matters in it is compared with the ranks' files. */
-export function readManifest(generation: string): Manifest {
+export function readManifest(generation: string): Manifest & { readonly node: string } {
   const path = join(generation, MANIFEST);
   let manifest;
   try {
@@ -44,14 +48,14 @@ export function readManifest(generation: string): Manifest {
   } catch (error) {
     if (!(error instanceof SyntaxError)) refuseUnread(path, error);
   }
-  const { version, id, ranks, files } = manifest ?? {};
+  const { version, id, node, ranks, files } = manifest ?? {};
   if (Number.isInteger(version) && version > FORMAT_VERSION) {
     const message = `${generation} has format version ${version}, and this Hawser reads up to ${FORMAT_VERSION}: resume it with a newer Hawser`;
     throw new HawserError('HAWSER_UNRECOVERABLE', message);
   }
   if (version !== FORMAT_VERSION || !Array.isArray(files) || files.length !== ranks || !files.every(isSums))
     throw new Damage(`${path} is damaged`);
-  return { id: String(id), files };
+  return { id: String(id), node: String(node), files };
 }
 
 function isSums(file: Partial<FileSums> | null): boolean {

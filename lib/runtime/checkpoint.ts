@@ -112,7 +112,7 @@ function* saveJob(state: unknown, options: NoOptions | undefined, blocking: bool
   }
   const part = yield* job.save(() => saveState(state, stateOptions(session, 'checkpointJob')), blocking);
   // A program that saves in order to stop would not stop if it were restarted from here.
-  if (recovery === undefined || recovery.stopping) return;
+  if (recovery === undefined || session.stopping.told) return;
   try {
     checkpointRank(session, part, []);
   } catch (error) {

@@ -3,8 +3,6 @@
 import { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import type { Communicator } from '../api/communicator.js';
-import { setStopVoter } from '../coll/calls/stop.js';
-import { Stopping } from './stopping.js';
 import { Session } from './session.js';
 import { LocalRank } from './local-rank.js';
 import type { Stats } from './stats.js';
@@ -18,7 +16,6 @@ async function join(): Promise<Session> {
   const recovery = logging && new logging.Recovery(rank);
   await rank.join();
   session = new Session(rank, recovery);
-  setStopVoter(session.stack, new Stopping(rank.bootstrap.stop, recovery?.protocol));
   return session;
 }
 

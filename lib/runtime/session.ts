@@ -1,6 +1,7 @@
 import { injectedFaults } from '../../btl/faults/index.js';
 import { type Communicator, createWorld, familyOf } from '../api/communicator.js';
 import { HawserError } from '../base/errors.js';
+import { setStopVoter } from '../coll/calls/stop.js';
 import type { Stack } from '../comm/stack.js';
 import type { RealEngine } from '../engine/real-engine.js';
 import type { DrPml } from '../pml/dr-pml.js';
@@ -11,6 +12,7 @@ import { Diagnostics } from '../diagnostics/rank/diagnostics.js';
 import type { LocalRank } from './local-rank.js';
 import type { Recovery } from '../vprotocol/host/recovery.js';
 import type { Stats } from './stats.js';
+import { Stopping } from './stopping.js';
 
 const TENDING_MS = 250;
 
@@ -18,6 +20,7 @@ const TENDING_MS = 250;
 export class Session {
   readonly stack: Stack;
   readonly world: Communicator;
+  readonly stopping: Stopping;
   /** Undefined without --checkpoint-dir. */
   readonly job: JobCheckpoints | undefined;
   private readonly pml: DrPml;
@@ -43,6 +46,8 @@ export class Session {
     this.pml = pml;
     this.engine = engine;
     this.world = createWorld(stack);
+    this.stopping = new Stopping(bootstrap.stop, protocol);
+    setStopVoter(stack, this.stopping);
     process.on('exit', this.atExit);
     const tending = timers.create(() => {
       pml.checkWaits(bootstrap.name !== 'hawser');

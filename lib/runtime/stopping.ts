@@ -17,6 +17,11 @@ export class Stopping implements StopVoter {
     private readonly log: Pessimist | undefined,
   ) {}
 
+  /** Whether the program has been told to stop. */
+  get told(): boolean {
+    return this.state === 'stopping';
+  }
+
   vote(): boolean {
     if (this.state === 'unasked') this.takeSigterm();
     return this.log === undefined ? this.signalled() : this.log.logged(this.signalled);

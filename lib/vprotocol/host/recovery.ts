@@ -2,7 +2,7 @@
 
 import type { Card } from '../../../btl/btl.js';
 import { HawserError, messageOf } from '../../base/errors.js';
-import type { Bootstrap, JobListener, RecoveryLink, StopLink } from '../../bootstrap/bootstrap.js';
+import type { Bootstrap, JobListener, RecoveryLink } from '../../bootstrap/bootstrap.js';
 import type { Engine } from '../../engine/engine.js';
 import type { DrPml } from '../../pml/dr-pml.js';
 import { Operation } from '../../pml/operation.js';
@@ -28,8 +28,6 @@ interface Host {
 }
 
 export class Recovery implements JobListener {
-  /** Whether `stopRequested` has answered true. */
-  stopping: boolean = false;
   // Set by `start`.
   protocol!: Pessimist;
   peerLeft!: (peer: number) => void;
@@ -66,7 +64,6 @@ export class Recovery implements JobListener {
   start(protocol: Pessimist, pml: DrPml, engine: Engine, peerLeft: (peer: number) => void): void {
     Object.assign(this, { protocol, pml, engine, peerLeft });
     for (const stream of [process.stdout, process.stderr]) this.logBeforeWrites(stream);
-    this.noteStopping(this.rank.bootstrap.stop!);
     // News that came early goes first, or this rank would greet a peer's new process and then start over with it.
     this.rank.bootstrap.listen(this);
     this.orFail(() => protocol.start());
@@ -126,14 +123,6 @@ export class Recovery implements JobListener {
     stream.write = (...args: unknown[]): boolean => {
       this.protocol.beforeOutput();
       return write(...args);
-    };
-  }
-
-  private noteStopping(link: StopLink): void {
-    const tellLauncher = link.stopping.bind(link);
-    link.stopping = (): void => {
-      this.stopping = true;
-      tellLauncher();
     };
   }
 

@@ -3,9 +3,10 @@
 //   HAWSER_TEST_SEED, HAWSER_TEST_LAPS   another seed, and a longer run
 import { execFileSync } from 'node:child_process';
 import t from 'tap';
+import { nodes } from '../support/nodes.js';
 import { hawser, root, run, skipUnless } from '../support/run.js';
 
-const { HAWSER_TEST_NODES = '', HAWSER_TEST_SEED: seed = '1', HAWSER_TEST_LAPS: laps = '2' } = process.env;
+const { HAWSER_TEST_SEED: seed = '1', HAWSER_TEST_LAPS: laps = '2' } = process.env;
 const PROGRAMS = `${root}test/api/programs/pinning`;
 const JOBS = {
   sm: ['--btl', 'sm'],
@@ -18,10 +19,6 @@ const JOBS = {
 const NODE_FLAGS = ['--expose-gc', '--no-concurrent-array-buffer-sweeping'];
 /** Hawser's own pools, and the log. A lap moves several times as much. */
 const MOST_BYTES_LEFT = 16 * 2 ** 20;
-
-const majorOf = (node) => Number.parseInt(execFileSync(node, ['-p', 'process.versions.node'], { env: {} }));
-const paths = [...HAWSER_TEST_NODES.split(':').filter(Boolean), process.execPath];
-const nodes = new Map(paths.map((node) => [majorOf(node), node]));
 
 /** How an awaited long message travels between two buffers of each kind. */
 function expectedTravels(job, major) {

@@ -26,11 +26,11 @@ export async function job(
   folder,
   program,
   args,
-  { ranks, flags = [], node = process.execPath, through = [] },
+  { ranks, flags = [], node = process.execPath, through = [], before = [] },
 ) {
   const [command, ...rest] = [
     ...[...through, process.execPath, cli, 'run', '-n', ranks, ...flags],
-    ...[node, `${root}test/io/programs/${program}.js`, ...args],
+    ...[node, ...before, `${root}test/io/programs/${program}.js`, ...args],
   ].map(String);
   const result = await run(command, rest, { cwd: folder });
   const reports = [];

@@ -30,6 +30,8 @@ export interface Survey extends Pick<Claim, 'path' | 'type' | 'shape'> {
   readonly whole: Region;
   /** By rank. */
   readonly boxes: readonly Region[];
+  /** For each mark, whether all ranks gave the same. */
+  readonly alike: readonly boolean[];
 }
 
 interface Subject {
@@ -44,6 +46,8 @@ interface Claims {
   readonly other?: Subject;
   /** Each rank's start, then its size. */
   readonly numbers: number[];
+  /** Empty where they differ. */
+  readonly marks: readonly string[];
 }
 
 const BOX_NAMES = ['shape', 'start', 'size'] as const;
@@ -104,13 +108,18 @@ function checkBox(caller: Caller, box: unknown, elementBytes: number): Box {
 }
 
 /** Ends the call on every rank if one's arguments are wrong, or they name different arrays. */
-export function* survey(call: FileCall, { problem, value: claim }: Verdict<Claim>): Procedure<Survey> {
+export function* survey(
+  call: FileCall,
+  { problem, value: claim }: Verdict<Claim>,
+  ownMarks: readonly string[] = [],
+): Procedure<Survey> {
   const { rank, size } = call.group;
   const own: Claims | undefined = claim && {
     first: { rank, text: `${resolve(claim.path)}, a ${claim.type} of shape ${showList(claim.shape)}` },
     numbers: [...claim.start, ...claim.size],
+    marks: ownMarks,
   };
-  const { first, other, numbers } = yield* call.share({ problem, value: own }, join);
+  const { first, other, numbers, marks } = yield* call.share({ problem, value: own }, join);
   if (other !== undefined)
     throw mismatch(
       call,
@@ -123,12 +132,13 @@ export function* survey(call: FileCall, { problem, value: claim }: Verdict<Claim
     start: [...list(2 * peer), 0],
     size: [...list(2 * peer + 1), bytes],
   }));
-  return { path, type, shape, whole: regionOf([...shape, bytes]), boxes };
+  return { path, type, shape, whole: regionOf([...shape, bytes]), boxes, alike: marks.map(Boolean) };
 }
 
 function join(left: Claims, right: Claims): Claims {
   const other = left.other ?? (left.first.text === right.first.text ? right.other : right.first);
-  return { first: left.first, other, numbers: left.numbers.concat(right.numbers) };
+  const marks = left.marks.map((mark, index) => (mark === right.marks[index] ? mark : ''));
+  return { first: left.first, other, numbers: left.numbers.concat(right.numbers), marks };
 }
 
 /** For what every rank finds alike. */

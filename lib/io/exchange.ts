@@ -8,8 +8,10 @@ import { subarray } from '../data/section.js';
 import type { FileCall } from './file-call.js';
 import { intersect, offsetOf, type Region, runBytesOf, type Tiling, volumeOf } from './regions.js';
 
-/** The most that a rank buffers of a file. */
+/** What a rank buffers of a file, so that it stays in the cache. */
 export const TILE_BYTES = 2 ** 21;
+/** More where ranks trade, since they wait for each other once a tile. */
+export const TRADED_TILE_BYTES = 2 ** 23;
 /** The most that one job moves in place. A call that fails has to wait for it. */
 export const JOB_BYTES = 2 ** 28;
 
@@ -44,6 +46,12 @@ export function* turnsOf(tiling: Tiling, boxes: readonly Region[], rank: number)
   }
 }
 
+/** A piece of a buffer that holds `held`. */
+export function partOf(buffer: Uint8Array, held: Region, piece: Region): Convertor {
+  const start = piece.start.map((from, axis) => from - held.start[axis]);
+  return convertorOf(subarray(buffer, { shape: held.size, start, size: piece.size }));
+}
+
 /** The buffers of one exchange. */
 export class Trade {
   private readonly slots: Convertor[];
@@ -57,11 +65,9 @@ export class Trade {
     return slicesOf(pieces, (piece) => sliceOf(Slot.Data, volumeOf(piece), offsetOf(piece, box)));
   }
 
-  /** Pieces of a buffer that holds `held`. */
   inBuffer(pieces: Pieces, buffer: Uint8Array, held: Region): Map<number, Slice> {
     return slicesOf(pieces, (piece) => {
-      const start = piece.start.map((from, axis) => from - held.start[axis]);
-      const part = convertorOf(subarray(buffer, { shape: held.size, start, size: piece.size }));
+      const part = partOf(buffer, held, piece);
       return sliceOf(this.slots.push(part) - 1, part.length);
     });
   }

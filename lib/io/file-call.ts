@@ -3,6 +3,7 @@ import type { HawserError } from '../base/errors.js';
 import { pin } from '../base/pin.js';
 import { READABLE } from '../base/poller.js';
 import { allreduce } from '../coll/algorithms/choose.js';
+import { allreduce as allreduceCall } from '../coll/calls/reduce.js';
 import { Collective } from '../coll/collective.js';
 import { Round, type Schedule } from '../coll/compile.js';
 import type { Group } from '../coll/group.js';
@@ -91,6 +92,15 @@ export class FileCall extends Collective<void> {
     const { problem, value } = reduction.valueIn(slots[Slot.Into]) as Verdict<T>;
     if (problem !== undefined) throw new Ended(errorOf(problem));
     return value as T;
+  }
+
+  /** As `share` with no value, and quicker while all is well. */
+  *settle(own: Verdict<undefined>): Procedure {
+    const failed = Uint8Array.of(own.problem === undefined ? 0 : 1);
+    const { plan, slots, reduction } = allreduceCall(this.group, failed, failed, 'max');
+    yield* this.communicate(this.group.scheduleOf(plan), slots, reduction);
+    if (!this.sound) throw new Ended();
+    if (failed[0] !== 0) yield* this.share(own);
   }
 
   *communicate(schedule: Schedule, slots: Convertor[], reduction?: Reduction): Procedure {

@@ -3,11 +3,22 @@ import type { Collective } from '../coll/collective.js';
 import type { Group } from '../coll/group.js';
 import type { Procedure } from '../coll/runner.js';
 import { sliceOf, Slot } from '../coll/schedule.js';
+import { copyBetween } from '../data/convertor.js';
 import { type Claim, claimOf, mismatch, survey, type Survey } from './claims.js';
-import { countRuns, JOB_BYTES, type Pieces, TILE_BYTES, Trade, type Turn, turnsOf } from './exchange.js';
+import {
+  countRuns,
+  JOB_BYTES,
+  partOf,
+  type Pieces,
+  TILE_BYTES,
+  Trade,
+  TRADED_TILE_BYTES,
+  type Turn,
+  turnsOf,
+} from './exchange.js';
 import { FileCall, type Verdict } from './file-call.js';
 import { bytesOf, type Header } from './npy.js';
-import { bridge, enclose, offsetOf, type Region, Tiling, volumeOf } from './regions.js';
+import { bridge, enclose, intersect, offsetOf, type Region, Tiling, volumeOf } from './regions.js';
 import { noteRead } from './replayed-reads.js';
 import { type Opened, Source } from './source.js';
 import { Step } from './step.js';
@@ -15,11 +26,12 @@ import { reverse, Transposer } from './transposer.js';
 
 /** A read costs about as much as this many more bytes would, so shorter gaps are read too. */
 const READ_COST_BYTES = 2 ** 15;
+/** Reading a byte once and trading it costs about as much as reading it this many times. */
+const TRADE_COST = 2.5;
+/** And for each rank, about as much as reading these. */
+const TRADE_COST_BYTES = 2 ** 18;
 /** The runs that a tile of a file in Fortran order should fill in memory, so that it uses whole cache lines. */
 const TRANSPOSED_RUN_BYTES = 256;
-
-/** What the ranks found. The fields are undefined where they differ. */
-type Findings = Partial<Record<keyof Opened, string>>;
 
 export function readArray(group: Group, path: unknown, into: unknown, box: unknown): Collective<void> {
   const name = 'readArray';
@@ -30,27 +42,24 @@ export function readArray(group: Group, path: unknown, into: unknown, box: unkno
 }
 
 function* read(call: FileCall, claim: Verdict<Claim>, opening: Step<Opened>, reading: Step): Procedure {
-  const array = yield* survey(call, claim);
-  const source = new Source(call.files, array);
+  const source = claim.value && new Source(call.files, claim.value);
   try {
-    yield* opening.once(() => source.open());
-    const { problem, value: opened } = opening.verdict();
-    const own = opened && { header: JSON.stringify(opened.header), version: opened.version };
-    const common = yield* call.share<Findings>({ problem, value: own }, (left, right) => ({
-      header: left.header === right.header ? left.header : undefined,
-      version: left.version === right.version ? left.version : undefined,
-    }));
-    if (common.header === undefined) throw mismatch(call, `${array.path} is not the same file on every rank`);
+    if (source !== undefined) yield* opening.once(() => source.open());
+    const { problem = claim.problem, value: opened } = opening.verdict();
+    const marks = opened && [JSON.stringify(opened.header), opened.version];
+    const array = yield* survey(call, problem ? { problem } : claim, marks);
+    const [sameHeader, sameVersion] = array.alike;
+    if (!sameHeader) throw mismatch(call, `${array.path} is not the same file on every rank`);
     const { header, version } = opened!;
     if (call.stack.replayable) noteRead(array.path);
-    if (opening.before !== undefined) yield* reading.attempt(() => source.reopen(version));
+    if (opening.before !== undefined) yield* reading.attempt(() => source!.reopen(version));
     // Hosts may each have a copy, but ranks must not mix the versions of one file.
-    else if (common.version === undefined) yield* reading.attempt(() => source.checkCurrent(version));
-    yield* new Reader(call, reading, source, header, array).read();
+    else if (!sameVersion) yield* reading.attempt(() => source!.checkCurrent(version));
+    yield* new Reader(call, reading, source!, header, array).read();
     call.staged?.noteOutput(call.data, sliceOf(Slot.Data, call.data.length));
-    yield* call.share(reading.verdict());
+    yield* call.settle(reading.verdict());
   } finally {
-    yield* source.close();
+    if (source !== undefined) yield* source.close();
   }
 }
 
@@ -81,13 +90,13 @@ class Reader {
     this.checkReplay();
     const wanted = boxes.filter(volumeOf);
     if (wanted.length === 0) return;
-    const region = bridge(wanted.reduce(enclose), whole, READ_COST_BYTES);
+    const cover = (box: Region): Region => bridge(box, whole, READ_COST_BYTES);
     const costOf = (regions: Region[]): number =>
       regions.reduce((sum, each) => sum + volumeOf(each), countRuns(regions, whole) * READ_COST_BYTES);
-    // Trading copies each byte once more. A rank with one run does better alone, whatever the others read.
-    const alone = countRuns(wanted, whole) === wanted.length || costOf(wanted) <= 2 * costOf([region]);
-    if (!alone) yield* this.readTiles(region);
-    else if (volumeOf(this.box) > 0) yield* this.attempt(() => this.readBox());
+    const shared = cover(wanted.reduce(enclose));
+    const trading = TRADE_COST * costOf([shared]) + boxes.length * TRADE_COST_BYTES;
+    if (costOf(wanted.map(cover)) > trading) yield* this.readTogether(shared);
+    else if (volumeOf(this.box) > 0) yield* this.attempt(() => this.readAlone(cover(this.box)));
   }
 
   private *attempt(work: () => Procedure): Procedure {
@@ -125,27 +134,31 @@ class Reader {
     };
   }
 
-  private *readBox(): Procedure {
+  /** @param region The box, and perhaps the gaps between its runs. */
+  private *readAlone(region: Region): Procedure {
     const { call, box, header } = this;
     const { data } = call;
     call.checkData();
-    // Bytes that must be swapped or transposed go a tile at a time, which stays in the cache.
-    const inPlace = this.reversed === 0 && !header.bigEndian && call.pinData();
-    const tiling = this.tilingOf(box, inPlace ? JOB_BYTES : TILE_BYTES);
+    // Bytes that must be sifted, swapped or transposed go a tile at a time, which stays in the cache.
+    const plain = volumeOf(region) === volumeOf(box) && this.reversed === 0 && !header.bigEndian;
+    const inPlace = plain && call.pinData();
+    const tiling = this.tilingOf(region, inPlace ? JOB_BYTES : TILE_BYTES);
     const { buffer, transposer } = inPlace ? {} : this.buffersFor(tiling);
     for (let index = 0; index < tiling.count && call.sound; index++) {
       const tile = tiling.tile(index);
-      const [offset, length] = [offsetOf(tile, box), volumeOf(tile)];
+      const piece = intersect(tile, box);
+      if (piece === undefined) continue;
+      const [offset, length] = [offsetOf(piece, box), volumeOf(piece)];
       yield* this.source.read(header, this.whole, tile, buffer ?? data.slice(offset, length).bytes);
       call.checkData();
-      if (transposer !== undefined) transposer.place(tile, buffer!);
-      else if (buffer !== undefined) data.unpack(offset, buffer, 0, length);
+      if (transposer !== undefined) transposer.place(piece, buffer!, tile);
+      else if (buffer !== undefined) copyBetween(partOf(buffer, tile, piece), 0, data, offset, length);
     }
   }
 
-  private *readTiles(region: Region): Procedure {
+  private *readTogether(region: Region): Procedure {
     const { call, source, header, whole } = this;
-    const tiling = this.tilingOf(region, TILE_BYTES);
+    const tiling = this.tilingOf(region, this.reversed > 0 ? TILE_BYTES : TRADED_TILE_BYTES);
     const { buffer, arrival, transposer } = this.buffersFor(tiling);
     for (const turn of turnsOf(tiling, this.boxes, call.group.rank)) {
       const { tile, ofTile, ofBox } = turn;
@@ -183,7 +196,7 @@ class Reader {
         trade.inBuffer(incoming, arrival, piece),
       );
       if (piece === undefined) continue;
-      if (call.data.intact()) transposer.place(piece, arrival);
+      if (call.data.intact()) transposer.place(piece, arrival, piece);
       else this.step.fail(call.detached());
     }
   }

@@ -1,7 +1,7 @@
 // A .npy file that one rank has open for reading.
 import { HawserError } from '../base/errors.js';
 import type { Procedure } from '../coll/runner.js';
-import { showList, type Survey } from './claims.js';
+import { type Claim, showList } from './claims.js';
 import { keptPath } from './draft.js';
 import { notRegular } from './errors.js';
 import { type Files, Op } from './files.js';
@@ -22,7 +22,7 @@ export class Source {
 
   constructor(
     private readonly files: Files,
-    private readonly array: Survey,
+    private readonly array: Claim,
   ) {
     this.action = `read ${array.path}`;
   }

@@ -34,13 +34,14 @@ export class Transposer {
     this.target = reverse(box, dimensions);
   }
 
-  /** @param bytes The piece's, end to end. `into` is intact. */
-  place(piece: Region, bytes: Uint8Array): void {
+  /** Takes a piece from a buffer that holds `held`. `into` is intact. */
+  place(piece: Region, buffer: Uint8Array, held: Region): void {
     const { into, target, spare } = this;
     const part = reverse(piece, this.dimensions);
+    const from = addressOf(buffer, 0, volumeOf(held)) + offsetOf(piece, held);
     if (into.scatter?.layout === undefined)
-      return this.copy(piece, bytes, into.address() + offsetOf(part, target), target);
-    this.copy(piece, bytes, addressOf(spare, 0, volumeOf(part)), part);
+      return this.copy(piece, from, held, into.address() + offsetOf(part, target), target);
+    this.copy(piece, from, held, addressOf(spare, 0, volumeOf(part)), part);
     const [runBytes, strides, first] = [runBytesOf(part, target), stridesOf(target), offsetOf(part, target)];
     const unpack = (axis: number, offset: number, at: number, length: number): void => {
       if (length === runBytes) return into.unpack(offset, spare, at, length);
@@ -51,13 +52,13 @@ export class Transposer {
     unpack(0, first, 0, volumeOf(part));
   }
 
-  /** @param whole What the memory at the far end holds, in its own order. */
-  private copy(piece: Region, bytes: Uint8Array, address: number, whole: Region): void {
+  /** Each address is followed by what the memory there holds, in its own order. */
+  private copy(piece: Region, from: number, held: Region, to: number, whole: Region): void {
     const { dimensions } = this;
-    const [toStrides, fromStrides] = [stridesOf(whole), stridesOf(piece)];
+    const [toStrides, fromStrides] = [stridesOf(whole), stridesOf(held)];
     const axes = new Float64Array(3 * dimensions);
     for (let axis = 0, across = dimensions - 1; across >= 0; axis++, across--)
       axes.set([piece.size[across], toStrides[axis], fromStrides[across]], 3 * axis);
-    transpose(address, addressOf(bytes, 0, volumeOf(piece)), axes, productOf(piece.size.slice(dimensions)));
+    transpose(to, from, axes, productOf(piece.size.slice(dimensions)));
   }
 }

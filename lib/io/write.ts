@@ -5,8 +5,8 @@ import type { Group } from '../coll/group.js';
 import type { Procedure } from '../coll/runner.js';
 import { type Claim, claimOf, mismatch, showList, survey, type Survey } from './claims.js';
 import { commit, createDraft, discard, type Draft, openDraft } from './draft.js';
-import { countRuns, JOB_BYTES, TILE_BYTES, Trade, turnsOf } from './exchange.js';
-import { FileCall, type Verdict } from './file-call.js';
+import { countRuns, JOB_BYTES, TILE_BYTES, Trade, TRADED_TILE_BYTES, turnsOf } from './exchange.js';
+import { Ended, FileCall, type Verdict } from './file-call.js';
 import { type Job, Op } from './files.js';
 import { bytesOf, formatHeader } from './npy.js';
 import { intersect, layoutOf, offsetOf, type Region, Tiling, volumeOf } from './regions.js';
@@ -48,22 +48,22 @@ function* write(
   });
   const own = preparing.verdict();
   const made = own.value?.draft;
-  let prepared: Preparation | undefined;
+  let keep = false;
+  let failure: { readonly thrown: unknown } | undefined;
   try {
-    const agreed = yield* call.share(own, (left, right) => ({
-      draft: left.draft,
-      keep: left.keep || right.keep,
-    }));
+    const agreed = yield* call.share(own, (left, right) => ({ ...left, keep: left.keep || right.keep }));
+    keep = agreed.keep;
     yield* new Filler(call, filling, array, agreed.draft!).fill();
-    yield* call.share(filling.verdict());
-    prepared = agreed;
-  } finally {
-    // Also after a failure, so that no rank goes on while the draft still takes up room.
-    if (made !== undefined)
-      yield* ending.once(() => (prepared ? commit(files, made, prepared.keep) : discard(files, made.path)));
-    if (prepared?.keep) noteKept(array.path);
-    yield* call.share(ending.verdict());
+    yield* call.settle(filling.verdict());
+  } catch (thrown) {
+    failure = { thrown };
   }
+  if (made !== undefined)
+    yield* ending.once(() => (failure ? discard(files, made.path) : commit(files, made, keep)));
+  // Also after a failure that all know of, so that no rank goes on while the draft still takes up room.
+  if (failure === undefined || failure.thrown instanceof Ended) yield* call.settle(ending.verdict());
+  if (failure !== undefined) throw failure.thrown;
+  if (keep) noteKept(array.path);
 }
 
 /** Boxes that are apart, and hold as much as the array, tile it. */
@@ -109,8 +109,8 @@ class Filler {
     try {
       if (call.group.rank === 0) yield* step.once(() => this.run({ op: Op.Write, bytes: this.header }));
       if (call.group.size > 1 && countRuns(boxes, whole) * LONG_RUN_BYTES > volumeOf(whole))
-        yield* this.writeTiles();
-      else if (volumeOf(this.box) > 0) yield* step.once(() => this.writeBox());
+        yield* this.writeTogether();
+      else if (volumeOf(this.box) > 0) yield* step.once(() => this.writeAlone());
       if (this.fd !== undefined && call.sound) yield* step.attempt(() => this.run({ op: Op.Sync }));
     } finally {
       // A network file system may report a failed write only now.
@@ -118,7 +118,7 @@ class Filler {
     }
   }
 
-  private *writeBox(): Procedure {
+  private *writeAlone(): Procedure {
     const { call, box } = this;
     const { data } = call;
     call.checkData();
@@ -134,9 +134,9 @@ class Filler {
     }
   }
 
-  private *writeTiles(): Procedure {
+  private *writeTogether(): Procedure {
     const { call, array, step } = this;
-    const tiling = new Tiling(array.whole, TILE_BYTES, 1);
+    const tiling = new Tiling(array.whole, TRADED_TILE_BYTES, 1);
     const buffer = call.borrow(tiling.tileBytes);
     for (const { tile, ofTile, ofBox } of turnsOf(tiling, array.boxes, call.group.rank)) {
       const trade = new Trade(call);

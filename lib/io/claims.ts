@@ -34,22 +34,6 @@ export interface Survey extends Pick<Claim, 'path' | 'type' | 'shape'> {
   readonly alike: readonly boolean[];
 }
 
-interface Subject {
-  readonly rank: number;
-  readonly text: string;
-}
-
-/** The claims of some ranks in a row. */
-interface Claims {
-  readonly first: Subject;
-  /** One that differs from the first. */
-  readonly other?: Subject;
-  /** Each rank's start, then its size. */
-  readonly numbers: number[];
-  /** Empty where they differ. */
-  readonly marks: readonly string[];
-}
-
 const BOX_NAMES = ['shape', 'start', 'size'] as const;
 
 export function showList(numbers: readonly number[]): string {
@@ -113,32 +97,17 @@ export function* survey(
   { problem, value: claim }: Verdict<Claim>,
   ownMarks: readonly string[] = [],
 ): Procedure<Survey> {
-  const { rank, size } = call.group;
-  const own: Claims | undefined = claim && {
-    first: { rank, text: `${resolve(claim.path)}, a ${claim.type} of shape ${showList(claim.shape)}` },
-    numbers: [...claim.start, ...claim.size],
-    marks: ownMarks,
-  };
-  const { first, other, numbers, marks } = yield* call.share({ problem, value: own }, join);
-  if (other !== undefined)
-    throw mismatch(
-      call,
-      `rank ${first.rank} names ${first.text}, but rank ${other.rank} names ${other.text}`,
-    );
+  const own = claim && { ...claim, path: resolve(claim.path), marks: ownMarks };
+  const claims = yield* call.share({ problem, value: own });
+  const subjects = claims.map(({ path, type, shape }) => `${path}, a ${type} of shape ${showList(shape)}`);
+  const other = subjects.findIndex((subject) => subject !== subjects[0]);
+  if (other >= 0)
+    throw mismatch(call, `rank 0 names ${subjects[0]}, but rank ${other} names ${subjects[other]}`);
   const { path, type, shape } = claim!;
-  const [bytes, dimensions] = [bytesOf(type), shape.length];
-  const list = (index: number): number[] => numbers.slice(index * dimensions, (index + 1) * dimensions);
-  const boxes = Array.from({ length: size }, (_, peer) => ({
-    start: [...list(2 * peer), 0],
-    size: [...list(2 * peer + 1), bytes],
-  }));
-  return { path, type, shape, whole: regionOf([...shape, bytes]), boxes, alike: marks.map(Boolean) };
-}
-
-function join(left: Claims, right: Claims): Claims {
-  const other = left.other ?? (left.first.text === right.first.text ? right.other : right.first);
-  const marks = left.marks.map((mark, index) => (mark === right.marks[index] ? mark : ''));
-  return { first: left.first, other, numbers: left.numbers.concat(right.numbers), marks };
+  const bytes = bytesOf(type);
+  const boxes = claims.map(({ start, size }) => ({ start: [...start, 0], size: [...size, bytes] }));
+  const alike = ownMarks.map((mark, index) => claims.every(({ marks }) => marks[index] === mark));
+  return { path, type, shape, whole: regionOf([...shape, bytes]), boxes, alike };
 }
 
 /** For what every rank finds alike. */

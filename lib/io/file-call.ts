@@ -2,16 +2,15 @@
 import type { HawserError } from '../base/errors.js';
 import { pin } from '../base/pin.js';
 import { READABLE } from '../base/poller.js';
-import { allreduce } from '../coll/algorithms/choose.js';
-import { allreduce as allreduceCall } from '../coll/calls/reduce.js';
+import { allgather } from '../coll/calls/move.js';
+import { allreduce } from '../coll/calls/reduce.js';
 import { Collective } from '../coll/collective.js';
 import { Round, type Schedule } from '../coll/compile.js';
 import type { Group } from '../coll/group.js';
 import type { Reduction } from '../coll/ops/reduction.js';
-import { ValueReduction } from '../coll/ops/value-reduction.js';
 import { Plan } from '../coll/plan.js';
 import type { Procedure } from '../coll/runner.js';
-import { OPEN, sliceOf, Slot } from '../coll/schedule.js';
+import { Slot } from '../coll/schedule.js';
 import { CALLS } from '../coll/signature.js';
 import { termsOf } from '../coll/terms.js';
 import { type Convertor, NO_DATA } from '../data/convertor.js';
@@ -30,6 +29,9 @@ export interface Verdict<T> {
 export class Ended {
   constructor(readonly error?: HawserError) {}
 }
+
+const USUAL_PART_BYTES = 384;
+const LENGTH_BYTES = 4;
 
 const PAUSE: Schedule = {
   rounds: [new Round()],
@@ -75,31 +77,18 @@ export class FileCall extends Collective<void> {
     return this;
   }
 
-  /** Gives every rank the ranks' values, merged in their order. If any has a problem, it ends the call with the first. */
-  *share<T>(own: Verdict<T>, merge: (left: T, right: T) => T = (left) => left): Procedure<T> {
-    const { group } = this;
-    const combine = (left: Verdict<T>, right: Verdict<T>): Verdict<T> =>
-      [left, right].find(({ problem }) => problem) ?? { value: merge(left.value!, right.value!) };
-    const reduction = new ValueReduction(combine as (left: unknown, right: unknown) => unknown);
-    const [data, into] = [sliceOf(Slot.Data, OPEN), sliceOf(Slot.Into, OPEN)];
-    const schedule = group.schedule('verdicts', {
-      native: false,
-      record: (out) => allreduce(out, group, { data, into, elementBytes: 1, commutes: false }),
-    });
-    const slots = [reduction.messageOf(own), NO_DATA, NO_DATA];
-    yield* this.communicate(schedule, slots, reduction);
-    if (!this.sound) throw new Ended();
-    const { problem, value } = reduction.valueIn(slots[Slot.Into]) as Verdict<T>;
+  /** Gives every rank all the ranks' values. If any has a problem, it ends the call with the first. */
+  *share<T>(own: Verdict<T>): Procedure<T[]> {
+    const verdicts = (yield* this.gather(JSON.stringify(own))).map((text): Verdict<T> => JSON.parse(text));
+    const problem = verdicts.find((verdict) => verdict.problem)?.problem;
     if (problem !== undefined) throw new Ended(errorOf(problem));
-    return value as T;
+    return verdicts.map(({ value }) => value!);
   }
 
   /** As `share` with no value, and quicker while all is well. */
   *settle(own: Verdict<undefined>): Procedure {
     const failed = Uint8Array.of(own.problem === undefined ? 0 : 1);
-    const { plan, slots, reduction } = allreduceCall(this.group, failed, failed, 'max');
-    yield* this.communicate(this.group.scheduleOf(plan), slots, reduction);
-    if (!this.sound) throw new Ended();
+    yield* this.include(allreduce(this.group, failed, failed, 'max'));
     if (failed[0] !== 0) yield* this.share(own);
   }
 
@@ -143,6 +132,27 @@ export class FileCall extends Collective<void> {
     this.hold();
     pausedFor.watch(() => this.release());
     return true;
+  }
+
+  /** Parts of one length go by the host's board, which values cannot. If a text does not fit, all go again. */
+  private *gather(text: string, partBytes: number = USUAL_PART_BYTES): Procedure<string[]> {
+    const { group } = this;
+    const [part, whole] = [Buffer.alloc(partBytes), Buffer.alloc(partBytes * group.size)];
+    part.writeUInt32LE(LENGTH_BYTES + Buffer.byteLength(text));
+    part.write(text, LENGTH_BYTES);
+    yield* this.include(allgather(group, part, whole, undefined));
+    const lengths = Array.from({ length: group.size }, (_, rank) => whole.readUInt32LE(rank * partBytes));
+    const longest = lengths.reduce((a, b) => Math.max(a, b));
+    if (longest > partBytes) return yield* this.gather(text, longest);
+    return lengths.map((length, rank) =>
+      whole.toString('utf8', rank * partBytes + LENGTH_BYTES, rank * partBytes + length),
+    );
+  }
+
+  /** Runs another collective as a part of this one. */
+  private *include({ plan, slots, reduction }: Collective<void>): Procedure {
+    yield* this.communicate(this.group.scheduleOf(plan), slots, reduction);
+    if (!this.sound) throw new Ended();
   }
 
   /** A communicator's calls on files go one at a time, so that a read finds what an earlier call wrote. */

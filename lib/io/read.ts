@@ -46,7 +46,7 @@ function* read(call: FileCall, claim: Verdict<Claim>, opening: Step<Opened>, rea
   try {
     if (source !== undefined) yield* opening.once(() => source.open());
     const { problem = claim.problem, value: opened } = opening.verdict();
-    const marks = opened && [JSON.stringify(opened.header), opened.version];
+    const marks = opened && [String(Object.values(opened.header)), opened.version];
     const array = yield* survey(call, problem ? { problem } : claim, marks);
     const [sameHeader, sameVersion] = array.alike;
     if (!sameHeader) throw mismatch(call, `${array.path} is not the same file on every rank`);

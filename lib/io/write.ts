@@ -51,9 +51,9 @@ function* write(
   let keep = false;
   let failure: { readonly thrown: unknown } | undefined;
   try {
-    const agreed = yield* call.share(own, (left, right) => ({ ...left, keep: left.keep || right.keep }));
-    keep = agreed.keep;
-    yield* new Filler(call, filling, array, agreed.draft!).fill();
+    const prepared = yield* call.share(own);
+    keep = prepared.some((each) => each.keep);
+    yield* new Filler(call, filling, array, prepared[0].draft!).fill();
     yield* call.settle(filling.verdict());
   } catch (thrown) {
     failure = { thrown };

@@ -18,7 +18,9 @@ t.test('links, permissions, long names and plain bytes', async (t) => {
 
 t.test('short runs cost few system calls, little memory, and no wait of the event loop', async (t) => {
   for (const { bytes, written, read, calls, onEventLoop, grownMegabytes } of await play(t, 'costs', 2)) {
-    for (const moved of [written, read]) t.ok(moved >= bytes && moved < 1.1 * bytes, `${moved} bytes moved`);
+    t.ok(written >= bytes && written < 1.1 * bytes, `${written} bytes written`);
+    // Two ranks read each other's runs too, which costs less than trading.
+    t.ok(read >= bytes && read < 2.1 * bytes, `${read} bytes read`);
     t.ok(calls < 2 ** 14, `${calls} calls, for 2^21 runs`);
     t.ok(onEventLoop < bytes / 100, `${onEventLoop} bytes moved by the main thread`);
     t.ok(grownMegabytes < 32, `${grownMegabytes} MiB more, for an array of 64`);

@@ -77,7 +77,7 @@ t.test('ranks that share no folder cannot write, but may each read a copy', asyn
 });
 
 for (const [how, flags, error] of [
-  ['barrier', [], /^HAWSER_COLLECTIVE_MISMATCH: .*writeArray\(\).*barrier\(\)/],
+  ['barrier', [], /^HAWSER_COLLECTIVE_MISMATCH: (?=.*writeArray\(\))(?=.*barrier\(\))/],
   ['transfer', [], /^HAWSER_BUFFER_DETACHED/],
   ['transfer', ['--recover'], /^HAWSER_BUFFER_DETACHED/],
   ['finalize', [], /^HAWSER_(PEER_LEFT|FINALIZED)/],

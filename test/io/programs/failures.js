@@ -53,7 +53,7 @@ await play({
       isFolder: () => write('folder'),
       loop: () => write('loop'),
       fullAlone: () => limited(1, stretch(world, 2 ** 18)),
-      fullTrading: () => limited(2, columns(world, 2 ** 16, 8)),
+      fullTrading: () => limited(2, columns(world, 2 ** 17, 8)),
       absent: () => read('absent.npy'),
       short: () => read('short.npy'),
       wrongType: () => read(FILE, new BigInt64Array(8)),

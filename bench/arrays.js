@@ -8,48 +8,62 @@ import { interleave, median } from './rounds.js';
 import { comparisonLine, comparisonTable } from './table.js';
 
 const PAGE = `${root}docs/arrays.md`;
-const [LARGE, SMALL] = [256, 16];
 /** Open MPI has two implementations of MPI-IO, and each row counts the faster. */
 const COMPONENTS = { OMPIO: 'ompio', ROMIO: '^ompio' };
 
+const [SMALL, MEDIUM, LARGE] = [16, 64, 256].map((side) => [side, side, side]);
+const BLOCKS = [2, 2, 2];
+const BOTH = ['write', 'read'];
+
+/** A cold row times a job's first call, on a file that is new or not in the page cache. */
+const CASES = {
+  blocks: { verbs: BOTH, shape: LARGE, grid: BLOCKS },
+  cold: { verbs: BOTH, shape: LARGE, grid: BLOCKS, note: 'cold' },
+  pencils: { verbs: ['write'], shape: LARGE, grid: [1, 2, 4] },
+  slabs: { verbs: ['write'], shape: LARGE, grid: [8, 1, 1] },
+  fortran: { verbs: ['read'], shape: LARGE, grid: BLOCKS, note: 'Fortran order' },
+  swapped: { verbs: ['read'], shape: LARGE, grid: BLOCKS, note: 'big-endian' },
+  uneven: { verbs: BOTH, shape: [301, 190, 275], grid: [2, 1, 3] },
+  medium: { verbs: BOTH, shape: MEDIUM, grid: BLOCKS },
+  small: { verbs: BOTH, shape: SMALL, grid: BLOCKS },
+  'small-cold': { verbs: BOTH, shape: SMALL, grid: BLOCKS, note: 'cold' },
+  pair: { verbs: BOTH, shape: LARGE, grid: [1, 1, 2] },
+  'small-pair': { verbs: BOTH, shape: SMALL, grid: [1, 1, 2] },
+};
+
 const SAVE_INPUTS = `
-import numpy as np, os, sys
+import json, numpy as np, os, sys
 os.chdir(sys.argv[1])
-large = np.arange(${LARGE}.0 ** 3).reshape(3 * [${LARGE}])
-np.save('plain', large)
-np.save('fortran', np.asfortranarray(large))
-np.save('swapped', large.astype('>f8'))
-np.save('small', large[:${SMALL}, :${SMALL}, :${SMALL}])
+for file, shape, note in json.loads(sys.argv[2]):
+    array = np.arange(np.prod(shape), dtype='>f8' if note == 'big-endian' else '<f8').reshape(shape)
+    np.save(file, array.copy(order='F' if note == 'Fortran order' else 'C'))
 os.sync()`;
 
-const SHAPES = [
-  ['write', 'blocks', [2, 2, 2]],
-  ['write', 'pencils', [1, 2, 4]],
-  ['write', 'slabs', [8, 1, 1]],
-  ['write', 'small', [2, 2, 2]],
-  ['write', 'halves', [1, 1, 2]],
-  ['read', 'blocks', [2, 2, 2]],
-  ['read', 'pencils', [1, 2, 4]],
-  ['read', 'slabs', [8, 1, 1]],
-  ['read', 'small', [2, 2, 2]],
-  ['read', 'fortran', [2, 2, 2]],
-  ['read', 'swapped', [2, 2, 2]],
-  ['read', 'halves', [1, 1, 2]],
-];
-const NOTES = { small: ', 32 KiB', fortran: ', Fortran order', swapped: ', big-endian' };
+const product = (numbers) => numbers.reduce((a, b) => a * b);
 
-function rowOf([verb, name, grid]) {
-  const side = name === 'small' ? SMALL : LARGE;
-  const file = verb === 'write' ? `out-${name}.npy` : `${name in NOTES ? name : 'plain'}.npy`;
+function rowOf(verb, name, { shape, grid, note }) {
+  const [id, cold, ranks] = [`${verb}-${name}`, note === 'cold', product(grid)];
+  const repeats = cold ? 0 : product(shape) > product(MEDIUM) ? 3 : 30;
   return {
-    id: `${verb}-${name}`,
-    label: `${verb} ${grid.join(' × ')}${NOTES[name] ?? ''}`,
-    ranks: grid.reduce((a, b) => a * b),
-    task: { call: `${verb}Array`, shape: [side, side, side], grid, file, repeats: name === 'small' ? 50 : 3 },
+    ...{ id, verb, note, cold, ranks },
+    job: cold ? id : `${ranks} ranks`,
+    label: `${verb} ${shape.join('×')} by ${grid.join('×')}${note ? `, ${note}` : ''}`,
+    task: { call: `${verb}Array`, shape, grid, file: `${id}.npy`, repeats },
   };
 }
 
-async function measure(rows, ranks, folder, rounds) {
+async function chill({ verb, task }, folder) {
+  const path = `${folder}/${task.file}`;
+  if (verb === 'write') rmSync(path, { force: true });
+  else await output('dd', `if=${path}`, 'iflag=nocache', 'count=0', 'status=none');
+}
+
+async function measure(rows, folder, rounds) {
+  const [{ job, ranks, cold }] = rows;
+  const prepared = (run) => async () => {
+    if (cold) await chill(rows[0], folder);
+    return run();
+  };
   const tasks = (suffix) => JSON.stringify(rows.map(({ task }) => ({ ...task, call: task.call + suffix })));
   const hawser = (suffix) => () =>
     node(cli, 'run', '-n', ranks, 'bench/programs/arrays.js', tasks(suffix), folder);
@@ -59,9 +73,13 @@ async function measure(rows, ranks, folder, rounds) {
       ...['--bind-to', 'none', '--mca', 'mpi_yield_when_idle', Number(ranks > availableParallelism())],
       ...['--mca', 'io', component, PYTHON, '-m', 'mpi4py', 'bench/programs/arrays.py', tasks(''), folder],
     );
-  const peers = Object.entries(COMPONENTS).map(([name, component]) => [name, mpi(component)]);
-  const contenders = { Sync: hawser('Sync'), awaited: hawser(''), ...Object.fromEntries(peers) };
-  const results = await interleave(`${ranks} ranks`, contenders, rounds);
+  const peers = Object.entries(COMPONENTS).map(([name, component]) => [name, prepared(mpi(component))]);
+  const contenders = {
+    Sync: prepared(hawser('Sync')),
+    awaited: prepared(hawser('')),
+    ...Object.fromEntries(peers),
+  };
+  const results = await interleave(job, contenders, rounds);
   return rows.flatMap(({ label }, index) => {
     const timesOf = (name) => results[name].map((text) => JSON.parse(text)[index]);
     const [peer] = Object.keys(COMPONENTS).sort((a, b) => median(timesOf(a)) - median(timesOf(b)));
@@ -74,10 +92,14 @@ async function measure(rows, ranks, folder, rounds) {
   });
 }
 
-const allRows = SHAPES.map(rowOf);
+const allRows = BOTH.flatMap((verb) =>
+  Object.entries(CASES).flatMap(([name, each]) =>
+    each.verbs.includes(verb) ? [rowOf(verb, name, each)] : [],
+  ),
+);
 const command = new Command('node bench/arrays.js')
   .option('--write', 'put the results in docs/arrays.md')
-  .option('--rounds <count>', 'how often each contender runs', Number, 5);
+  .option('--rounds <count>', 'how often each contender runs', Number, 3);
 command.addArgument(command.createArgument('[case...]', 'default: all').choices(allRows.map(({ id }) => id)));
 
 await runCommand(command, async (chosen, { write, rounds }) => {
@@ -86,16 +108,14 @@ await runCommand(command, async (chosen, { write, rounds }) => {
   const folder = mkdtempSync(`${tmpdir()}/hawser-bench-`);
   const lines = [];
   try {
-    await output(PYTHON, '-c', SAVE_INPUTS, folder);
-    for (const ranks of new Set(rows.map((row) => row.ranks)))
-      lines.push(
-        ...(await measure(
-          rows.filter((row) => row.ranks === ranks),
-          ranks,
-          folder,
-          rounds,
-        )),
-      );
+    const inputs = rows
+      .filter(({ verb }) => verb === 'read')
+      .map(({ task, note }) => [task.file, task.shape, note]);
+    await output(PYTHON, '-c', SAVE_INPUTS, folder, JSON.stringify(inputs));
+    for (const job of new Set(rows.map((row) => row.job))) {
+      const together = rows.filter((row) => row.job === job);
+      lines.push(...(await measure(together, folder, rounds)));
+    }
   } finally {
     rmSync(folder, { recursive: true });
   }

@@ -7,8 +7,10 @@ const world = await init();
 
 async function time({ call, shape, grid, file, repeats }) {
   const { coords } = await world.cartesian(grid);
-  const size = shape.map((extent, axis) => extent / grid[axis]);
-  const box = { shape, size, start: size.map((count, axis) => count * coords[axis]) };
+  const edge = (step) =>
+    shape.map((extent, axis) => Math.floor((extent * (coords[axis] + step)) / grid[axis]));
+  const size = edge(1).map((end, axis) => end - edge(0)[axis]);
+  const box = { shape, size, start: edge(0) };
   const data = new Float64Array(size.reduce((a, b) => a * b)).fill(world.rank);
   const times = [];
   for (let repeat = 0; repeat <= repeats; repeat++) {
@@ -18,7 +20,7 @@ async function time({ call, shape, grid, file, repeats }) {
     world.barrierSync();
     times.push(performance.now() - start);
   }
-  return median(times.slice(1));
+  return median(repeats > 0 ? times.slice(1) : times);
 }
 
 const results = [];

@@ -55,8 +55,9 @@ def read(path, data, shape, start, spare):
 
 
 def time(call, shape, grid, file, repeats):
-    size = [extent // ranks for extent, ranks in zip(shape, grid)]
-    start = [count * int(at) for count, at in zip(size, np.unravel_index(world.rank, grid))]
+    coords = np.array(np.unravel_index(world.rank, grid))
+    start, end = (np.array(shape) * (coords + step) // grid for step in (0, 1))
+    start, size = start.tolist(), (end - start).tolist()
     data, spare = np.full(size, float(world.rank)), np.ones(size[::-1])
     times = []
     for _ in range(repeats + 1):
@@ -68,7 +69,7 @@ def time(call, shape, grid, file, repeats):
             read(f"{folder}/{file}", data, shape, start, spare)
         world.Barrier()
         times.append(1000 * (MPI.Wtime() - began))
-    return statistics.median(times[1:])
+    return statistics.median(times[1:] or times)
 
 
 results = [time(**row) for row in rows]

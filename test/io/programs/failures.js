@@ -1,12 +1,24 @@
 // Calls that must fail on every rank, and leave an earlier file as it was.
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { finalize, indexed } from 'hawser';
 import { play } from '../../api/programs/scene.js';
 import { baseIn, columns, errorOf, limitFiles, stretch } from './common.js';
 
 const FILE = 'field.npy';
-const descriptors = () => readdirSync('/proc/self/fd').length;
+/** Sockets are left out, since they come and go with the peers. */
+const descriptors = () =>
+  readdirSync('/proc/self/fd').filter(
+    (fd) => statSync(`/proc/self/fd/${fd}`, { throwIfNoEntry: false })?.isSocket() === false,
+  ).length;
 const state = (folder = '.') => ({ base: baseIn(`${folder}/${FILE}`), files: readdirSync(folder).sort() });
 
 async function untilDraft() {
@@ -64,9 +76,12 @@ await play({
     for (const [name, attempt] of Object.entries(attempts)) errors[name] = await errorOf(attempt);
     const before = descriptors();
     for (const attempt of Object.values(attempts)) await errorOf(attempt);
+    const leaked = descriptors() - before;
+    // No peer may leave before that count.
+    await world.barrier();
     return {
       errors,
-      leaked: descriptors() - before,
+      leaked,
       untouched: data.every((value) => value === -1),
       ...state(),
     };

@@ -87,6 +87,8 @@ static int64_t run_once(const struct hw_disk_job *job) {
       return read_status(job);
     case HW_DISK_CHMOD:
       return or_errno(fchmod(job->fd, (mode_t)job->number));
+    case HW_DISK_ALLOCATE:
+      return or_errno(fallocate(job->fd, 0, 0, job->number));
     case HW_DISK_LOCK:
       return lock(job);
     case HW_DISK_CHECK_WRITABLE:

@@ -23,6 +23,8 @@ enum hw_disk_op {
   HW_DISK_STAT,
   // `number` is the mode.
   HW_DISK_CHMOD,
+  // Reserves room for `number` bytes, where the file system can.
+  HW_DISK_ALLOCATE,
   // Locks the byte at `number` until the descriptor is closed, or fails at once.
   HW_DISK_LOCK,
   HW_DISK_CHECK_WRITABLE,

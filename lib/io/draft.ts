@@ -21,6 +21,7 @@ const { EEXIST, EINVAL, ENOENT } = os.errno;
 const MAX_LINKS = 40;
 /** Leaves room for the folder's own marks, in a name's 255 bytes. */
 const MAX_NAME_BYTES = 240;
+const LEAST_ALLOCATED_BYTES = 2 ** 20;
 const DRAFT = 'draft-';
 const KEPT = 'kept-';
 
@@ -45,10 +46,15 @@ function* sweep(files: Files, folder: string, prefixes: readonly string[]): Proc
 }
 
 /**
- * An empty file, with the permissions of the one that it will replace.
+ * A file with room for `bytes`, and the permissions of the one that it will replace.
  * @param replayable Whether the job may have kept earlier versions.
  */
-export function* createDraft(files: Files, named: string, replayable: boolean): Procedure<Draft> {
+export function* createDraft(
+  files: Files,
+  named: string,
+  bytes: number,
+  replayable: boolean,
+): Procedure<Draft> {
   const action = `write ${named}`;
   const target = yield* follow(files, named);
   const former = yield* files.status({ path: target });
@@ -65,6 +71,8 @@ export function* createDraft(files: Files, named: string, replayable: boolean): 
     throw storageError(action, fd);
   }
   if (former !== undefined) yield* files.attempt({ op: Op.Chmod, fd, number: former.permissions | 0o600 });
+  // Writers take turns at the file's lock, and hold it less long if they need not find room. They report any lack of it.
+  if (bytes >= LEAST_ALLOCATED_BYTES) yield* files.attempt({ op: Op.Allocate, fd, number: bytes });
   const status = yield* files.status({ fd });
   yield* files.attempt({ op: Op.Close, fd });
   return { target, path, inode: status?.inode ?? '' };

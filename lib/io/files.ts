@@ -15,6 +15,7 @@ export const enum Op {
   Sync,
   Stat,
   Chmod,
+  Allocate,
   Lock,
   CheckWritable,
   Readlink,

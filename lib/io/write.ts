@@ -41,9 +41,13 @@ function* write(
   const { files, group, stack } = call;
   const array = yield* survey(call, claim);
   checkCovered(call, array);
+  const header = formatHeader(array.type, array.shape);
   yield* preparing.once(function* () {
     checkApart(call, array);
-    const draft = group.rank === 0 ? yield* createDraft(files, array.path, stack.replayable) : undefined;
+    const draft =
+      group.rank === 0
+        ? yield* createDraft(files, array.path, header.length + volumeOf(array.whole), stack.replayable)
+        : undefined;
     return { draft, keep: hasRead(array.path) };
   });
   const own = preparing.verdict();
@@ -53,7 +57,7 @@ function* write(
   try {
     const prepared = yield* call.share(own);
     keep = prepared.some((each) => each.keep);
-    yield* new Filler(call, filling, array, prepared[0].draft!).fill();
+    yield* new Filler(call, filling, array, header, prepared[0].draft!).fill();
     yield* call.settle(filling.verdict());
   } catch (thrown) {
     failure = { thrown };
@@ -89,7 +93,6 @@ function checkApart({ group: { rank } }: FileCall, { boxes }: Survey): void {
 
 /** One rank's share of the writing. A replay of it trades the same pieces, and writes only if it had not finished. */
 class Filler {
-  private readonly header: Uint8Array;
   private readonly box: Region;
   private fd: number | undefined = undefined;
 
@@ -97,9 +100,9 @@ class Filler {
     private readonly call: FileCall,
     private readonly step: Step,
     private readonly array: Survey,
+    private readonly header: Uint8Array,
     private readonly draft: Draft,
   ) {
-    this.header = formatHeader(array.type, array.shape);
     this.box = array.boxes[call.group.rank];
   }
 

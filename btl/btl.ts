@@ -34,14 +34,20 @@ export interface BtlRecord {
   readonly needsAck: boolean;
   /** Bytes may be damaged. */
   readonly needsChecksum: boolean;
+  /** How long it goes on trying a silent path, before it fails a put or get itself. */
+  readonly retryMs?: number;
+  /** Connecting takes scarce resources, so as a standby it is left alone until it is needed. */
+  readonly dormant?: boolean;
 }
 
 /** Memory that the peer may read or write over one rail. */
 export interface Region {
-  /** Tells the peer's rail where the region is. At most MAX_KEY_BYTES. */
+  /** Tells the far end of this rail where the region is, and any other rail refuses it. At most MAX_KEY_BYTES. */
   readonly key: Uint8Array;
-  /** Revokes the key. False while a write is under way: call again. After true, no write can land. */
+  /** After true, no write can land. False while one is under way: call again. A key to read by may outlive this. */
   close(): boolean;
+  /** A put by this key has failed, and may still be on its way. Call before `close`. */
+  abandon?(): void;
   /** Where the peer's CPU does a put: whether it has yet to begin one. */
   untouched?(): boolean;
 }
@@ -57,6 +63,8 @@ export interface Span {
   readonly bytes: Uint8Array;
   readonly offset: number;
   readonly length: number;
+  /** Set if it is a piece of a message that takes the first so many of `bytes`, which a rail may register at one go. */
+  readonly messageLength?: number;
 }
 
 export const enum Commit {
@@ -100,10 +108,14 @@ export interface Rail {
   readonly peer: number;
   readonly record: BtlRecord;
   readonly outlet: Outlet;
+  /** Set where frames are lost only with a connection: how many it has lost. */
+  readonly resets?: number;
 
   /** Sends what is being coalesced. */
   flush(): void;
 
+  /** False if copying `span` as fragments would take less time than registering it. Ask once for a message. */
+  registrationPays?(span: Span): boolean;
   /**
    * Lets the peer get from `span`, or put to it. Undefined when the rail cannot just now, as past a locked-memory limit.
    * The caller opens for writing only memory that stays valid until the region closes.

@@ -83,6 +83,10 @@ export class FaultyRail implements Rail, Outlet {
     this.inner.flush();
   }
 
+  registrationPays(span: Span): boolean {
+    return this.inner.registrationPays?.(span) ?? true;
+  }
+
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
     return this.refuses() ? undefined : this.inner.expose(span, access);
   }

@@ -1,63 +1,80 @@
-// Keeps one rail supplied with a working queue pair.
+// Keeps one rail supplied with a working connection.
 //
 // An end that wants one makes it and sends an offer. The other end joins it to its own, making a new one if that is
 // joined to an older offer, and answers with that. So two ends that offer at once join the same two. The end
-// that offered then tests the path, and so does the other. Whichever end drops its pair of its own accord offers again.
+// that offered then tests the path, and so does the other. Whichever end drops its connection of its own accord offers again.
 import { READABLE } from '../../lib/base/poller.js';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext } from '../btl.js';
 import type { Exchanges, Outcome } from '../net/exchange.js';
-import type { Join } from './gids.js';
-import { native } from './native.js';
-import { type Answer, failureIn, type Offer, offerIn } from './offer.js';
-import type { QueuePair } from './queue-pair.js';
+import { native, Size } from './native.js';
+import { type Answer, type Ends, failureIn, type Offer, offerIn } from './offer.js';
+import type { Connection } from './connection.js';
 
 const FIRST_RETRY_MS = 50;
 const SLOWEST_RETRY_MS = 400;
+/** For a rail that has never worked and is not needed, whose ports may be on different fabrics. */
+const SLOWEST_IDLE_RETRY_MS = 60_000;
+/** Traffic does not wait for the adapter to give up on a path test. */
+const SILENT_TEST_MS = 1500;
+/** The peer's own test, if it gets through, says far sooner that it is ready. */
+const UNHEARD_MS = 500;
 
 /** The rail, as its connector sees it. */
 export interface Owner {
   readonly peer: number;
-  readonly join: Join;
+  /** The rail's place in the list that both ends have. */
+  readonly place: number;
+  /** Whether another rail reaches the peer. */
+  readonly spare: boolean;
   /** Why the rail is down, if it is. */
   readonly failure: string | undefined;
-  /** A new pair, or why there can be none. */
-  openPair(): QueuePair | string;
-  closePair(pair: QueuePair): void;
+  /** A new connection, or why there can be none. */
+  openConnection(): Connection | string;
+  closeConnection(connection: Connection): void;
+  describe(connection: Connection): Ends;
   markDown(reason: string): void;
   markUp(): void;
 }
 
 export class Connector {
-  private pair: QueuePair | undefined = undefined;
+  private connection: Connection | undefined = undefined;
   private epoch: number = 0;
-  /** The latest of the peer's offers, and whether `pair` is joined to it. */
+  /** The latest of the peer's offers, and whether `connection` is joined to it. */
   private peerEpoch: number = 0;
   private joined: boolean = false;
   /** Readable when the adapter has the path, else -1. */
   private connectFd: number = -1;
   private peerListens: boolean = false;
+  private asking: boolean = false;
+  private testKey: Uint8Array = new Uint8Array(0);
+  private packetBytes: number = 0;
+  private hasWorked: boolean = false;
   private retryMs: number = FIRST_RETRY_MS;
   private readonly timer: Timer;
   private readonly doubtTimer: Timer;
-  private readonly channel: number;
+  private readonly testTimer: Timer;
+  private testBegun: boolean = false;
 
-  /** @param peerCredits How many receive buffers the peer grants a new connection. */
   constructor(
     private readonly owner: Owner,
     private readonly context: BtlContext,
     private readonly exchanges: Exchanges,
-    private readonly peerCredits: number,
   ) {
     this.timer = context.timers.create(() => this.offer());
     this.doubtTimer = context.timers.create(() => this.doubtFailure());
-    this.channel = context.rank < owner.peer ? owner.join.local : owner.join.remote;
+    this.testTimer = context.timers.create(() =>
+      owner.markDown(
+        `the path test has had no answer for ${SILENT_TEST_MS / 1000} s${this.connection!.hint}`,
+      ),
+    );
   }
 
   /** Connects, unless that is under way. */
   want(): void {
-    if (this.pair === undefined && !this.timer.pending) this.timer.start(0);
+    if (this.timer.pending || this.asking || this.peerListens) return;
+    this.timer.start(this.connection === undefined ? 0 : UNHEARD_MS);
   }
 
   /** Cuts short the wait before the next try. */
@@ -65,7 +82,7 @@ export class Connector {
     if (this.timer.pending) this.timer.start(0);
   }
 
-  /** Replaces the pair, with no word of a failure. */
+  /** Replaces the connection, with no word of a failure. */
   restart(): void {
     this.drop();
     this.timer.start(0);
@@ -74,17 +91,21 @@ export class Connector {
   fail(reason: string): void {
     this.drop();
     this.owner.markDown(reason);
-    this.timer.start(this.retryMs);
-    this.retryMs = Math.min(2 * this.retryMs, SLOWEST_RETRY_MS);
+    this.timer.start(this.owner.spare ? this.retryMs : Math.min(this.retryMs, SLOWEST_RETRY_MS));
+    const idle = !this.hasWorked && this.owner.spare;
+    this.retryMs = Math.min(2 * this.retryMs, idle ? SLOWEST_IDLE_RETRY_MS : SLOWEST_RETRY_MS);
   }
 
   succeeded(): void {
+    this.hasWorked = true;
+    this.testTimer.stop();
     this.retryMs = FIRST_RETRY_MS;
   }
 
-  /** The peer's pair is joined to this one, so a path test that fails now says something about the path. */
+  /** The peer's connection is joined to this one, so a path test that fails now says something about the path. */
   peerHeard(): void {
     this.peerListens = true;
+    this.timer.stop();
     this.testPathIfReady();
   }
 
@@ -103,45 +124,46 @@ export class Connector {
   }
 
   drop(): void {
-    const { pair } = this;
+    const { connection } = this;
     this.timer.stop();
     this.doubtTimer.stop();
+    this.testTimer.stop();
     if (this.connectFd >= 0) this.context.poller.unwatch(this.connectFd);
     this.connectFd = -1;
-    this.joined = this.peerListens = false;
-    this.pair = undefined;
-    if (pair !== undefined) this.owner.closePair(pair);
+    this.joined = this.peerListens = this.asking = this.testBegun = false;
+    this.connection = undefined;
+    if (connection !== undefined) this.owner.closeConnection(connection);
   }
 
   private open(): string | undefined {
     this.timer.stop();
-    if (this.pair !== undefined) return undefined;
-    const pair = this.owner.openPair();
-    if (typeof pair === 'string') return pair;
-    this.pair = pair;
+    if (this.connection !== undefined) return undefined;
+    const connection = this.owner.openConnection();
+    if (typeof connection === 'string') return connection;
+    this.connection = connection;
     this.epoch++;
     return undefined;
   }
 
   private describe(failure: string | undefined): Offer {
-    const endpoint = this.pair!.endpoint.toString('base64');
-    return { port: this.owner.join.local, epoch: this.epoch, endpoint, failure };
+    return { ...this.owner.describe(this.connection!), rail: this.owner.place, epoch: this.epoch, failure };
   }
 
   private offer(): void {
     const failure = this.open();
     if (failure !== undefined) return this.fail(failure);
-    const { pair, owner } = this;
+    const { connection, owner } = this;
     if (owner.failure !== undefined) this.doubtTimer.start((this.context.settings.giveUp * 1000) / 2);
-    this.exchanges.ask(owner.peer, this.channel, this.describe(owner.failure), (outcome) => {
-      if (this.pair === pair) this.hear(outcome);
+    this.asking = true;
+    this.exchanges.ask(owner.peer, owner.place, this.describe(owner.failure), (outcome) => {
+      if (this.connection === connection) this.hear(outcome);
     });
   }
 
   /** Only the peer can show that the rail is mended. While it computes, that must not run out the time to give up. */
   private doubtFailure(): void {
     if (this.owner.failure === undefined) return;
-    if (this.exchanges.reached(this.owner.peer, this.channel)) this.owner.markUp();
+    if (this.exchanges.reached(this.owner.peer, this.owner.place)) this.owner.markUp();
     else this.doubtTimer.start(SLOWEST_RETRY_MS);
   }
 
@@ -159,18 +181,20 @@ export class Connector {
     else this.fail(failure);
   }
 
-  private join({ epoch, endpoint }: Offer): string | undefined {
-    const pair = this.pair!;
-    const fd = native.connect(pair.handle, Buffer.from(endpoint, 'base64'));
+  private join({ epoch, endpoint, testKey, credits }: Offer): string | undefined {
+    const connection = this.connection!;
+    const fd = native.connect(connection.handle, Buffer.from(endpoint, 'base64'));
     if (fd < 0) return `the queue pair does not connect (${describeErrno(fd)})`;
-    pair.credits = this.peerCredits;
+    connection.small.credits = credits[Size.Small];
+    connection.large.credits = credits[Size.Large];
+    this.testKey = Buffer.from(testKey, 'base64');
     this.peerEpoch = epoch;
     this.joined = true;
     this.connectFd = fd;
     this.context.poller.watch(fd, READABLE, () => {
       this.context.poller.unwatch(fd);
       this.connectFd = -1;
-      const result = native.connected(pair.handle);
+      const result = (this.packetBytes = native.connected(connection.handle));
       if (result < 0) this.fail(`the adapter finds no path to the peer (${describeErrno(result)})`);
       else this.testPathIfReady();
     });
@@ -178,6 +202,9 @@ export class Connector {
   }
 
   private testPathIfReady(): void {
-    if (this.joined && this.peerListens && this.connectFd < 0) this.pair!.testPath();
+    if (!this.joined || !this.peerListens || this.connectFd >= 0 || this.testBegun) return;
+    this.testBegun = true;
+    this.testTimer.start(SILENT_TEST_MS);
+    this.connection!.testPath(this.testKey, this.packetBytes);
   }
 }

@@ -1,6 +1,7 @@
 // One RDMA send carries one frame: a length word, a header, and a payload padded to 8 bytes.
 import { copyBytes } from '../../lib/base/bytes.js';
 import { HEADER_BYTES, type Rail, type RailSink, type Span } from '../btl.js';
+import type { MemoryHandle } from './native.js';
 
 const PAYLOAD_AT = 4 + HEADER_BYTES;
 
@@ -12,7 +13,10 @@ export function frameBytes(payloadBytes: number): number {
 export class FramePool {
   readonly words: Int32Array;
 
-  constructor(readonly bytes: Uint8Array) {
+  constructor(
+    readonly bytes: Uint8Array,
+    readonly memory: MemoryHandle,
+  ) {
     this.words = new Int32Array(bytes.buffer);
   }
 
@@ -33,11 +37,11 @@ export class FramePool {
     return { bytes: this.bytes, offset: start + PAYLOAD_AT, length };
   }
 
-  /** Hands the frame at `start` to the sink, unless it overruns what was received. */
-  deliver(start: number, received: number, sink: RailSink, rail: Rail): void {
+  /** Hands the frame at `start` to the sink, unless it overruns what was received. Gives the sink's answer. */
+  deliver(start: number, received: number, sink: RailSink, rail: Rail): boolean {
     const length = this.words[start >> 2];
-    if (length >= 0 && length <= received - PAYLOAD_AT)
-      sink.receive(rail, this.words, (start >> 2) + 1, this.bytes, start + PAYLOAD_AT, length);
+    if (length < 0 || length > received - PAYLOAD_AT) return true;
+    return sink.receive(rail, this.words, (start >> 2) + 1, this.bytes, start + PAYLOAD_AT, length);
   }
 
   /** It would otherwise carry bytes that were meant for another peer. */

@@ -1,4 +1,4 @@
-// Which of a port's addresses to use, and which of two ranks' ports to join.
+// Which of a port's addresses to use.
 // A GID is known by its type and address. Its index differs between hosts, and changes when a link comes back.
 import { isIPv4, SocketAddress } from 'node:net';
 import { addressOf, inNetwork, isLinkLocal, type NetworkInterface } from '../net/interfaces.js';
@@ -13,25 +13,8 @@ export enum GidType {
 /** As it goes on a card: the type, and the address with its network's prefix length. */
 export type Gid = readonly [type: GidType, cidr: string];
 
-export interface PortAddress {
-  readonly name: string;
-  readonly gids: readonly Gid[];
-  /** Set if it was down when its rank started. */
-  readonly down?: true;
-}
-
-/** Two ports that make a rail, as places in their ranks' lists. */
-export interface Join {
-  readonly local: number;
-  readonly remote: number;
-  readonly localGid: Gid;
-  readonly remoteGid: Gid;
-}
-
 /** A card has to stay short. */
 const MOST_OF_A_KIND = 2;
-/** More than any doubt of a GID, so that a port that is down takes no partner from one that works. */
-const DOUBT_OF_DOWN = 100;
 const IPV4_MAPPED = '::ffff:';
 
 export function addressOfEntry({ bytes }: GidEntry): string {
@@ -71,7 +54,7 @@ export function shortlistGids(gids: readonly Gid[]): Gid[] {
 }
 
 /** Lower is likelier to work, and Infinity cannot. */
-function doubtOf(a: Gid, b: Gid, sameHost: boolean): number {
+export function doubtOf(a: Gid, b: Gid, sameHost: boolean): number {
   if (kindOf(a) !== kindOf(b)) return Infinity;
   const same = addressOf(a[1]) === addressOf(b[1]);
   if (same) return sameHost ? kindOf(a) - 10 : Infinity;
@@ -80,38 +63,4 @@ function doubtOf(a: Gid, b: Gid, sameHost: boolean): number {
   // Every link has the link-local network, so sharing it shows nothing.
   const guess = isLinkLocal(a[1]) ? 20 : near ? 0 : a[0] === GidType.RoceV2 ? 10 : 20;
   return guess + kindOf(a);
-}
-
-/** Joins each port to at most one of the peer's. The peer, given the same two lists, makes the same joins. */
-export function joinPorts(
-  local: readonly PortAddress[],
-  remote: readonly PortAddress[],
-  localIsLower: boolean,
-  sameHost: boolean,
-): Join[] {
-  if (!localIsLower) {
-    return joinPorts(remote, local, true, sameHost).map((join) => ({
-      local: join.remote,
-      remote: join.local,
-      localGid: join.remoteGid,
-      remoteGid: join.localGid,
-    }));
-  }
-  const gidsOf = (ports: readonly PortAddress[]): [number, Gid][] =>
-    ports.flatMap(({ gids }, port) => gids.map((gid): [number, Gid] => [port, gid]));
-  const downDoubt = (i: number, j: number): number => (local[i].down || remote[j].down ? DOUBT_OF_DOWN : 0);
-  const candidates = gidsOf(local)
-    .flatMap(([local, localGid]) =>
-      gidsOf(remote).map(([remote, remoteGid]) => ({
-        join: { local, remote, localGid, remoteGid },
-        doubt: doubtOf(localGid, remoteGid, sameHost) + downDoubt(local, remote),
-      })),
-    )
-    .filter(({ doubt }) => doubt !== Infinity)
-    .sort((a, b) => a.doubt - b.doubt);
-  const joins: Join[] = [];
-  for (const { join } of candidates) {
-    if (!joins.some(({ local, remote }) => local === join.local || remote === join.remote)) joins.push(join);
-  }
-  return joins;
 }

@@ -3,21 +3,24 @@ import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
 import { Exchanges } from '../net/exchange.js';
 import type { NetworkAddress } from '../net/index.js';
 import { describe } from './describe.js';
-import { joinPorts, type PortAddress } from './gids.js';
+import { DEFAULT_PARTITION } from './fabric.js';
+import { joinPorts, type PortAddress } from './joins.js';
 import { native } from './native.js';
 import { type Answer, offerIn } from './offer.js';
-import { PinBudget } from './pins.js';
+import { PinBudget } from './pin-budget.js';
 import type { Plan } from './plan.js';
 import { Port } from './port.js';
 import { explain, findMissing, listDevices, NO_DEVICE, unavailable } from './presence.js';
 import { VerbsRail } from './rail.js';
+import { RegistrationCache } from './registration-cache.js';
 import { type Survey, survey } from './survey.js';
 
 interface VerbsAddress {
   readonly net: NetworkAddress;
   readonly ports: readonly PortAddress[];
   readonly maxSendSize: number;
-  readonly credits: number;
+  /** Set if it trusts the adapter's checksum. */
+  readonly trusts?: true;
 }
 
 class VerbsBtl implements Btl {
@@ -32,21 +35,24 @@ class VerbsBtl implements Btl {
 
   constructor(
     private readonly context: BtlContext,
-    { ports, lockLimit }: Survey,
+    { ports, host: { lockLimit } }: Survey,
     plan: Plan,
   ) {
     this.exchanges = new Exchanges(context, (peer) => this.addressOf(peer)?.net);
-    this.budget = new PinBudget(plan.pinBytes);
-    this.ports = ports.map((found) => new Port(found, plan, lockLimit, context.poller, this.budget));
+    this.budget = new PinBudget(plan, context.timers);
+    const resources = { plan, lockLimit, budget: this.budget, cache: new RegistrationCache(this.budget) };
+    this.ports = ports.map((found, place) => new Port(found, place, resources, context));
     this.address = {
       net: this.exchanges.address,
-      ports: ports.map(({ name, gids, state }) => ({
+      ports: ports.map(({ name, gids, state, partitions, near }) => ({
         name,
         gids,
+        ...(partitions.some((key) => key !== DEFAULT_PARTITION) && { pkeys: partitions }),
         ...(!state.active && { down: true as const }),
+        ...(!near && { far: true as const }),
       })),
       maxSendSize: plan.maxSendSize,
-      credits: plan.credits,
+      ...(!context.settings.verbsChecksum && { trusts: true as const }),
     };
   }
 
@@ -96,20 +102,22 @@ class VerbsBtl implements Btl {
     const address = this.addressOf(peer);
     if (address === undefined || this.ports.length === 0 || !exchanges.reaches(peer)) return [];
     const { host, hostId } = context.cardOf(peer);
-    const { ports, maxSendSize, credits } = address;
+    const { ports } = address;
+    const maxSendSize = Math.min(this.address.maxSendSize, address.maxSendSize);
+    const checksum = !(this.address.trusts && address.trusts);
     const joins = joinPorts(this.address.ports, ports, context.rank < peer, hostId === context.hostId);
     const served = (): boolean =>
       this.railsTo(peer).some(({ serves }) => serves) || exchanges.network.tcpServes(peer);
-    return joins.map((join) => {
+    return joins.map((join, place) => {
       const { name: device, down = false } = ports[join.remote];
-      const remote = { host, device, down, maxSendSize, credits, served };
-      return new VerbsRail(context, this.sink, exchanges, this.ports[join.local], peer, join, remote);
+      const remote = { host, device, down, terms: { maxSendSize, checksum, tier: join.tier }, served };
+      return new VerbsRail(context, this.sink, exchanges, this.ports[join.local], peer, place, join, remote);
     });
   }
 
   private answer(peer: number, question: unknown): Answer {
     const offer = offerIn(question);
-    const rail = this.railsTo(peer).find(({ join }) => join.remote === offer?.port);
+    const rail = offer && this.railsTo(peer)[offer.rail];
     return offer && rail ? rail.connector.answer(offer) : { failure: 'the peer knows no such rail' };
   }
 }
@@ -119,7 +127,7 @@ function open(context: BtlContext): Btl {
   if (context.settings.btl === undefined && listDevices().length === 0) throw unavailable([NO_DEVICE]);
   const missing = findMissing();
   if (missing.length > 0) throw unavailable(missing);
-  const found = survey(context.settings);
+  const found = survey(context.settings, context.rank, context.size);
   const { plan, shortage } = found;
   try {
     if (plan !== undefined) return new VerbsBtl(context, found, plan);

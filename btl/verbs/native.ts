@@ -2,19 +2,21 @@
 import { nativeModule } from '../../lib/base/addon.js';
 
 export type PortHandle = { readonly kind: 'port' };
-export type PairHandle = { readonly kind: 'pair' };
-export type MemoryHandle = { readonly kind: 'memory' };
-export type WindowHandle = { readonly kind: 'window' };
+/** Addresses, or where a call gives one, an errno. */
+export type ConnectionHandle = number;
+export type MemoryHandle = number;
+export type WindowHandle = number;
 
 export interface PortState {
   readonly active: boolean;
   readonly ethernet: boolean;
   readonly iwarp: boolean;
-  readonly windows: boolean;
+
   readonly lid: number;
   readonly mtu: number;
   readonly width: number;
   readonly speed: number;
+  /** Of a shared receive queue. 0 if the device has none. */
   readonly maxReceives: number;
   readonly maxMessage: number;
 }
@@ -28,12 +30,19 @@ export interface GidEntry {
 }
 
 export const COMPLETION_BATCH = 32;
-export const SEND_QUEUE_DEPTH = 64;
+/** Of the send queues, by Size. */
+export const DEPTHS: readonly number[] = [128, 32];
 export const KEY_BYTES = 20;
+
+/** Each size of buffer has queues of its own. */
+export const enum Size {
+  Small,
+  Large,
+}
 
 /** The words of a completion. */
 export const enum Completion {
-  Pair,
+  QueuePair,
   Status,
   Id,
   Length,
@@ -41,21 +50,28 @@ export const enum Completion {
   Words,
 }
 
-/** The words of a send. */
-export const enum Send {
+/** What `poll` and `send` take and give: in `addresses`, and then in `request`. */
+export const enum Address {
+  Port,
+  Connection,
+  Memory,
+  Count,
+}
+
+export const enum Request {
+  Size = 2 * Address.Count,
   Id,
   Flags,
   Offset,
   Length,
   Immediate,
-  Words,
+  Result,
 }
 
 export const enum SendFlag {
   None = 0,
   Signalled = 1,
   Inline = 2,
-  PathTest = 4,
 }
 
 export const enum Access {
@@ -86,33 +102,52 @@ interface NativeVerbs {
   forkSafe(): number;
   raiseLockLimit(): number;
 
+  pageBytes(): number;
+  readonly request?: ArrayBuffer;
+  poll(): void;
+  send(): void;
+
   openPort(device: string, number: number): PortHandle | number;
   closePort(port: PortHandle): void;
+  portAddress(port: PortHandle): number;
   queryPort(port: PortHandle): PortState | number;
   listGids(port: PortHandle): GidEntry[];
+  partitionKey(port: PortHandle, index: number): number;
+  hasWindows(port: PortHandle): number;
   eventFd(port: PortHandle): number;
   takeEvents(port: PortHandle): number;
-  activate(
-    port: PortHandle,
-    pool: Uint8Array,
-    bufferBytes: number,
-    receiveCount: number,
-    completions: Int32Array,
-    send: Int32Array,
-  ): number;
-  poll(port: PortHandle): number;
+  activate(port: PortHandle, completions: Int32Array): number;
+  /** For each size: the offset of the first buffer, the length of each, and their count. */
+  shareReceives(port: PortHandle, memory: MemoryHandle, buffers: Int32Array): number;
   recycle(port: PortHandle): void;
   arm(port: PortHandle): number;
   takeWakeUp(port: PortHandle): void;
+  reap(port: PortHandle): number;
 
-  openPair(port: PortHandle, gidIndex: number, firstPacket: number): PairHandle | number;
-  closePair(pair: PairHandle): void;
-  describePair(pair: PairHandle): { number: number; inlineBytes: number; endpoint: Buffer };
-  connect(pair: PairHandle, endpoint: Uint8Array): number;
-  connected(pair: PairHandle): number;
-  send(pair: PairHandle): number;
+  openConnection(
+    port: PortHandle,
+    route: Int32Array,
+    firstPacket: number,
+    ownReceives: Int32Array,
+  ): ConnectionHandle;
+  closeConnection(connection: ConnectionHandle): void;
+  describeConnection(connection: ConnectionHandle): {
+    smallNumber: number;
+    largeNumber: number;
+    inlineBytes: number;
+    endpoint: Buffer;
+  };
+  connect(connection: ConnectionHandle, endpoint: Uint8Array): number;
+  connected(connection: ConnectionHandle): number;
+  postReceive(
+    connection: ConnectionHandle,
+    size: Size,
+    memory: MemoryHandle,
+    offset: number,
+    bytes: number,
+  ): number;
   transfer(
-    pair: PairHandle,
+    connection: ConnectionHandle,
     id: number,
     write: boolean,
     memory: MemoryHandle,
@@ -122,25 +157,21 @@ interface NativeVerbs {
     length: number,
   ): number;
 
-  register(
-    port: PortHandle,
-    bytes: Uint8Array,
-    offset: number,
-    length: number,
-    access: number,
-  ): MemoryHandle | number;
+  register(port: PortHandle, bytes: Uint8Array, offset: number, length: number, access: number): MemoryHandle;
   deregister(memory: MemoryHandle): number;
-  writeKey(memory: MemoryHandle, key: Uint8Array): void;
-  openBinder(port: PortHandle, gidIndex: number): number;
+  writeKey(memory: MemoryHandle, offset: number, length: number, key: Uint8Array): void;
+  openBinder(port: PortHandle, route: Int32Array): number;
   openWindow(
     memory: MemoryHandle,
     offset: number,
     length: number,
     access: number,
     key: Uint8Array,
-  ): WindowHandle | number;
+  ): WindowHandle;
   closeWindow(window: WindowHandle): number;
   keyCovers(key: Uint8Array, offset: number, length: number): number;
 }
 
 export const native = nativeModule<NativeVerbs>('verbs');
+export const request: Int32Array = new Int32Array(native.request ?? new ArrayBuffer(0));
+export const addresses: Float64Array = new Float64Array(request.buffer);

@@ -1,115 +1,26 @@
-// Registrations of the program's memory, kept within a budget.
-//
-// The adapter uses the pages that the kernel pinned, even once they are freed. So memory that can be freed under a
-// live buffer object is registered for one transfer only, during which the PML keeps it in place if it is written.
-import { isAllocated } from '../../lib/base/alloc.js';
+// One port's registrations of the program's memory, and the keys that open them to a peer.
 import { reaches } from '../../lib/base/reaches.js';
 import type { Region, Span } from '../btl.js';
-import {
-  Access,
-  KEY_BYTES,
-  type MemoryHandle,
-  native,
-  type PortHandle,
-  type WindowHandle,
-} from './native.js';
-import { PAGE_BYTES } from './plan.js';
+import { Access, KEY_BYTES, native, type PortHandle, type WindowHandle } from './native.js';
+import type { Pin, PinBudget } from './pin-budget.js';
+import type { RegistrationCache } from './registration-cache.js';
 
-/** Adapters have only so many keys. */
-const MOST_CACHED = 1024;
-
-/** One registration. It never holds its buffer, except as `keptAlive`. */
-class Pin {
-  users: number = 1;
-  /** Undefined once it is deregistered. */
-  memory: MemoryHandle | undefined;
-  keptAlive: ArrayBufferLike | undefined = undefined;
-
-  constructor(
-    memory: MemoryHandle,
-    readonly cost: number,
-    readonly cached: boolean,
-  ) {
-    this.memory = memory;
-  }
-}
-
-/** A span's place in a registration, until `PinBudget.release`. */
+/** A span's place in a registration, until it is released. */
 export interface Lease {
   readonly pin: Pin;
   readonly offset: number;
 }
 
-/** The locked memory that all of a rank's ports share. */
-export class PinBudget {
-  private usedBytes: number = 0;
-  private closed: boolean = false;
-  /** Cached registrations that nothing uses, the stalest first. */
-  private readonly idle: Set<Pin> = new Set();
-  // This never runs in a program of blocking calls, which the budget alone bounds.
-  private readonly collected: FinalizationRegistry<Pin> = new FinalizationRegistry((pin) => {
-    if (this.idle.has(pin)) this.unpin(pin);
-  });
-  private readonly forkSafe: boolean = native.forkSafe() !== 0;
+/** A key ends with its port's place in its rank's list, since it is good there alone. */
+export function newKey(port: number): Uint8Array {
+  const key = new Uint8Array(KEY_BYTES + 1);
+  key[KEY_BYTES] = port;
+  return key;
+}
 
-  constructor(readonly limitBytes: number) {}
-
-  get open(): boolean {
-    return !this.closed;
-  }
-
-  register(
-    port: PortHandle,
-    { bytes, offset, length }: Span,
-    access: number,
-    cached: boolean,
-  ): Pin | undefined {
-    // On older kernels, fork safety means hiding whole pages from the child, and only `alloc` memory owns its pages.
-    if (this.closed || !(this.forkSafe || isAllocated(bytes.buffer))) return undefined;
-    const cost = (Math.ceil(length / PAGE_BYTES) + (cached ? 0 : 1)) * PAGE_BYTES;
-    if (cost > this.limitBytes || !reaches(bytes, offset + length)) return undefined;
-    for (const stalest of this.idle) {
-      if (this.usedBytes + cost <= this.limitBytes && this.idle.size < MOST_CACHED) break;
-      this.unpin(stalest);
-    }
-    if (this.usedBytes + cost > this.limitBytes) return undefined;
-    const memory = native.register(port, bytes, offset, length, access);
-    if (typeof memory === 'number') {
-      // Something else counts against the system's limit, so leave more of it.
-      for (const pin of this.idle) this.unpin(pin);
-      return undefined;
-    }
-    this.usedBytes += cost;
-    const pin = new Pin(memory, cost, cached);
-    if (!this.forkSafe) pin.keptAlive = bytes.buffer;
-    else if (cached) this.collected.register(bytes.buffer, pin, pin);
-    return pin;
-  }
-
-  reuse(pin: Pin): void {
-    if (pin.users++ === 0) this.idle.delete(pin);
-  }
-
-  release(pin: Pin): void {
-    if (--pin.users > 0) return;
-    if (pin.cached) this.idle.add(pin);
-    else this.unpin(pin);
-  }
-
-  /** Call before the ports close, which ends every registration. */
-  close(): void {
-    this.closed = true;
-  }
-
-  private unpin(pin: Pin): void {
-    this.idle.delete(pin);
-    if (this.closed) return;
-    // It fails only while a window is bound to it, or once the device is gone.
-    native.deregister(pin.memory!);
-    if (pin.cached) this.collected.unregister(pin);
-    pin.memory = pin.keptAlive = undefined;
-    this.usedBytes -= pin.cost;
-  }
+export function keyOpens(key: Uint8Array, port: number, offset: number, length: number): boolean {
+  if (key.length !== KEY_BYTES + 1 || key[KEY_BYTES] !== port || !Number.isSafeInteger(offset)) return false;
+  return native.keyCovers(key, offset, length) !== 0;
 }
 
 class Exposure implements Region {
@@ -120,75 +31,76 @@ class Exposure implements Region {
     private readonly budget: PinBudget,
     private readonly pin: Pin,
     private readonly window: WindowHandle | undefined,
+    readonly abandon: () => void,
   ) {}
 
   close(): boolean {
-    if (this.closed || !this.budget.open) return true;
+    if (this.closed) return true;
     this.closed = true;
-    if (this.window !== undefined) native.closeWindow(this.window);
+    if (this.window !== undefined && this.budget.open) native.closeWindow(this.window);
     this.budget.release(this.pin);
     return true;
   }
 }
 
-/** One port's registrations. */
 export class Pins {
-  /** Whether the port can bind memory windows. Without them, each exposure is a registration of its own. */
-  windows: boolean = false;
-  // Keyed on the buffer itself: its address may come back as other memory, with no notice.
-  private readonly cache: WeakMap<ArrayBufferLike, Pin> = new WeakMap();
+  /** Set if the port has memory windows: makes it ready to bind one, and says whether it is. */
+  openBinder: (() => boolean) | undefined = undefined;
 
   constructor(
     private readonly port: PortHandle,
+    private readonly place: number,
     private readonly budget: PinBudget,
-    private readonly cachedAccess: number,
+    private readonly cache: RegistrationCache,
   ) {}
+
+  pays(span: Span): boolean {
+    return this.cache.pays(span);
+  }
 
   /** Registers this end of a put or get. */
   lease(span: Span, written: boolean): Lease | undefined {
-    const cached = this.leaseCached(span);
-    if (cached !== undefined) return cached;
-    const pin = this.budget.register(this.port, span, written ? Access.LocalWrite : Access.None, false);
-    return pin && { pin, offset: 0 };
+    return this.leaseCached(span) ?? this.leaseOnce(span, written ? Access.LocalWrite : Access.None);
   }
 
   release(lease: Lease): void {
     this.budget.release(lease.pin);
   }
 
-  /** A cached registration gives peers no access, so that each exposure has a key that can be revoked. */
-  expose(span: Span, written: boolean): Region | undefined {
-    const { budget } = this;
-    const key = new Uint8Array(KEY_BYTES);
-    const access = written ? Access.RemoteWrite : Access.RemoteRead;
-    const lease = this.windows ? this.leaseCached(span) : undefined;
-    if (lease !== undefined) {
-      const window = native.openWindow(lease.pin.memory!, lease.offset, span.length, access, key);
-      if (typeof window !== 'number') return new Exposure(key, budget, lease.pin, window);
-      this.windows = false;
-      budget.release(lease.pin);
-    }
-    const pin = budget.register(this.port, span, written ? access | Access.LocalWrite : access, false);
-    if (pin === undefined) return undefined;
-    native.writeKey(pin.memory!, key);
-    return new Exposure(key, budget, pin, undefined);
+  /** A late read harms nobody, so a cached registration's own key serves. One to write by must be revoked. */
+  expose(span: Span, written: boolean, abandon: () => void): Region | undefined {
+    const key = newKey(this.place);
+    const windowed = written ? this.exposeByWindow(span, key, abandon) : undefined;
+    if (windowed !== undefined) return windowed;
+    const lease = written
+      ? this.leaseOnce(span, Access.RemoteWrite | Access.LocalWrite)
+      : (this.leaseCached(span) ?? this.leaseOnce(span, Access.RemoteRead));
+    if (lease === undefined) return undefined;
+    native.writeKey(lease.pin.memory, lease.offset, span.length, key);
+    return new Exposure(key, this.budget, lease.pin, undefined, abandon);
   }
 
-  private leaseCached({ bytes, offset, length }: Span): Lease | undefined {
-    const { budget } = this;
-    const { buffer } = bytes;
-    // A buffer that took most of the budget would evict the rest, and be evicted in turn.
-    if (!isAllocated(buffer) || buffer.byteLength > budget.limitBytes / 2) return undefined;
+  private exposeByWindow(span: Span, key: Uint8Array, abandon: () => void): Region | undefined {
+    const lease = this.openBinder?.() === true ? this.leaseCached(span) : undefined;
+    if (lease === undefined) return undefined;
+    const window = native.openWindow(lease.pin.memory, lease.offset, span.length, Access.RemoteWrite, key);
+    if (window >= 0) return new Exposure(key, this.budget, lease.pin, window, abandon);
+    this.openBinder = undefined;
+    this.release(lease);
+    return undefined;
+  }
+
+  private leaseCached(span: Span): Lease | undefined {
+    const { bytes, offset, length } = span;
     if (!reaches(bytes, offset + length)) return undefined;
-    let pin = this.cache.get(buffer);
-    if (pin?.memory !== undefined) {
-      budget.reuse(pin);
-    } else {
-      const whole = { bytes: new Uint8Array(buffer), offset: 0, length: buffer.byteLength };
-      pin = budget.register(this.port, whole, this.cachedAccess, true);
-      if (pin === undefined) return undefined;
-      this.cache.set(buffer, pin);
-    }
-    return { pin, offset: bytes.byteOffset + offset };
+    const access = Access.LocalWrite | Access.RemoteRead | (this.openBinder ? Access.Windows : Access.None);
+    const pin = this.cache.acquire(this.port, span, access);
+    return pin && { pin, offset: bytes.byteOffset + offset - pin.start };
+  }
+
+  private leaseOnce(span: Span, access: number): Lease | undefined {
+    if (!reaches(span.bytes, span.offset + span.length)) return undefined;
+    const pin = this.budget.register(this.port, span, access, undefined);
+    return pin && { pin, offset: 0 };
   }
 }

@@ -1,110 +1,154 @@
-// How much memory each port locks, and the record that follows from it.
+// How much memory each port locks.
 import type { Settings } from '../../lib/settings/table.js';
-import { type BtlRecord, MIN_SEND_SIZE } from '../btl.js';
+import { MIN_SEND_SIZE } from '../btl.js';
 import { frameBytes } from './frames.js';
-import type { PortState } from './native.js';
+import { DEPTHS, type PortState } from './native.js';
 
-export const PAGE_BYTES = 4096;
 const CACHE_LINE_BYTES = 64;
-const MOST_CREDITS = 32;
+const MOST_SMALL_PAYLOAD = 1024;
+const MOST_SMALL_PER_LARGE = 16;
+/** By Size. Each leaves room in its send queue. */
+const MOST_CREDITS = [96, 16];
+/** Where each peer has receive buffers of its own. */
+const MOST_OWN_CREDITS = [64, 4];
 const FEWEST_RECEIVES = 4;
 /** Below this many buffers, shorter ones serve better than fewer. */
 const FEW_RECEIVES = 16;
 const MOST_POOL_BYTES = 2 ** 30;
+// What mlx5 takes, which is more than most.
+const SEND_QUEUE_BYTES = 32 * 1024;
+const COMPLETION_BYTES = 64;
+const RECEIVE_REQUEST_BYTES = 32;
+
+/** The buffers of one size. */
+export interface BufferShape {
+  readonly bytes: number;
+  readonly receiveCount: number;
+  readonly sendCount: number;
+  /** How many shared receive buffers one peer may fill before it hears that they are free again. */
+  readonly credits: number;
+}
 
 /** One port's registered buffers. */
 export interface PoolShape {
   readonly maxSendSize: number;
-  readonly bufferBytes: number;
-  readonly receiveCount: number;
-  readonly sendCount: number;
-  /** How many receive buffers one peer may fill before it hears that they are free again. */
-  readonly credits: number;
+  /** By Size. */
+  readonly sizes: readonly BufferShape[];
   readonly poolBytes: number;
 }
 
 export interface Plan extends PoolShape {
-  /** The budget for registering the program's own memory. */
+  readonly pageBytes: number;
+  /** What an adapter locks for each connection's queues. */
+  readonly connectionBytes: number;
+  /** What the limit leaves for connections and for the program's own memory. */
+  readonly spareBytes: number;
+  /** The most of that for the program's own memory. */
   readonly pinBytes: number;
 }
 
-function shapeOf(maxSendSize: number, receiveCount: number): PoolShape {
-  const bufferBytes = Math.ceil(frameBytes(maxSendSize) / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
-  const sendCount = Math.max(receiveCount >> 2, 2);
-  const poolBytes = Math.ceil(((receiveCount + sendCount) * bufferBytes) / PAGE_BYTES) * PAGE_BYTES;
-  const credits = Math.min(receiveCount >> 2, MOST_CREDITS);
-  // The `| 0` makes V8 keep these as integers.
-  return {
-    maxSendSize: maxSendSize | 0,
-    bufferBytes: bufferBytes | 0,
-    receiveCount,
-    sendCount,
-    credits,
-    poolBytes,
-  };
+/** What decides a plan, besides the settings. */
+export interface Host {
+  readonly lockLimit: number;
+  readonly pageBytes: number;
+  readonly peers: number;
+}
+
+export function roundUp(bytes: number, unit: number): number {
+  return Math.ceil(bytes / unit) * unit;
+}
+
+/** The longest payload of a small buffer. */
+export function smallPayloadOf(maxSendSize: number): number {
+  return Math.min(maxSendSize >> 3, MOST_SMALL_PAYLOAD);
+}
+
+export function sharesReceives({ maxReceives }: PortState): boolean {
+  return maxReceives >= FEWEST_RECEIVES;
+}
+
+/** By Size. */
+export function creditsOf({ sizes }: PoolShape, state: PortState): number[] {
+  return sizes.map(({ credits }, size) =>
+    sharesReceives(state) ? credits : Math.min(credits, MOST_OWN_CREDITS[size]),
+  );
+}
+
+function shapeOf(maxSendSize: number, largeCount: number, maxReceives: number): PoolShape {
+  const perLarge = Math.min(Math.max(maxSendSize >> 12, 1), MOST_SMALL_PER_LARGE);
+  const counts = [Math.min(perLarge * largeCount, maxReceives), largeCount];
+  const sizes = [smallPayloadOf(maxSendSize), maxSendSize].map((payload, size) => ({
+    // The `| 0` makes V8 keep it as an integer.
+    bytes: roundUp(frameBytes(payload), CACHE_LINE_BYTES) | 0,
+    receiveCount: counts[size],
+    sendCount: Math.max(counts[size] >> 2, 2),
+    credits: Math.min(counts[size] >> 2, MOST_CREDITS[size]),
+  }));
+  // One more small buffer is where inline frames are built.
+  const poolBytes = sizes.reduce(
+    (sum, size) => sum + size.bytes * (size.receiveCount + size.sendCount),
+    sizes[0].bytes,
+  );
+  return { maxSendSize: maxSendSize | 0, sizes, poolBytes };
 }
 
 /** The locked-memory limit at which the pools take their share, which is half. */
-export function limitFor(shape: PoolShape, portCount: number): number {
-  return 2 * portCount * shape.poolBytes;
+export function limitFor(shape: PoolShape, portCount: number, pageBytes: number): number {
+  return 2 * portCount * roundUp(shape.poolBytes, pageBytes);
 }
 
-export const SMALLEST_POOL = shapeOf(MIN_SEND_SIZE, FEWEST_RECEIVES);
+export const SMALLEST_POOL = shapeOf(MIN_SEND_SIZE, FEWEST_RECEIVES, Infinity);
 
 /** A port that is down may never come up, so the others give up no memory for it. */
 export function countPools(ports: readonly PortState[]): number {
   return Math.max(ports.filter(({ active }) => active).length, 1);
 }
 
-/** The largest pools that the settings ask for and the limit allows. Undefined if none fits. */
-export function planMemory(
-  settings: Settings,
-  lockLimit: number,
-  ports: readonly PortState[],
-): Plan | undefined {
-  const receiveCount = Math.min(settings.verbsReceiveBuffers, ...ports.map((port) => port.maxReceives));
-  const pools = countPools(ports);
-  let shape = shapeOf(settings.verbsMaxSendSize, receiveCount);
-  while (limitFor(shape, pools) > lockLimit || shape.poolBytes > MOST_POOL_BYTES) {
-    const { maxSendSize, receiveCount } = shape;
-    if (receiveCount <= FEW_RECEIVES && maxSendSize > MIN_SEND_SIZE) {
-      shape = shapeOf(Math.max(maxSendSize >> 1, MIN_SEND_SIZE), receiveCount);
-    } else if (receiveCount > FEWEST_RECEIVES) {
-      shape = shapeOf(maxSendSize, Math.max(receiveCount >> 1, FEWEST_RECEIVES));
-    } else {
-      return undefined;
-    }
-  }
-  // An eighth is left for the adapter's own queues.
-  const spare = (lockLimit * 7) / 8 - pools * shape.poolBytes;
-  return { ...shape, pinBytes: Math.min(settings.verbsPinLimit, spare) };
+function smallerThan({ maxSendSize, sizes }: PoolShape, maxReceives: number): PoolShape | undefined {
+  const count = sizes[1].receiveCount;
+  if (count <= FEW_RECEIVES && maxSendSize > MIN_SEND_SIZE)
+    return shapeOf(Math.max(maxSendSize >> 1, MIN_SEND_SIZE), count, maxReceives);
+  return count > FEWEST_RECEIVES
+    ? shapeOf(maxSendSize, Math.max(count >> 1, FEWEST_RECEIVES), maxReceives)
+    : undefined;
 }
 
-const LANES: Record<number, number> = { 1: 1, 2: 4, 4: 8, 8: 12, 16: 2 };
-/** Each lane's data rate, from SDR to NDR. */
-const LANE_GBITS: Record<number, number> = { 1: 2, 2: 4, 4: 8, 8: 10, 16: 13.64, 32: 25, 64: 50, 128: 100 };
+/** A pool with the queues that serve it, which adapters round up to a power of two, and the path test's page. */
+function lockedFor({ poolBytes, sizes }: PoolShape, pageBytes: number): number {
+  const receives = sizes[0].receiveCount + sizes[1].receiveCount;
+  const queues = 2 * receives * (COMPLETION_BYTES + RECEIVE_REQUEST_BYTES);
+  return roundUp(poolBytes, pageBytes) + roundUp(queues, pageBytes) + pageBytes;
+}
 
-export function recordOf(settings: Settings, plan: Plan, state: PortState, maxSendSize: number): BtlRecord {
-  const { verbsRdmaAlignment: alignment } = settings;
-  // Several chunks are in flight at once, and each may need a registration of its own.
-  const longest = Math.min(settings.verbsMaxRdmaSize, state.maxMessage, plan.pinBytes / 4);
-  const maxRdmaSize = Math.floor(longest / alignment) * alignment;
-  const minRdmaSize = Math.min(settings.verbsMinRdmaSize, settings.verbsMaxRdmaSize);
-  const rdma = maxRdmaSize >= minRdmaSize;
-  return {
-    eagerLimit: Math.min(settings.verbsEagerLimit, maxSendSize),
-    maxSendSize,
-    rdmaOffset: settings.verbsRdmaOffset,
-    rdmaAlignment: alignment,
-    minRdmaSize,
-    maxRdmaSize: Math.max(maxRdmaSize, minRdmaSize),
-    latencyUs: 2,
-    bandwidthMBps: Math.round((LANES[state.width] ?? 1) * (LANE_GBITS[state.speed] ?? 100) * 125),
-    exclusivity: 1024,
-    put: rdma,
-    get: rdma,
-    cpuCopies: false,
-    needsAck: true,
-    needsChecksum: true,
-  };
+/** The largest pools that the settings ask for and the limit allows, for the ports in use. Undefined if none fits. */
+export function planMemory(
+  settings: Settings,
+  { lockLimit, pageBytes, peers }: Host,
+  ports: readonly PortState[],
+): Plan | undefined {
+  const maxReceives = Math.min(...ports.filter(sharesReceives).map((port) => port.maxReceives));
+  const pools = countPools(ports);
+  const connectionBytes = DEPTHS.reduce(
+    (sum, depth) => sum + roundUp(SEND_QUEUE_BYTES, pageBytes) + 2 * depth * COMPLETION_BYTES,
+    0,
+  );
+  // Where not every peer's queues can fit, the job may yet talk to few.
+  const forPeers = Math.min(pools * peers * connectionBytes, (lockLimit * 7) / 8);
+  let shape = shapeOf(
+    settings.verbsMaxSendSize,
+    Math.min(settings.verbsReceiveBuffers, maxReceives),
+    maxReceives,
+  );
+  const fits = (): boolean =>
+    limitFor(shape, pools, pageBytes) <= lockLimit && shape.poolBytes <= MOST_POOL_BYTES;
+  const spare = (): number => lockLimit - pools * lockedFor(shape, pageBytes);
+  for (let smaller; (!fits() || spare() < forPeers) && (smaller = smallerThan(shape, maxReceives));)
+    shape = smaller;
+  if (!fits()) return undefined;
+  // A connection may be wanted while transfers hold all that they can.
+  const pinBytes = Math.max(
+    Math.min(settings.verbsPinLimit, spare() - Math.min(peers + 1, 8) * connectionBytes),
+    0,
+  );
+  return { ...shape, pageBytes, connectionBytes, spareBytes: spare(), pinBytes };
 }

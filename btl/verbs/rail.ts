@@ -3,11 +3,13 @@ import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Outlet, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { Exchanges } from '../net/exchange.js';
 import { Connector, type Owner } from './connector.js';
-import type { Join } from './gids.js';
-import { native } from './native.js';
-import { recordOf } from './plan.js';
+import type { Join } from './joins.js';
+import type { Ends } from './offer.js';
+import { keyOpens } from './pins.js';
 import type { Port } from './port.js';
-import type { QueuePair } from './queue-pair.js';
+import type { Connection } from './connection.js';
+import { recordOf, type Terms } from './record.js';
+import type { SendBuffers } from './send-buffers.js';
 import { RdmaTransfer } from './transfer.js';
 
 /** What a rail needs to know of its peer. */
@@ -16,13 +18,13 @@ export interface RemoteEnd {
   readonly device: string;
   /** The port was down when the peer started. */
   readonly down: boolean;
-  readonly maxSendSize: number;
-  readonly credits: number;
+  readonly terms: Terms;
   /** Whether any rail to the peer serves, tcp's included. */
   served(): boolean;
 }
 
 const LAST_RESORT = 0;
+const NONE_REFUSED = 2 ** 30 - 1;
 
 type Done = (ok: boolean) => void;
 
@@ -33,17 +35,19 @@ export class VerbsRail implements Rail, Owner, Outlet {
   record: BtlRecord;
   readonly connector: Connector;
   failure: string | undefined = undefined;
+  resets: number = 0;
 
-  /** The newest pair, and the same once it has passed its path test. */
-  private opened: QueuePair | undefined = undefined;
-  private pair: QueuePair | undefined = undefined;
+  /** The newest connection, and the same once it has passed its path test. */
+  private opened: Connection | undefined = undefined;
+  private connection: Connection | undefined = undefined;
   /**
    * Set from the start if one of the ports was down, until the rail first works. Meanwhile it ranks below every
    * other rail, and its failures are no news unless it is needed, as the last rail left.
    */
   private late: { readonly reason: string; readonly record: BtlRecord; needed: boolean } | undefined =
     undefined;
-  private refused: boolean = false;
+  /** The shortest payload for which there was no room. */
+  private refused: number = NONE_REFUSED;
   private closed: boolean = false;
   private readonly waiting: RdmaTransfer[] = [];
   private readonly abort: () => void = () => this.connector.restart();
@@ -59,13 +63,14 @@ export class VerbsRail implements Rail, Owner, Outlet {
     exchanges: Exchanges,
     private readonly port: Port,
     readonly peer: number,
+    readonly place: number,
     readonly join: Join,
     private readonly remote: RemoteEnd,
   ) {
     this.device = port.name;
-    const maxSendSize = Math.min(port.plan.maxSendSize, remote.maxSendSize);
-    this.record = recordOf(context.settings, port.plan, port.found.state, maxSendSize);
-    this.connector = new Connector(this, context, exchanges, remote.credits);
+
+    this.record = recordOf(context.settings, port.plan, port.found.state, remote.terms);
+    this.connector = new Connector(this, context, exchanges);
     this.reporter = context.timers.create(() => this.report());
     if (!port.found.state.active) this.awaitPort(port.name, context.host);
     else if (remote.down) this.awaitPort(remote.device, remote.host);
@@ -76,29 +81,36 @@ export class VerbsRail implements Rail, Owner, Outlet {
   }
 
   get words(): Int32Array {
-    return this.port.pool.words;
+    return this.connection!.buffer.pool.words;
+  }
+
+  get spare(): boolean {
+    return this.remote.served();
   }
 
   reserve(payload: Uint8Array, offset: number, length: number): number {
-    const { pair } = this;
-    if (pair?.takesFrame) return pair.reserve(payload, offset, length);
-    this.refuse();
-    return -1;
+    const at = this.connection === undefined ? -1 : this.connection.reserve(payload, offset, length);
+    if (at < 0) this.refuse(length);
+    return at;
   }
 
   nextPayload(length: number): Span | undefined {
-    return this.pair?.takesFrame ? this.port.pool.payloadAt(this.port.nextBuffer, length) : this.refuse();
+    return this.connection?.nextPayload(length) ?? this.refuse(length);
   }
 
   commit(): boolean {
-    this.pair!.commit();
+    this.connection!.commit();
     return false;
   }
 
   flush(): void {}
 
+  registrationPays(span: Span): boolean {
+    return this.port.pins.pays(span);
+  }
+
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
-    return this.takesRdma(span) ? this.port.pins.expose(span, access === 'write') : undefined;
+    return this.takesRdma(span) ? this.port.pins.expose(span, access === 'write', this.abort) : undefined;
   }
 
   put(span: Span, key: Uint8Array, keyOffset: number, done: Done): Transfer | undefined {
@@ -118,16 +130,22 @@ export class VerbsRail implements Rail, Owner, Outlet {
     this.port.starved.delete(this);
   }
 
-  openPair(): QueuePair | string {
+  openConnection(): Connection | string {
     this.port.rails.add(this);
-    const pair = this.port.openPair(this, this.join.localGid);
-    if (typeof pair === 'string') return `${pair} on ${this.context.host}`;
-    return (this.opened = pair);
+    const connection = this.port.openConnection(this, this.join.localGid, this.join.partition);
+    if (typeof connection === 'string') return `${connection} on ${this.context.host}`;
+    return (this.opened = connection);
   }
 
-  closePair(pair: QueuePair): void {
-    this.opened = this.pair = undefined;
-    this.cutOff(pair.close());
+  closeConnection(connection: Connection): void {
+    this.opened = this.connection = undefined;
+    this.resets++;
+    this.cutOff(connection.close());
+  }
+
+  describe({ endpoint }: Connection): Ends {
+    const { buffers, credits } = this.port;
+    return { endpoint: endpoint.toString('base64'), testKey: buffers.testKey.toString('base64'), credits };
   }
 
   markDown(reason: string): void {
@@ -143,7 +161,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
   }
 
   pathTestPassed(): void {
-    this.pair = this.opened;
+    this.connection = this.opened;
     this.connector.succeeded();
     const { late } = this;
     if (late !== undefined) {
@@ -159,17 +177,32 @@ export class VerbsRail implements Rail, Owner, Outlet {
     this.failure = undefined;
     if (!this.reportedDown) return;
     this.reportedDown = false;
-    this.refused = true;
+    this.refused = 0;
     this.sink.railUp(this);
   }
 
   /** Uses whatever room there is now. */
   resume(): void {
     if (this.waiting.length > 0) this.startWaiting();
-    if (!this.refused || this.pair === undefined) return;
-    if (!this.pair.takesFrame) return void this.port.starved.add(this);
-    this.refused = false;
+    if (this.refused !== NONE_REFUSED) this.offerRoom();
+  }
+
+  holdsNoneOf(buffers: SendBuffers): boolean {
+    const queue = this.connection?.queueFor(this.refused);
+    return queue?.buffers === buffers && queue.buffersHeld === 0;
+  }
+
+  private offerRoom(): void {
+    const { connection, refused } = this;
+    if (connection === undefined) return;
+    if (connection.bufferFor(refused) === undefined) return this.awaitRoom(connection);
+    this.refused = NONE_REFUSED;
     this.sink.railReady(this);
+  }
+
+  /** Credits and room in the queue come with this connection's own completions. */
+  private awaitRoom(connection: Connection): void {
+    if (connection.queueFor(this.refused).takesFrame) this.port.starve(this);
   }
 
   /** The end whose port was down connects when that is up, so the other has nothing to poll. */
@@ -180,9 +213,10 @@ export class VerbsRail implements Rail, Owner, Outlet {
     if (this.port.whyDown() === undefined) this.portChanged(undefined);
   }
 
-  private refuse(): undefined {
-    this.refused = true;
-    if (this.pair !== undefined) this.port.starved.add(this);
+  private refuse(length: number): undefined {
+    const { connection } = this;
+    this.refused = Math.min(this.refused, length);
+    if (connection !== undefined) this.awaitRoom(connection);
     else if (!this.closed) this.want();
   }
 
@@ -209,8 +243,13 @@ export class VerbsRail implements Rail, Owner, Outlet {
   ): Transfer | undefined {
     const { pins, found } = this.port;
     const { length } = span;
-    if (!this.takesRdma(span) || length > found.state.maxMessage) return undefined;
-    if (!Number.isSafeInteger(keyOffset) || native.keyCovers(key, keyOffset, length) === 0) return undefined;
+    if (
+      !keyOpens(key, this.join.remote, keyOffset, length) ||
+      !this.takesRdma(span) ||
+      length > found.state.maxMessage
+    )
+      return undefined;
+
     const lease = pins.lease(span, !write);
     if (lease === undefined) return undefined;
     const transfer = new RdmaTransfer(
@@ -224,15 +263,15 @@ export class VerbsRail implements Rail, Owner, Outlet {
       done,
     );
     this.waiting.push(transfer);
-    if (this.pair === undefined) this.want();
+    if (this.connection === undefined) this.want();
     else this.startWaiting();
     return transfer;
   }
 
   private startWaiting(): void {
-    while (this.waiting.length > 0 && this.pair?.takesTransfer) {
+    while (this.waiting.length > 0 && this.connection?.takesTransfer) {
       const transfer = this.waiting.shift()!;
-      if (!transfer.cancelled) this.pair.start(transfer);
+      if (!transfer.cancelled) this.connection.start(transfer);
     }
   }
 

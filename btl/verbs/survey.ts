@@ -3,13 +3,23 @@ import { existsSync, readdirSync } from 'node:fs';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Settings } from '../../lib/settings/table.js';
 import { inNetwork, isLinkLocal, listInterfaces, type NetworkInterface } from '../net/interfaces.js';
+import { listPartitions, siteTrafficClass } from './fabric.js';
 import { type Gid, gidOf, shortlistGids } from './gids.js';
 import { type GidEntry, native, type PortHandle, type PortState } from './native.js';
-import { countPools, limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
-import { DEVICES, INSTALL, listDevices, type Problem } from './presence.js';
+import {
+  allowedCpus,
+  chooseNearest,
+  distancesFrom,
+  localRank,
+  type Placement,
+  placementOf,
+} from './nearness.js';
+import { countPools, type Host, limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
+import { DEVICES, INSTALL, listDevices, type Problem, SYSFS } from './presence.js';
+import { bandwidthOf } from './record.js';
 
 /** An open port, which is its finder's to close. */
-export interface FoundPort {
+interface OpenPort {
   /** The device, and the port's number if it has several. */
   readonly name: string;
   readonly number: number;
@@ -18,12 +28,23 @@ export interface FoundPort {
   readonly handle: PortHandle;
   readonly state: PortState;
   readonly gids: readonly Gid[];
+  /** The keys that it offers. */
+  readonly partitions: readonly number[];
+  readonly trafficClass: number;
+  readonly placement: Placement;
+}
+
+export interface FoundPort extends OpenPort {
+  /** One that this rank prefers to use. */
+  readonly near: boolean;
+  /** The plan has room for its buffers. */
+  readonly planned: boolean;
 }
 
 export interface Survey {
   readonly ports: readonly FoundPort[];
   readonly problems: readonly Problem[];
-  readonly lockLimit: number;
+  readonly host: Host;
   /** Undefined when there is no port, or no room for one. */
   readonly plan?: Plan;
   /** Set when the locked-memory limit leaves no room. */
@@ -78,12 +99,13 @@ function chooseGids(
   return shortlistGids(gids);
 }
 
-function whyUnfit(name: string, state: PortState): Problem | undefined {
-  if (state.iwarp) return { problem: `${name} is not InfiniBand or RoCE`, cure: 'use tcp on its interface' };
-  if (state.maxReceives < SMALLEST_POOL.receiveCount) {
-    return { problem: `${name} has no shared receive queues`, cure: 'use tcp on its interface' };
-  }
-  return undefined;
+function noPartition(name: string, wanted: number | undefined): Problem {
+  const partition =
+    wanted === undefined ? 'any partition' : `the partition 0x${wanted.toString(16)} of --verbs-pkey`;
+  return {
+    problem: `${name} is not in ${partition}`,
+    cure: "ask the fabric's administrator which key to use",
+  };
 }
 
 export function downProblem(name: string, state: PortState): Problem {
@@ -97,7 +119,8 @@ function openPort(
   number: number,
   name: string,
   interfaces: readonly NetworkInterface[],
-): FoundPort | Problem {
+  distances: ReadonlyMap<number, number>,
+): OpenPort | Problem {
   const failed = (errno: number): Problem => ({
     problem: `${name} does not open (${describeErrno(errno)})`,
     cure: `${INSTALL}, and check that /dev/infiniband is readable and writable`,
@@ -107,8 +130,8 @@ function openPort(
   const refuse = (problem: Problem): Problem => (native.closePort(handle), problem);
   const state = native.queryPort(handle);
   if (typeof state === 'number') return refuse(failed(state));
-  const unfit = whyUnfit(name, state);
-  if (unfit !== undefined) return refuse(unfit);
+  if (state.iwarp)
+    return refuse({ problem: `${name} is not InfiniBand or RoCE`, cure: 'use tcp on its interface' });
   const entries = native.listGids(handle).filter(({ port }) => port === number);
   const expected =
     entries.length > 0 && (settings.iface !== undefined || isConfigured(device, entries, interfaces));
@@ -117,7 +140,22 @@ function openPort(
     return refuse({ problem: `${name} has no GID`, cure: 'give its interface an address' });
   const gids = chooseGids(settings, device, number, entries, interfaces);
   if (gids.length === 0) return refuse({ problem: `--iface leaves out ${name}`, cure: `add ${name} to it` });
-  return { name, number, folder: `${DEVICES}/${device}/ports/${number}`, handle, state, gids };
+  const partitions = listPartitions(handle, state, settings.verbsPkey);
+  if (partitions.length === 0) return refuse(noPartition(name, settings.verbsPkey));
+  const folder = `${DEVICES}/${device}`;
+  const trafficClass = settings.verbsTrafficClass ?? siteTrafficClass(folder, number) ?? 0;
+  const placement = placementOf(folder, distances);
+  return {
+    name,
+    number,
+    folder: `${folder}/ports/${number}`,
+    handle,
+    state,
+    gids,
+    partitions,
+    trafficClass,
+    placement,
+  };
 }
 
 function shortageOf(limit: number, need: number): Problem {
@@ -128,23 +166,48 @@ function shortageOf(limit: number, need: number): Problem {
 }
 
 /** Call only when `findMissing` finds nothing. */
-export function survey(settings: Settings): Survey {
+export function survey(settings: Settings, rank: number, size: number): Survey {
   const lockLimit = native.raiseLockLimit();
+  const host = { lockLimit, pageBytes: native.pageBytes(), peers: size - 1 };
   if (lockLimit < LOWEST_LIMIT)
-    return { ports: [], problems: [], lockLimit, shortage: shortageOf(lockLimit, LOWEST_LIMIT) };
+    return { ports: [], problems: [], host, shortage: shortageOf(lockLimit, LOWEST_LIMIT) };
   const interfaces = listInterfaces();
+  const distances = distancesFrom(SYSFS, allowedCpus());
   const found = listDevices().flatMap((device) => {
     const numbers = readdirSync(`${DEVICES}/${device}/ports`).map(Number);
     return numbers.map((number) =>
-      openPort(settings, device, number, numbers.length === 1 ? device : `${device}:${number}`, interfaces),
+      openPort(
+        settings,
+        device,
+        number,
+        numbers.length === 1 ? device : `${device}:${number}`,
+        interfaces,
+        distances,
+      ),
     );
   });
-  const ports = found.filter((port) => 'handle' in port);
   const problems = found.filter((port) => 'problem' in port);
-  if (ports.length === 0) return { ports, problems, lockLimit };
-  const states = ports.map(({ state }) => state);
-  const plan = planMemory(settings, lockLimit, states);
+  const opened = found.filter((port) => 'handle' in port);
+  if (opened.length === 0) return { ports: [], problems, host };
+  const candidates = opened.map(({ state, placement }) => ({
+    ...placement,
+    active: state.active,
+    bandwidthMBps: bandwidthOf(state),
+  }));
+  const nearest = chooseNearest(candidates, localRank(rank));
+  const ports = opened.map((port, place) => {
+    const near = nearest.includes(place);
+    return { ...port, near, planned: near && port.state.active };
+  });
+  const states = nearStates(ports);
+  const plan = planMemory(settings, host, states);
   const shortage =
-    plan === undefined ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, countPools(states))) : undefined;
-  return { ports, problems, lockLimit, plan, shortage };
+    plan === undefined
+      ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, countPools(states), host.pageBytes))
+      : undefined;
+  return { ports, problems, host, plan, shortage };
+}
+
+export function nearStates(ports: readonly FoundPort[]): PortState[] {
+  return ports.filter(({ near }) => near).map(({ state }) => state);
 }

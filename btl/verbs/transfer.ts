@@ -7,7 +7,7 @@ export class RdmaTransfer implements Transfer {
   posted: boolean = false;
   private released: boolean = false;
 
-  /** @param abort Ends the connection, which alone stops a read that is under way. */
+  /** @param abort Ends the connection, which alone stops a request that has been posted. */
   constructor(
     readonly write: boolean,
     readonly lease: Lease,
@@ -26,7 +26,7 @@ export class RdmaTransfer implements Transfer {
   cancel(): void {
     this.done = undefined;
     if (!this.posted) this.release();
-    else if (!this.write) this.abort();
+    else this.abort();
   }
 
   release(): void {

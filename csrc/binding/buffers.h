@@ -18,12 +18,21 @@ inline Napi::Value Wrap(Napi::Env env, Buffer buffer) {
   return {env, value};
 }
 
+template <typename T>
+v8::Local<T> LocalOf(napi_value value) {
+  v8::Local<T> local;
+  std::memcpy(static_cast<void *>(&local), static_cast<void *>(&value), sizeof local);
+  return local;
+}
+
 inline Buffer Unwrap(Napi::Value wrapped) {
   if (!wrapped.IsArrayBuffer()) throw Napi::TypeError::New(wrapped.Env(), "expected an ArrayBuffer");
-  napi_value value = wrapped;
-  Buffer buffer;
-  std::memcpy(static_cast<void *>(&buffer), static_cast<void *>(&value), sizeof buffer);
-  return buffer;
+  return LocalOf<v8::ArrayBuffer>(wrapped);
+}
+
+inline Buffer BufferOfView(Napi::Value wrapped) {
+  if (!wrapped.IsTypedArray()) throw Napi::TypeError::New(wrapped.Env(), "expected a typed array");
+  return LocalOf<v8::ArrayBufferView>(wrapped)->Buffer();
 }
 
 }  // namespace hawser

@@ -2,11 +2,13 @@
 #include "verbs/verbs.h"
 
 #include <net/if.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <utility>
 
 #include "binding/arguments.h"
 #include "binding/binding.h"
@@ -20,29 +22,52 @@ using Call = const Napi::CallbackInfo &;
 // Closes a port that is still open when its Worker is terminated.
 using PortOwner = std::unique_ptr<hw_port, decltype(&hw_port_close)>;
 
-template <typename T>
-T *HandleAt(Call info, size_t index) {
-  return Napi::External<T>(info.Env(), info[index]).Data();
-}
+PortOwner *OwnerOf(Call info) { return Napi::External<PortOwner>(info.Env(), info[0]).Data(); }
 
 size_t SizeAt(Call info, size_t index) {
   return static_cast<size_t>(info[index].As<Napi::Number>().Int64Value());
 }
 
-hw_port *PortOf(Call info) { return HandleAt<PortOwner>(info, 0)->get(); }
+hw_port *PortOf(Call info) { return OwnerOf(info)->get(); }
 
-hw_queue_pair *PairOf(Call info) { return HandleAt<hw_queue_pair>(info, 0); }
+hw_connection *ConnectionOf(Call info) { return PointerAt<hw_connection>(info, 0); }
+
+// What a poll and a send take and give, since arguments and results would show in every short message.
+struct Request {
+  double port;
+  double connection;
+  double memory;
+  hw_send send;
+  int32_t result;
+  int32_t padding;
+};
 
 template <typename T>
-Napi::Value HandleOrErrno(Napi::Env env, T *handle) {
-  if (handle == nullptr) return Napi::Number::New(env, -errno);
-  return Napi::External<T>::New(env, handle);
+T *At(double address) {
+  return reinterpret_cast<T *>(static_cast<int64_t>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
-uint8_t *BytesAt(Call info, size_t index, size_t least) {
-  Napi::TypedArray array = info[index].As<Napi::TypedArray>();
-  if (array.ByteLength() < least) throw Napi::RangeError::New(info.Env(), "the array is too short");
-  return static_cast<uint8_t *>(array.ArrayBuffer().Data()) + array.ByteOffset();
+Request *RequestOf(napi_env env, napi_callback_info info) {
+  void *request = nullptr;
+  napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &request);
+  return static_cast<Request *>(request);
+}
+
+napi_value Poll(napi_env env, napi_callback_info info) {
+  Request *request = RequestOf(env, info);
+  request->result = hw_port_poll(At<hw_port>(request->port));
+  return nullptr;
+}
+
+napi_value Send(napi_env env, napi_callback_info info) {
+  Request *request = RequestOf(env, info);
+  request->result = hw_connection_send(At<hw_connection>(request->connection), At<hw_memory>(request->memory),
+                                       &request->send);
+  return nullptr;
+}
+
+double AddressOrErrno(const void *handle) {
+  return handle == nullptr ? -errno : static_cast<double>(reinterpret_cast<uintptr_t>(handle));
 }
 
 Napi::Value Load(Call info) {
@@ -69,7 +94,7 @@ Napi::Value QueryPort(Call info) {
   object["active"] = state.active;
   object["ethernet"] = state.ethernet;
   object["iwarp"] = state.iwarp;
-  object["windows"] = state.windows;
+
   object["lid"] = state.lid;
   object["mtu"] = state.mtu;
   object["width"] = state.width;
@@ -98,53 +123,55 @@ Napi::Value ListGids(Call info) {
   return list;
 }
 
-int Activate(Call info) {
-  hw_port_memory memory{};
-  memory.pool = BytesAt(info, 1, 0);
-  memory.pool_bytes = info[1].As<Napi::TypedArray>().ByteLength();
-  memory.buffer_bytes = IntAt(info, 2);
-  memory.receive_count = IntAt(info, 3);
-  memory.completions = StructAt<hw_completion>(info, 4, HW_COMPLETION_BATCH);
-  memory.send = StructAt<hw_send>(info, 5);
-  return hw_port_activate(PortOf(info), &memory);
+int ShareReceives(Call info) {
+  return hw_port_share_receives(PortOf(info), PointerAt<hw_memory>(info, 1),
+                                StructAt<hw_buffers>(info, 2, HW_SIZES));
 }
 
-Napi::Value OpenPair(Call info) {
-  return HandleOrErrno(info.Env(), hw_queue_pair_open(PortOf(info), IntAt(info, 1), IntAt(info, 2)));
+double OpenConnection(Call info) {
+  return AddressOrErrno(hw_connection_open(PortOf(info), StructAt<hw_route>(info, 1), IntAt(info, 2),
+                                           StructAt<int32_t>(info, 3, HW_SIZES)));
 }
 
-Napi::Value DescribePair(Call info) {
+Napi::Value DescribeConnection(Call info) {
+  const hw_connection *connection = ConnectionOf(info);
   auto endpoint = Napi::Buffer<uint8_t>::New(info.Env(), HW_ENDPOINT_BYTES);
-  hw_queue_pair_endpoint(PairOf(info), endpoint.Data());
+  hw_connection_endpoint(connection, endpoint.Data());
   Napi::Object object = Napi::Object::New(info.Env());
-  object["number"] = hw_queue_pair_number(PairOf(info));
-  object["inlineBytes"] = hw_queue_pair_inline_bytes(PairOf(info));
+  object["smallNumber"] = hw_connection_number(connection, HW_SMALL);
+  object["largeNumber"] = hw_connection_number(connection, HW_LARGE);
+  object["inlineBytes"] = hw_connection_inline_bytes(connection);
   object["endpoint"] = endpoint;
   return object;
 }
 
 int Connect(Call info) {
   auto endpoint = info[1].As<Napi::Uint8Array>();
-  return hw_queue_pair_connect(PairOf(info), endpoint.Data(), endpoint.ByteLength());
+  return hw_connection_connect(ConnectionOf(info), endpoint.Data(), endpoint.ByteLength());
 }
 
-Napi::Value Register(Call info) {
+int PostReceive(Call info) {
+  return hw_connection_receive(ConnectionOf(info), IntAt(info, 1), PointerAt<hw_memory>(info, 2),
+                               IntAt(info, 3), IntAt(info, 4));
+}
+
+double Register(Call info) {
   Span span = SpanAt(info, 1);
-  return HandleOrErrno(info.Env(), hw_memory_register(PortOf(info), span.bytes, span.length, IntAt(info, 4)));
+  return AddressOrErrno(hw_memory_register(PortOf(info), span.bytes, span.length, IntAt(info, 4)));
 }
 
 void WriteKey(Call info) {
-  hw_key key = hw_memory_key(HandleAt<hw_memory>(info, 0));
-  hw_key_encode(&key, BytesAt(info, 1, HW_KEY_BYTES));
+  hw_key key = hw_memory_key(PointerAt<hw_memory>(info, 0), SizeAt(info, 1), SizeAt(info, 2));
+  hw_key_encode(&key, StructAt<uint8_t>(info, 3, HW_KEY_BYTES));
 }
 
-Napi::Value OpenWindow(Call info) {
-  uint8_t *encoded = BytesAt(info, 4, HW_KEY_BYTES);
+double OpenWindow(Call info) {
+  auto *encoded = StructAt<uint8_t>(info, 4, HW_KEY_BYTES);
   hw_key key;
   hw_window *window =
-      hw_window_open(HandleAt<hw_memory>(info, 0), SizeAt(info, 1), SizeAt(info, 2), IntAt(info, 3), &key);
+      hw_window_open(PointerAt<hw_memory>(info, 0), SizeAt(info, 1), SizeAt(info, 2), IntAt(info, 3), &key);
   if (window != nullptr) hw_key_encode(&key, encoded);
-  return HandleOrErrno(info.Env(), window);
+  return AddressOrErrno(window);
 }
 
 // Three arguments: a peer's key, then an offset and a length within it.
@@ -162,8 +189,8 @@ bool KeyCovers(Call info) {
 int Transfer(Call info) {
   hw_key remote;
   if (!KeyAt(info, 5, &remote)) return -EINVAL;
-  return hw_queue_pair_transfer(PairOf(info), IntAt(info, 1), info[2].As<Napi::Boolean>(),
-                                HandleAt<hw_memory>(info, 3), SizeAt(info, 4), &remote);
+  return hw_connection_transfer(ConnectionOf(info), IntAt(info, 1), info[2].As<Napi::Boolean>(),
+                                PointerAt<hw_memory>(info, 3), SizeAt(info, 4), &remote);
 }
 
 double RaiseLockLimit(Call) {
@@ -179,36 +206,53 @@ void Export(Napi::Env env, Napi::Object exports) {
   add("statusText", StatusText);
   ExportNumeric(exports, "forkSafe", [](Call) { return hw_verbs_fork_safe(); });
   ExportNumeric(exports, "raiseLockLimit", RaiseLockLimit);
+  ExportNumeric(exports, "pageBytes", [](Call) { return getpagesize(); });
+
+  auto request = Napi::ArrayBuffer::New(env, sizeof(Request));
+  Napi::Persistent(request).SuppressDestruct();
+  exports.Set("request", request);
+  for (auto [name, callback] : {std::pair{"poll", Poll}, std::pair{"send", Send}}) {
+    napi_value function = nullptr;
+    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, request.Data(), &function);
+    exports.Set(name, function);
+  }
 
   add("openPort", OpenPort);
-  add("closePort", [](Call info) { HandleAt<PortOwner>(info, 0)->reset(); });
+  add("closePort", [](Call info) { OwnerOf(info)->reset(); });
   add("queryPort", QueryPort);
   add("listGids", ListGids);
   ExportNumeric(exports, "eventFd", [](Call info) { return hw_port_event_fd(PortOf(info)); });
   ExportNumeric(exports, "takeEvents", [](Call info) { return hw_port_take_events(PortOf(info)); });
-  ExportNumeric(exports, "activate", Activate);
-  ExportNumeric(exports, "poll", [](Call info) { return hw_port_poll(PortOf(info)); });
+  ExportNumeric(exports, "portAddress", [](Call info) { return AddressOrErrno(PortOf(info)); });
+  ExportNumeric(exports, "partitionKey",
+                [](Call info) { return hw_port_partition_key(PortOf(info), IntAt(info, 1)); });
+  ExportNumeric(exports, "hasWindows", [](Call info) { return hw_port_has_windows(PortOf(info)); });
+  ExportNumeric(exports, "activate", [](Call info) {
+    return hw_port_activate(PortOf(info), StructAt<hw_completion>(info, 1, HW_COMPLETION_BATCH));
+  });
+  ExportNumeric(exports, "shareReceives", ShareReceives);
+  ExportNumeric(exports, "reap", [](Call info) { return hw_port_reap(PortOf(info)); });
   add("recycle", [](Call info) { hw_port_recycle(PortOf(info)); });
   ExportNumeric(exports, "arm", [](Call info) { return hw_port_arm(PortOf(info)); });
   add("takeWakeUp", [](Call info) { hw_port_take_wake_up(PortOf(info)); });
 
-  add("openPair", OpenPair);
-  add("closePair", [](Call info) { hw_queue_pair_close(PairOf(info)); });
-  add("describePair", DescribePair);
+  ExportNumeric(exports, "openConnection", OpenConnection);
+  add("closeConnection", [](Call info) { hw_connection_close(ConnectionOf(info)); });
+  add("describeConnection", DescribeConnection);
   ExportNumeric(exports, "connect", Connect);
-  ExportNumeric(exports, "connected", [](Call info) { return hw_queue_pair_connected(PairOf(info)); });
-  ExportNumeric(exports, "send", [](Call info) { return hw_queue_pair_send(PairOf(info)); });
+  ExportNumeric(exports, "connected", [](Call info) { return hw_connection_connected(ConnectionOf(info)); });
+  ExportNumeric(exports, "postReceive", PostReceive);
   ExportNumeric(exports, "transfer", Transfer);
 
-  add("register", Register);
+  ExportNumeric(exports, "register", Register);
   ExportNumeric(exports, "deregister",
-                [](Call info) { return hw_memory_deregister(HandleAt<hw_memory>(info, 0)); });
+                [](Call info) { return hw_memory_deregister(PointerAt<hw_memory>(info, 0)); });
   add("writeKey", WriteKey);
   ExportNumeric(exports, "openBinder",
-                [](Call info) { return hw_port_open_binder(PortOf(info), IntAt(info, 1)); });
-  add("openWindow", OpenWindow);
+                [](Call info) { return hw_port_open_binder(PortOf(info), StructAt<hw_route>(info, 1)); });
+  ExportNumeric(exports, "openWindow", OpenWindow);
   ExportNumeric(exports, "closeWindow",
-                [](Call info) { return hw_window_close(HandleAt<hw_window>(info, 0)); });
+                [](Call info) { return hw_window_close(PointerAt<hw_window>(info, 0)); });
   ExportNumeric(exports, "keyCovers", KeyCovers);
 }
 #else

@@ -1,4 +1,4 @@
-// The completion queue and the receive queue that all of a port's queue pairs share.
+// The completion queues and the receive queues that all of a port's connections share.
 #include "verbs/verbs.h"
 
 #ifdef HAWSER_HAVE_VERBS
@@ -10,90 +10,119 @@
 
 #include "verbs/internal.h"
 
-// Requests have ids from 0 up, and receives the complement of an offset, so this is neither.
-#define DRAIN_MARKER ((uint64_t)1 << 32)
 #define DRAIN_MS 50
 // No reliable queue pair has this number.
 #define NO_QUEUE_PAIR 0
+// Each queue is this many times the one before, so that few are polled.
+#define GROWTH 8
 
-static bool is_receive(const struct ibv_wc *completion) { return (int32_t)completion->wr_id < 0; }
+static int kind_of(const struct ibv_wc *completion) { return (int)(completion->wr_id >> 32); }
 
-static int post_receives(hw_port *port, const int32_t *offsets, int count) {
-  struct ibv_sge buffers[HW_COMPLETION_BATCH];
-  struct ibv_recv_wr requests[HW_COMPLETION_BATCH], *refused = NULL;
-  for (int i = 0; i < count; i++) {
-    buffers[i] = (struct ibv_sge){.addr = (uintptr_t)(port->memory.pool + offsets[i]),
-                                  .length = (uint32_t)port->memory.buffer_bytes,
-                                  .lkey = port->pool->lkey};
-    requests[i] = (struct ibv_recv_wr){.wr_id = (uint32_t)~offsets[i],
-                                       .next = i + 1 < count ? &requests[i + 1] : NULL,
-                                       .sg_list = &buffers[i],
-                                       .num_sge = 1};
-  }
-  return -abs(ibv_post_srq_recv(port->srq, requests, &refused));
-}
-
-static int completions_for(const hw_port *port, int pairs) {
-  return port->memory.receive_count + pairs * (HW_SEND_QUEUE_DEPTH + 1);
-}
-
-static int make_queues(hw_port *port) {
-  const hw_port_memory *memory = &port->memory;
-  struct ibv_srq_init_attr shape = {.attr = {.max_wr = (uint32_t)memory->receive_count, .max_sge = 1}};
-  // An adapter's queues count as locked memory too, so they follow the pool's size.
-  int pairs = memory->receive_count / 4 + 1;
-  port->pd = hw_ibv.alloc_pd(port->context);
+int hw_port_activate(hw_port *port, hw_completion *completions) {
+  port->completions = completions;
+  if (port->pd == NULL) port->pd = hw_ibv.alloc_pd(port->context);
   if (port->pd == NULL) return -errno;
-  port->pool = hw_ibv.reg_mr(port->pd, memory->pool, memory->pool_bytes, IBV_ACCESS_LOCAL_WRITE);
-  if (port->pool == NULL) return -errno;
-  port->channel = hw_ibv.create_comp_channel(port->context);
+  if (port->channel == NULL) port->channel = hw_ibv.create_comp_channel(port->context);
   if (port->channel == NULL) return -errno;
-  port->cq = hw_ibv.create_cq(port->context, completions_for(port, pairs), NULL, port->channel, 0);
-  if (port->cq == NULL) return -errno;
-  port->srq = hw_ibv.create_srq(port->pd, &shape);
-  if (port->srq == NULL) return -errno;
-  for (int i = 0; i < memory->receive_count; i++) {
-    int32_t offset = i * memory->buffer_bytes;
-    int result = post_receives(port, &offset, 1);
-    if (result != 0) return result;
-  }
   fcntl(port->channel->fd, F_SETFL, O_NONBLOCK);
   return port->channel->fd;
 }
 
-int hw_port_activate(hw_port *port, const hw_port_memory *memory) {
-  if ((size_t)memory->receive_count * (size_t)memory->buffer_bytes > memory->pool_bytes) return -EINVAL;
-  port->memory = *memory;
-  int result = make_queues(port);
-  if (result < 0) hw_port_deactivate(port);
+// A queue is locked memory, so settle for less if need be.
+static hw_completion_queue *add_queue(hw_port *port, int least, int64_t wanted) {
+  struct ibv_device_attr device;
+  errno =
+      port->queue_count == HW_MOST_COMPLETION_QUEUES ? ENOSPC : hw_ibv.query_device(port->context, &device);
+  if (errno != 0) return NULL;
+  hw_completion_queue *queue = &port->queues[port->queue_count];
+  struct ibv_cq *cq = NULL;
+  for (int entries = wanted < device.max_cqe ? (int)wanted : device.max_cqe; cq == NULL; entries /= 2) {
+    cq = hw_ibv.create_cq(port->context, entries > least ? entries : least, queue, port->channel, 0);
+    if (cq == NULL && entries <= least) return NULL;
+  }
+  port->queue_count++;
+  *queue = (hw_completion_queue){.cq = cq, .room = cq->cqe};
+
+  return queue;
+}
+
+hw_completion_queue *hw_port_claim_entries(hw_port *port, int entries) {
+  hw_completion_queue *queue = port->queues, *end = queue + port->queue_count;
+  while (queue < end && queue->room < entries) queue++;
+  if (queue == end)
+    queue = add_queue(port, entries, (int64_t)GROWTH * (port->queue_count > 0 ? end[-1].cq->cqe : entries));
+  if (queue != NULL) queue->room -= entries;
+  return queue;
+}
+
+static int post_receives(hw_port *port, int size, const int32_t *offsets, int count) {
+  struct ibv_sge buffers[HW_COMPLETION_BATCH];
+  struct ibv_recv_wr requests[HW_COMPLETION_BATCH], *refused = NULL;
+  for (int i = 0; i < count; i++) {
+    buffers[i] = hw_memory_part(port->receive_memory, (size_t)offsets[i], (size_t)port->receives[size].bytes);
+    requests[i] = (struct ibv_recv_wr){.wr_id = hw_request_id(HW_SHARED_RECEIVE + size, ~offsets[i]),
+                                       .next = i + 1 < count ? &requests[i + 1] : NULL,
+                                       .sg_list = &buffers[i],
+                                       .num_sge = 1};
+  }
+  return -abs(ibv_post_srq_recv(port->srqs[size], requests, &refused));
+}
+
+static void close_all_but_channel(hw_port *port) {
+  for (int size = 0; size < HW_SIZES; size++) {
+    if (port->srqs[size]) hw_ibv.destroy_srq(port->srqs[size]);
+    port->srqs[size] = NULL;
+  }
+  while (port->queue_count > 0) hw_ibv.destroy_cq(port->queues[--port->queue_count].cq);
+}
+
+static int fill_shared_queue(hw_port *port, int size, hw_buffers buffers) {
+  struct ibv_srq_init_attr shape = {.attr = {.max_wr = (uint32_t)buffers.count, .max_sge = 1}};
+  port->receives[size] = buffers;
+  port->srqs[size] = hw_ibv.create_srq(port->pd, &shape);
+  int result = port->srqs[size] == NULL ? -errno : 0;
+  for (int i = 0; i < buffers.count && result == 0; i++) {
+    int32_t offset = buffers.offset + i * buffers.bytes;
+    result = post_receives(port, size, &offset, 1);
+  }
   return result;
 }
 
-void hw_port_deactivate(hw_port *port) {
-  if (port->srq) hw_ibv.destroy_srq(port->srq);
-  if (port->cq) hw_ibv.destroy_cq(port->cq);
-  if (port->channel) hw_ibv.destroy_comp_channel(port->channel);
-  if (port->pool) hw_ibv.dereg_mr(port->pool);
-  if (port->pd) hw_ibv.dealloc_pd(port->pd);
-  free(port->backlog);
-  port->srq = NULL;
-  port->cq = NULL;
-  port->channel = NULL;
-  port->pool = NULL;
-  port->pd = NULL;
-  port->backlog = NULL;
+int hw_port_share_receives(hw_port *port, const hw_memory *memory, const hw_buffers buffers[HW_SIZES]) {
+  int receives = buffers[HW_SMALL].count + buffers[HW_LARGE].count;
+  hw_completion_queue *queue = add_queue(port, receives, receives + receives / 2);
+  if (queue == NULL) return -errno;
+  queue->room -= receives;
+  port->receive_memory = memory;
+  int result = 0;
+  for (int size = 0; size < HW_SIZES && result == 0; size++)
+    result = fill_shared_queue(port, size, buffers[size]);
+  if (result != 0) close_all_but_channel(port);
+  return result;
 }
 
-int hw_port_make_room(hw_port *port) {
-  int needed = completions_for(port, port->pair_count + 1);
-  if (needed <= port->cq->cqe) return 0;
-  port->armed = false;
-  return -abs(hw_ibv.resize_cq(port->cq, 2 * needed));
+void hw_port_close_queues(hw_port *port) {
+  close_all_but_channel(port);
+  if (port->channel) hw_ibv.destroy_comp_channel(port->channel);
+  free(port->backlog);
 }
 
 void hw_port_recycle(hw_port *port) {
-  if (port->lent_count > 0) post_receives(port, port->lent, port->lent_count);
-  port->lent_count = 0;
+  for (int size = 0; size < HW_SIZES; size++) {
+    if (port->lent_count[size] > 0) post_receives(port, size, port->lent[size], port->lent_count[size]);
+    port->lent_count[size] = 0;
+  }
+}
+
+// The queues take turns at being first, so that a busy one starves no other.
+static int poll_queues(hw_port *port, int most, struct ibv_wc *completions) {
+  for (int tried = 0; tried < port->queue_count; tried++) {
+    struct ibv_cq *cq = port->queues[port->next_queue].cq;
+    if (++port->next_queue == port->queue_count) port->next_queue = 0;
+    int count = ibv_poll_cq(cq, most, completions);
+    if (count > 0) return count;
+  }
+  return 0;
 }
 
 int hw_port_poll(hw_port *port) {
@@ -103,24 +132,25 @@ int hw_port_poll(hw_port *port) {
   int count;
   size_t waiting = port->backlog_end - port->backlog_start;
   if (waiting == 0) {
-    count = ibv_poll_cq(port->cq, HW_COMPLETION_BATCH, polled);
+    count = poll_queues(port, HW_COMPLETION_BATCH, polled);
   } else {
     count = waiting < HW_COMPLETION_BATCH ? (int)waiting : HW_COMPLETION_BATCH;
     found = port->backlog + port->backlog_start;
     port->backlog_start += (size_t)count;
   }
   for (int i = 0; i < count; i++) {
-    port->memory.completions[i] = (hw_completion){.queue_pair = (int32_t)found[i].qp_num,
-                                                  .status = (int32_t)found[i].status,
-                                                  .id = (int32_t)found[i].wr_id,
-                                                  .length = (int32_t)found[i].byte_len,
-                                                  .immediate = (int32_t)ntohl(found[i].imm_data)};
-    if (is_receive(&found[i])) port->lent[port->lent_count++] = ~(int32_t)found[i].wr_id;
+    port->completions[i] = (hw_completion){.queue_pair = (int32_t)found[i].qp_num,
+                                           .status = (int32_t)found[i].status,
+                                           .id = (int32_t)found[i].wr_id,
+                                           .length = (int32_t)found[i].byte_len,
+                                           .immediate = (int32_t)ntohl(found[i].imm_data)};
+    int size = kind_of(&found[i]) - HW_SHARED_RECEIVE;
+    if (size >= 0) port->lent[size][port->lent_count[size]++] = ~(int32_t)found[i].wr_id;
   }
-  return count < 0 ? 0 : count;
+  return count;
 }
 
-// Moves one completion from the queue to the backlog.
+// Moves one completion from a queue to the backlog.
 static struct ibv_wc *collect(hw_port *port) {
   if (port->backlog_start == port->backlog_end) port->backlog_start = port->backlog_end = 0;
   if (port->backlog == NULL || port->backlog_end == port->backlog_capacity) {
@@ -130,42 +160,44 @@ static struct ibv_wc *collect(hw_port *port) {
     port->backlog = grown;
     port->backlog_capacity = capacity;
   }
-  return ibv_poll_cq(port->cq, 1, port->backlog + port->backlog_end) == 1
-             ? &port->backlog[port->backlog_end++]
-             : NULL;
+  return poll_queues(port, 1, port->backlog + port->backlog_end) == 1 ? &port->backlog[port->backlog_end++]
+                                                                      : NULL;
 }
 
 bool hw_port_arm(hw_port *port) {
   hw_port_recycle(port);
-  if (!port->armed) port->armed = ibv_req_notify_cq(port->cq, 0) == 0;
+  for (hw_completion_queue *queue = port->queues; queue < port->queues + port->queue_count; queue++) {
+    if (!queue->armed) queue->armed = ibv_req_notify_cq(queue->cq, 0) == 0;
+  }
   // Only a completion that comes after the request wakes anyone.
   return port->backlog_start == port->backlog_end && collect(port) == NULL;
 }
 
 void hw_port_take_wake_up(hw_port *port) {
   struct ibv_cq *cq = NULL;
-  void *context = NULL;
-  if (hw_ibv.get_cq_event(port->channel, &cq, &context) != 0) return;
+  void *queue = NULL;
+  if (hw_ibv.get_cq_event(port->channel, &cq, &queue) != 0) return;
   hw_ibv.ack_cq_events(cq, 1);
-  port->armed = false;
+  ((hw_completion_queue *)queue)->armed = false;
+}
+
+void hw_port_drain(hw_port *port, struct ibv_qp *qp) {
+  struct ibv_send_wr marker = {
+      .wr_id = hw_request_id(HW_DRAIN_MARKER, 0), .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
+  struct ibv_send_wr *refused = NULL;
+  if (ibv_post_send(qp, &marker, &refused) != 0) return;
+  for (double deadline = hw_verbs_now_ms() + DRAIN_MS; hw_verbs_now_ms() < deadline;) {
+    const struct ibv_wc *completion = collect(port);
+    if (completion == NULL)
+      sched_yield();
+    else if (kind_of(completion) == HW_DRAIN_MARKER && completion->qp_num == qp->qp_num)
+      return;
+  }
 }
 
 // Destroying a queue pair may erase its completions, and with them the record of which buffers it took.
-void hw_port_drain(hw_port *port, struct ibv_qp *qp) {
-  struct ibv_send_wr marker = {.wr_id = DRAIN_MARKER, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
-  struct ibv_send_wr *refused = NULL;
-  bool expecting = ibv_post_send(qp, &marker, &refused) == 0;
-  double deadline = hw_verbs_now_ms() + DRAIN_MS;
-  for (;;) {
-    const struct ibv_wc *completion = collect(port);
-    if (completion != NULL) {
-      if (completion->wr_id == DRAIN_MARKER && completion->qp_num == qp->qp_num) expecting = false;
-    } else if (expecting && hw_verbs_now_ms() < deadline) {
-      sched_yield();
-    } else {
-      break;
-    }
-  }
+void hw_port_disown(hw_port *port, const struct ibv_qp *qp) {
+  while (collect(port) != NULL) continue;
   for (size_t i = port->backlog_start; port->backlog != NULL && i < port->backlog_end; i++) {
     if (port->backlog[i].qp_num == qp->qp_num) port->backlog[i].qp_num = NO_QUEUE_PAIR;
   }

@@ -11,8 +11,8 @@
 // clang-format off
 #define HW_VERBS_CALLS(X) \
   X(get_device_list) X(free_device_list) X(get_device_name) X(open_device) X(close_device) X(query_device) \
-  X(query_port) X(query_gid) X(get_async_event) X(ack_async_event) X(alloc_pd) X(dealloc_pd) X(reg_mr) \
-  X(dereg_mr) X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq) \
+  X(query_port) X(query_gid) X(query_pkey) X(get_async_event) X(ack_async_event) X(alloc_pd) X(dealloc_pd) \
+  X(reg_mr_iova2) X(dereg_mr) X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(destroy_cq) \
   X(get_cq_event) X(ack_cq_events) X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) X(destroy_qp) \
   X(wc_status_str) X(fork_init)
 // clang-format on
@@ -29,7 +29,7 @@ typedef struct {
 extern hw_verbs_calls hw_ibv;
 
 typedef struct {
-  uint32_t queue_pair;
+  uint32_t queue_pairs[HW_SIZES];
   uint32_t first_packet;
   uint16_t lid;
   // An enum ibv_mtu.
@@ -46,25 +46,41 @@ typedef struct {
   // An InfiniBand port, such as a virtual one, that a LID alone does not serve.
   bool needs_gid;
   uint8_t port;
-  uint8_t gid_index;
+  hw_route route;
 } hw_local_end;
 
 void hw_endpoint_encode(const hw_endpoint *endpoint, uint8_t bytes[HW_ENDPOINT_BYTES]);
 bool hw_endpoint_decode(const uint8_t *bytes, size_t size, hw_endpoint *endpoint);
 // The attributes that take a queue pair to ready-to-receive, and then to ready-to-send.
-struct ibv_qp_attr hw_path_between(const hw_local_end *local, const hw_endpoint *remote);
+struct ibv_qp_attr hw_path_between(const hw_local_end *local, const hw_endpoint *remote, int size);
 
-struct hw_queue_pair {
-  LIST_ENTRY(hw_queue_pair) link;
+// Not every device can resize one, so a port that outgrows its completion queue adds a larger.
+typedef struct {
+  struct ibv_cq *cq;
+  // Entries that no queue has claimed.
+  int room;
+  bool armed;
+} hw_completion_queue;
+
+enum { HW_MOST_COMPLETION_QUEUES = 64 };
+
+struct hw_connection {
+  LIST_ENTRY(hw_connection) link;
   hw_port *port;
-  struct ibv_qp *qp;
+  struct ibv_qp *qps[HW_SIZES];
+  hw_completion_queue *queue;
+  // Its claim on that.
+  int entries;
   hw_local_end local;
+  hw_endpoint remote;
   int inline_bytes;
-  struct ibv_qp_attr path;
   // While `connect_fd` is open, `connector` runs or waits to be joined.
   int connect_fd;
   pthread_t connector;
   int connect_result;
+  // How many of its queue pairs have taken their last shared buffer.
+  int spent;
+  double closed_ms;
 };
 
 struct hw_memory {
@@ -72,6 +88,11 @@ struct hw_memory {
   hw_port *port;
   struct ibv_mr *mr;
 };
+
+static inline struct ibv_sge hw_memory_part(const hw_memory *memory, size_t offset, size_t length) {
+  return (struct ibv_sge){
+      .addr = (uintptr_t)memory->mr->addr + offset, .length = (uint32_t)length, .lkey = memory->mr->lkey};
+}
 
 struct hw_window {
   TAILQ_ENTRY(hw_window) link;
@@ -89,22 +110,25 @@ struct hw_port {
   uint8_t number;
   uint8_t reads;
 
-  hw_port_memory memory;
   struct ibv_pd *pd;
-  struct ibv_mr *pool;
   struct ibv_comp_channel *channel;
-  struct ibv_cq *cq;
-  struct ibv_srq *srq;
-  bool armed;
-  // Receive buffers that the last poll gave out.
-  int32_t lent[HW_COMPLETION_BATCH];
-  int lent_count;
-  // Completions that were taken from the queue outside a poll.
+  hw_completion *completions;
+  // The first takes the shared receives.
+  hw_completion_queue queues[HW_MOST_COMPLETION_QUEUES];
+  int queue_count;
+  // Where the next poll starts.
+  int next_queue;
+  struct ibv_srq *srqs[HW_SIZES];
+  const hw_memory *receive_memory;
+  hw_buffers receives[HW_SIZES];
+  // Shared buffers that the last poll gave out.
+  int32_t lent[HW_SIZES][HW_COMPLETION_BATCH];
+  int lent_count[HW_SIZES];
+  // Completions that were taken from a queue outside a poll.
   struct ibv_wc *backlog;
   size_t backlog_start, backlog_end, backlog_capacity;
 
-  LIST_HEAD(, hw_queue_pair) pairs;
-  int pair_count;
+  LIST_HEAD(, hw_connection) connections, closing;
   LIST_HEAD(, hw_memory) registrations;
   struct hw_windows open_windows, spare_windows;
   // Binds windows. It carries no traffic, so a bind never waits behind a send.
@@ -112,14 +136,22 @@ struct hw_port {
   struct ibv_cq *binder_cq;
 };
 
-// Grows the completion queue to hold all that one more queue pair could report.
-int hw_port_make_room(hw_port *port);
-// Collects the last completions of a queue pair in the error state, keeping only its receive buffers.
-void hw_port_drain(hw_port *port, struct ibv_qp *qp);
-void hw_port_deactivate(hw_port *port);
-void hw_port_close_windows(hw_port *port);
+// A work request's id: the caller's 32 bits, and above them what kind of request it is.
+enum { HW_CALLERS, HW_DRAIN_MARKER, HW_SHARED_RECEIVE };
+static inline uint64_t hw_request_id(int kind, int32_t id) { return (uint64_t)kind << 32 | (uint32_t)id; }
 
-int hw_local_end_of(hw_port *port, int gid_index, hw_local_end *local);
-int hw_qp_initialize(struct ibv_qp *qp, uint8_t port);
+// Claims room for all that a connection could report at once.
+hw_completion_queue *hw_port_claim_entries(hw_port *port, int entries);
+// Waits for the last requests of a queue pair in the error state.
+void hw_port_drain(hw_port *port, struct ibv_qp *qp);
+// Collects what a queue pair has reported, and keeps only its shared buffers.
+void hw_port_disown(hw_port *port, const struct ibv_qp *qp);
+// Closes the queues. Its connections must be gone.
+void hw_port_close_queues(hw_port *port);
+void hw_port_close_windows(hw_port *port);
+void hw_connection_destroy(hw_connection *connection);
+
+int hw_local_end_of(hw_port *port, const hw_route *route, hw_local_end *local);
+int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local);
 int hw_qp_make_ready(struct ibv_qp *qp, struct ibv_qp_attr path);
 double hw_verbs_now_ms(void);

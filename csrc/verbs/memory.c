@@ -23,7 +23,10 @@ hw_memory *hw_memory_register(hw_port *port, void *bytes, size_t length, int acc
   hw_memory *memory = calloc(1, sizeof *memory);
   if (memory == NULL) return NULL;
   memory->port = port;
-  memory->mr = hw_ibv.reg_mr(port->pd, bytes, length, access_flags(access));
+  // Nothing reads these bytes before a completion says so. A device without relaxed ordering ignores the
+  // flag.
+  unsigned flags = (unsigned)access_flags(access) | IBV_ACCESS_RELAXED_ORDERING;
+  memory->mr = hw_ibv.reg_mr_iova2(port->pd, bytes, length, (uintptr_t)bytes, flags);
   if (memory->mr == NULL) {
     free(memory);
     return NULL;
@@ -40,9 +43,9 @@ int hw_memory_deregister(hw_memory *memory) {
   return 0;
 }
 
-hw_key hw_memory_key(const hw_memory *memory) {
+hw_key hw_memory_key(const hw_memory *memory, size_t offset, size_t length) {
   return (hw_key){
-      .address = (uintptr_t)memory->mr->addr, .length = memory->mr->length, .secret = memory->mr->rkey};
+      .address = (uintptr_t)memory->mr->addr + offset, .length = length, .secret = memory->mr->rkey};
 }
 
 static void close_binder(hw_port *port) {
@@ -53,10 +56,10 @@ static void close_binder(hw_port *port) {
 }
 
 // A bind is a request like a send, so it needs a connected queue pair. This one is connected to itself.
-int hw_port_open_binder(hw_port *port, int gid_index) {
+int hw_port_open_binder(hw_port *port, const hw_route *route) {
   hw_local_end local;
   if (port->binder != NULL) return 0;
-  int result = hw_local_end_of(port, gid_index, &local);
+  int result = hw_local_end_of(port, route, &local);
   if (result != 0) return result;
   port->binder_cq = hw_ibv.create_cq(port->context, 2, NULL, NULL, 0);
   struct ibv_qp_init_attr shape = {
@@ -68,9 +71,10 @@ int hw_port_open_binder(hw_port *port, int gid_index) {
   if (port->binder == NULL) {
     result = -errno;
   } else {
-    local.endpoint.queue_pair = port->binder->qp_num;
-    result = hw_qp_initialize(port->binder, port->number);
-    if (result == 0) result = hw_qp_make_ready(port->binder, hw_path_between(&local, &local.endpoint));
+    local.endpoint.queue_pairs[HW_SMALL] = port->binder->qp_num;
+    result = hw_qp_initialize(port->binder, &local);
+    if (result == 0)
+      result = hw_qp_make_ready(port->binder, hw_path_between(&local, &local.endpoint, HW_SMALL));
   }
   if (result != 0) close_binder(port);
   return result;

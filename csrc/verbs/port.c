@@ -2,6 +2,7 @@
 #include "verbs/verbs.h"
 
 #ifdef HAWSER_HAVE_VERBS
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -34,7 +35,8 @@ hw_port *hw_port_open(const char *device, int number) {
     return NULL;
   }
   port->number = (uint8_t)number;
-  LIST_INIT(&port->pairs);
+  LIST_INIT(&port->connections);
+  LIST_INIT(&port->closing);
   LIST_INIT(&port->registrations);
   TAILQ_INIT(&port->open_windows);
   TAILQ_INIT(&port->spare_windows);
@@ -43,14 +45,16 @@ hw_port *hw_port_open(const char *device, int number) {
 }
 
 void hw_port_close(hw_port *port) {
-  while (!LIST_EMPTY(&port->pairs)) hw_queue_pair_close(LIST_FIRST(&port->pairs));
+  while (!LIST_EMPTY(&port->connections)) hw_connection_destroy(LIST_FIRST(&port->connections));
+  while (!LIST_EMPTY(&port->closing)) hw_connection_destroy(LIST_FIRST(&port->closing));
+  hw_port_close_queues(port);
   hw_port_close_windows(port);
   for (hw_memory *memory = LIST_FIRST(&port->registrations), *next; memory != NULL; memory = next) {
     next = LIST_NEXT(memory, link);
     hw_ibv.dereg_mr(memory->mr);
     free(memory);
   }
-  hw_port_deactivate(port);
+  if (port->pd) hw_ibv.dealloc_pd(port->pd);
   hw_ibv.close_device(port->context);
   free(port);
 }
@@ -58,6 +62,21 @@ void hw_port_close(hw_port *port) {
 static int query_port(hw_port *port, struct ibv_port_attr *attributes) {
   memset(attributes, 0, sizeof *attributes);
   return -hw_ibv.query_port(port->context, port->number, (void *)attributes);
+}
+
+// XDR and later do not fit `active_speed`. Their field is declared here, so that older headers serve.
+static int speed_of(const hw_port *port, const struct ibv_port_attr *attributes) {
+  union {
+    struct ibv_port_attr known;
+    struct {
+      uint32_t before[13];
+      uint32_t active_speed_ex;
+    } newer;
+  } all;
+  memset(&all, 0, sizeof all);
+  struct verbs_context *extended = verbs_get_ctx_op(port->context, query_port);
+  if (extended != NULL) extended->query_port(port->context, port->number, &all.known, sizeof all);
+  return all.newer.active_speed_ex != 0 ? (int)all.newer.active_speed_ex : attributes->active_speed;
 }
 
 int hw_port_query(hw_port *port, hw_port_state *state) {
@@ -73,11 +92,11 @@ int hw_port_query(hw_port *port, hw_port_state *state) {
       .active = attributes.state == IBV_PORT_ACTIVE,
       .ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET,
       .iwarp = port->context->device->transport_type != IBV_TRANSPORT_IB,
-      .windows = (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0,
+
       .lid = attributes.lid,
       .mtu = 128 << attributes.active_mtu,
       .width = attributes.active_width,
-      .speed = attributes.active_speed,
+      .speed = speed_of(port, &attributes),
       .max_receives = device.max_srq > 0 ? device.max_srq_wr : 0,
       .max_message = attributes.max_msg_sz,
   };
@@ -97,20 +116,34 @@ int hw_port_gids(hw_port *port, hw_gid **gids) {
   return (int)count;
 }
 
-int hw_local_end_of(hw_port *port, int gid_index, hw_local_end *local) {
+int hw_port_partition_key(hw_port *port, int index) {
+  __be16 key = 0;
+  return hw_ibv.query_pkey(port->context, port->number, index, &key) == 0 ? ntohs(key) : -EINVAL;
+}
+
+bool hw_port_has_windows(hw_port *port) {
+  struct ibv_pd *pd = hw_ibv.alloc_pd(port->context);
+  if (pd == NULL) return false;
+  struct ibv_mw *window = ibv_alloc_mw(pd, IBV_MW_TYPE_1);
+  if (window != NULL) ibv_dealloc_mw(window);
+  hw_ibv.dealloc_pd(pd);
+  return window != NULL;
+}
+
+int hw_local_end_of(hw_port *port, const hw_route *route, hw_local_end *local) {
   struct ibv_port_attr attributes;
   union ibv_gid gid;
   // A path has 8 bits for it.
-  if (gid_index > UINT8_MAX) return -ERANGE;
+  if (route->gid_index > UINT8_MAX) return -ERANGE;
   int result = query_port(port, &attributes);
   if (result != 0) return result;
-  if (hw_ibv.query_gid(port->context, port->number, gid_index, &gid) != 0) return -EADDRNOTAVAIL;
+  if (hw_ibv.query_gid(port->context, port->number, route->gid_index, &gid) != 0) return -EADDRNOTAVAIL;
   *local = (hw_local_end){
       .endpoint = {.lid = attributes.lid, .mtu = (uint8_t)attributes.active_mtu, .reads = port->reads},
       .ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET,
       .needs_gid = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0,
       .port = port->number,
-      .gid_index = (uint8_t)gid_index,
+      .route = *route,
   };
   memcpy(local->endpoint.gid, gid.raw, sizeof gid.raw);
   return 0;
@@ -119,7 +152,7 @@ int hw_local_end_of(hw_port *port, int gid_index, hw_local_end *local) {
 int hw_port_event_fd(const hw_port *port) { return port->context->async_fd; }
 
 // A queue pair's own failures are left to its completions.
-static int meaning_of(const hw_port *port, const struct ibv_async_event *event) {
+static int hear(const hw_port *port, const struct ibv_async_event *event) {
   switch (event->event_type) {
     case IBV_EVENT_PORT_ACTIVE:
     case IBV_EVENT_PORT_ERR:
@@ -130,7 +163,10 @@ static int meaning_of(const hw_port *port, const struct ibv_async_event *event) 
     case IBV_EVENT_SRQ_ERR:
       return HW_DEVICE_FAILED;
     case IBV_EVENT_CQ_ERR:
-      return event->element.cq == port->cq ? HW_DEVICE_FAILED : 0;
+      return event->element.cq == port->binder_cq ? 0 : HW_DEVICE_FAILED;
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+      ((hw_connection *)event->element.qp->qp_context)->spent++;
+      return 0;
     default:
       return 0;
   }
@@ -140,7 +176,7 @@ int hw_port_take_events(hw_port *port) {
   int events = 0;
   struct ibv_async_event event;
   while (hw_ibv.get_async_event(port->context, &event) == 0) {
-    events |= meaning_of(port, &event);
+    events |= hear(port, &event);
     hw_ibv.ack_async_event(&event);
   }
   return errno == EAGAIN || errno == EINTR ? events : events | HW_DEVICE_FAILED;

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 typedef struct hw_port hw_port;
-typedef struct hw_queue_pair hw_queue_pair;
+typedef struct hw_connection hw_connection;
 typedef struct hw_memory hw_memory;
 typedef struct hw_window hw_window;
 
@@ -31,12 +31,13 @@ typedef struct {
   bool active;
   bool ethernet;
   bool iwarp;
-  bool windows;
+
   int lid;
   int mtu;
   // In the encodings of the InfiniBand specification.
   int width;
   int speed;
+  // Of a shared receive queue. 0 if the device has none.
   int max_receives;
   uint32_t max_message;
 } hw_port_state;
@@ -59,72 +60,91 @@ typedef struct {
   int32_t immediate;
 } hw_completion;
 
-// A path test is an RDMA write of nothing, which needs neither a key nor a receive buffer.
-enum { HW_SIGNALLED = 1, HW_INLINE = 2, HW_PATH_TEST = 4 };
-
-typedef struct {
-  int32_t id;
-  int32_t flags;
-  // In the port's pool.
-  int32_t offset;
-  int32_t length;
-  int32_t immediate;
-} hw_send;
-
 enum { HW_COMPLETION_BATCH = 32 };
 
-// Memory that the caller owns and keeps in place until the port is closed.
+// A receive queue's buffers are all of one size, so each size has queues of its own.
+enum { HW_SMALL, HW_LARGE, HW_SIZES };
+
+// Receive buffers, end to end in a registration.
 typedef struct {
-  // The receive buffers, then whatever the caller sends from.
-  uint8_t *pool;
-  size_t pool_bytes;
-  int buffer_bytes;
-  int receive_count;
-  // HW_COMPLETION_BATCH of them.
-  hw_completion *completions;
-  // What `hw_queue_pair_send` posts.
-  const hw_send *send;
-} hw_port_memory;
+  int32_t offset;
+  int32_t bytes;
+  int32_t count;
+} hw_buffers;
 
 hw_port *hw_port_open(const char *device, int number);
-// Also closes the port's queue pairs, windows and registrations.
+// Also closes the port's connections, windows and registrations.
 void hw_port_close(hw_port *port);
 int hw_port_query(hw_port *port, hw_port_state *state);
 // Gives the count of GIDs, of all the device's ports, in an array to free.
 int hw_port_gids(hw_port *port, hw_gid **gids);
+// Gives an entry of the partition key table, or a negative number past its end.
+int hw_port_partition_key(hw_port *port, int index);
+// Tries one, since a device may claim them and have none.
+bool hw_port_has_windows(hw_port *port);
 // Readable when `hw_port_take_events` has work.
 int hw_port_event_fd(const hw_port *port);
 
 enum { HW_PORT_CHANGED = 1, HW_DEVICE_FAILED = 2 };
 int hw_port_take_events(hw_port *port);
 
-// Registers the pool and makes the queues. Gives the descriptor that `hw_port_arm` makes readable.
-int hw_port_activate(hw_port *port, const hw_port_memory *memory);
-// Fills the completions and counts them. Their receive buffers are the caller's until the next poll or
+// Lets the port register memory. `completions` holds HW_COMPLETION_BATCH, and stays in place until the port
+// is closed. Gives the descriptor that `hw_port_arm` makes readable.
+int hw_port_activate(hw_port *port, hw_completion *completions);
+// Makes the receive queues that all connections share. Without this, each has its own.
+int hw_port_share_receives(hw_port *port, const hw_memory *memory, const hw_buffers buffers[HW_SIZES]);
+// Fills the completions and counts them. Their shared receive buffers are the caller's until the next poll or
 // recycle.
 int hw_port_poll(hw_port *port);
 void hw_port_recycle(hw_port *port);
 // False if a completion is waiting already.
 bool hw_port_arm(hw_port *port);
 void hw_port_take_wake_up(hw_port *port);
+// Destroys the closed connections that can hold no more shared buffers, and counts the rest.
+int hw_port_reap(hw_port *port);
 
-// Queue pairs
+// Connections: a reliable queue pair for each size.
 
-enum { HW_ENDPOINT_BYTES = 28, HW_SEND_QUEUE_DEPTH = 64 };
+enum { HW_ENDPOINT_BYTES = 32, HW_SMALL_DEPTH = 128, HW_LARGE_DEPTH = 32 };
 
-hw_queue_pair *hw_queue_pair_open(hw_port *port, int gid_index, uint32_t first_packet);
+typedef struct {
+  int32_t gid_index;
+  int32_t partition_index;
+  int32_t service_level;
+  int32_t traffic_class;
+  // A request is tried again after 4.096 µs * 2^this.
+  int32_t ack_timeout;
+} hw_route;
+
+// `own_receives` is the depth of each receive queue, on a port that shares none.
+hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
+                                  const int32_t own_receives[HW_SIZES]);
 // On return it touches no more memory, and none of its requests will complete.
-void hw_queue_pair_close(hw_queue_pair *pair);
-int hw_queue_pair_number(const hw_queue_pair *pair);
-int hw_queue_pair_inline_bytes(const hw_queue_pair *pair);
+void hw_connection_close(hw_connection *connection);
+int hw_connection_number(const hw_connection *connection, int size);
+int hw_connection_inline_bytes(const hw_connection *connection);
 // What the other end needs to connect.
-void hw_queue_pair_endpoint(const hw_queue_pair *pair, uint8_t bytes[HW_ENDPOINT_BYTES]);
-// Starts to connect. Gives a descriptor that becomes readable when `hw_queue_pair_connected` has the result.
-int hw_queue_pair_connect(hw_queue_pair *pair, const uint8_t *endpoint, size_t length);
+void hw_connection_endpoint(const hw_connection *connection, uint8_t bytes[HW_ENDPOINT_BYTES]);
+// Starts to connect. Gives a descriptor that becomes readable when `hw_connection_connected` has the result.
+int hw_connection_connect(hw_connection *connection, const uint8_t *endpoint, size_t length);
 // Closes that descriptor, and gives the path's MTU.
-int hw_queue_pair_connected(hw_queue_pair *pair);
-// Posts the port's send.
-int hw_queue_pair_send(hw_queue_pair *pair);
+int hw_connection_connected(hw_connection *connection);
+// Posts one buffer to a receive queue of its own.
+int hw_connection_receive(hw_connection *connection, int size, const hw_memory *memory, int32_t offset,
+                          int32_t bytes);
+
+enum { HW_SIGNALLED = 1, HW_INLINE = 2 };
+
+typedef struct {
+  int32_t size;
+  int32_t id;
+  int32_t flags;
+  int32_t offset;
+  int32_t length;
+  int32_t immediate;
+} hw_send;
+
+int hw_connection_send(hw_connection *connection, const hw_memory *memory, const hw_send *send);
 
 // Registered memory
 
@@ -139,10 +159,10 @@ typedef struct {
 
 hw_memory *hw_memory_register(hw_port *port, void *bytes, size_t length, int access);
 int hw_memory_deregister(hw_memory *memory);
-hw_key hw_memory_key(const hw_memory *memory);
+hw_key hw_memory_key(const hw_memory *memory, size_t offset, size_t length);
 
 // Makes the port ready for windows, if it is not.
-int hw_port_open_binder(hw_port *port, int gid_index);
+int hw_port_open_binder(hw_port *port, const hw_route *route);
 // Opens part of `memory` to peers under a key of its own, and waits until that holds.
 hw_window *hw_window_open(hw_memory *memory, size_t offset, size_t length, int access, hw_key *key);
 // Revokes the key, and waits until that holds.
@@ -152,8 +172,8 @@ void hw_key_encode(const hw_key *key, uint8_t bytes[HW_KEY_BYTES]);
 // The part of a peer's key that starts at `offset`. False if the key is malformed or too short.
 bool hw_key_decode(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t length, hw_key *part);
 
-// Posts a signalled RDMA write or read of `remote->length` bytes.
-int hw_queue_pair_transfer(hw_queue_pair *pair, int32_t id, bool write, const hw_memory *memory,
+// Posts a signalled RDMA write or read of `remote->length` bytes, among the large sends.
+int hw_connection_transfer(hw_connection *connection, int32_t id, bool write, const hw_memory *memory,
                            size_t offset, const hw_key *remote);
 
 #ifdef __cplusplus

@@ -7,6 +7,9 @@ interface NativePin {
   hold(buffer: ArrayBuffer): number;
   release(held: number): void;
   isDetachable(buffer: ArrayBuffer): boolean;
+  watch(view: Uint8Array): number;
+  isFreed(watched: number): number;
+  unwatch(watched: number): void;
 }
 
 const native = nativeModule<NativePin>('pin');
@@ -27,4 +30,22 @@ export function pin(buffer: ArrayBufferLike): (() => void) | undefined {
     if (held >= 0) native.release(held);
     held = -1;
   };
+}
+
+/** Learns when V8 has freed a buffer's bytes. Unlike a WeakRef, it works in a program that never reaches the event loop. */
+export class FreeWatch {
+  private readonly watched: number;
+
+  constructor(view: Uint8Array) {
+    this.watched = native.watch(view);
+  }
+
+  get freed(): boolean {
+    return native.isFreed(this.watched) !== 0;
+  }
+
+  /** Call once. */
+  close(): void {
+    native.unwatch(this.watched);
+  }
 }

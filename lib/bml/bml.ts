@@ -45,8 +45,12 @@ export class Bml {
   }
 
   stats(): RailStats[] {
-    const lanes = [...this.endpoints.values()].flatMap((endpoint) => endpoint.lanes);
-    const down = new Set(lanes.filter((lane) => lane.down).map((lane) => lane.traffic));
+    const down = new Set<Traffic>();
+    for (const { lanes, send } of this.endpoints.values()) {
+      // A device may have several rails to a peer, not all of which lead there.
+      for (const { traffic } of lanes.filter((lane) => lane.down))
+        if (!send.some((lane) => lane.traffic === traffic)) down.add(traffic);
+    }
     return [...this.traffic.values()].map((traffic) => ({
       ...traffic,
       state: down.has(traffic) ? 'down' : 'up',

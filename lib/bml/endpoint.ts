@@ -1,4 +1,4 @@
-import type { BtlRecord, Outlet, Rail } from '../../btl/btl.js';
+import type { BtlRecord, Outlet, Rail, Span } from '../../btl/btl.js';
 import { BULK_BYTES, type Lane } from './lane.js';
 
 const CHUNKS_PER_RAIL = 4;
@@ -12,8 +12,8 @@ export class Endpoint {
   /** Those that can put or get. */
   rdma: readonly Lane[] = [];
 
-  /** The first that can get. */
-  getLane: Lane | undefined = undefined;
+  /** Those that can get. */
+  getLanes: readonly Lane[] = [];
   /** Set while only one rail is in use. */
   private sole: Lane | undefined = undefined;
   /** The smallest over all rails, standbys included, so that a frame still fits after a failover. */
@@ -53,7 +53,7 @@ export class Endpoint {
     this.send = mostExclusive(trusted.length > 0 ? trusted : up);
     this.eager = this.send.toSorted((a, b) => a.rail.record.latencyUs - b.rail.record.latencyUs);
     this.rdma = this.send.filter(({ rail }) => rail.record.put || rail.record.get);
-    this.getLane = this.rdma.find(({ rail }) => rail.record.get);
+    this.getLanes = this.rdma.filter(({ rail }) => rail.record.get);
     this.sole = this.send.length === 1 ? this.send[0] : undefined;
     this.rdmaOffset = Math.max(0, most(this.rdma, 'rdmaOffset'));
     this.rdmaAlignment = Math.max(1, most(this.rdma, 'rdmaAlignment'));
@@ -93,6 +93,10 @@ export class Endpoint {
     return this.rdma.toSorted((a, b) => cost(a) - cost(b));
   }
 
+  registrationPays(span: Span): boolean {
+    return this.rdma[0]?.rail.registrationPays?.(span) ?? true;
+  }
+
   /** How many chunks of one message may be under way. */
   get rdmaWindow(): number {
     if (this.rdma.length <= 1) return CHUNKS_PER_RAIL;
@@ -117,7 +121,7 @@ export class Endpoint {
   }
 }
 
-type Size = { [K in keyof BtlRecord]: BtlRecord[K] extends number ? K : never }[keyof BtlRecord];
+type Size = keyof { [K in keyof BtlRecord as BtlRecord[K] extends number ? K : never]: K };
 
 function least(lanes: readonly Lane[], key: Size): number {
   return Math.min(...lanes.map((lane) => lane.rail.record[key]));

@@ -20,6 +20,7 @@ const LONGEST_REST_MS = 5000;
 /** A rail, with what this rank has learnt about it. */
 export class Lane {
   readonly outlet: Outlet;
+  readonly needsChecksum: boolean;
   /** The index in the outlet's words of the header last reserved. */
   at: number = 0;
   /** The kernel or the adapter has reported a failure. */
@@ -45,6 +46,7 @@ export class Lane {
     readonly traffic: Traffic,
   ) {
     this.outlet = rail.outlet;
+    this.needsChecksum = rail.record.needsChecksum;
     this.bytesPerMs = rail.record.bandwidthMBps * 1000;
   }
 

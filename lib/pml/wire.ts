@@ -1,7 +1,7 @@
 // The frames that PMLs exchange. docs/wire-format.md describes them.
 
 /** Changes whenever a frame's layout or meaning does. */
-export const WIRE_VERSION = 4;
+export const WIRE_VERSION = 5;
 
 /** The words of the header. The last four mean different things in different kinds of frame. */
 export const enum Word {
@@ -38,7 +38,7 @@ export const enum Word {
 export const enum Kind {
   /** An envelope with the whole message. */
   Eager = 1,
-  /** Ready to send: an envelope with the lengths of the message's parts, and perhaps a key to read it by. */
+  /** Ready to send: an envelope with the lengths of the message's parts, and perhaps keys to read it by. */
   Rts,
   /** Clear to send this range as fragments. */
   Cts,
@@ -59,6 +59,8 @@ export const enum Kind {
   Credit,
   /** This rank has finalized, all that it sent has arrived, and this message is the first that it has not seen. */
   Goodbye,
+  /** Sender: this is the checksum of the whole message, for a receiver that reads it. */
+  Checksum,
   // These two are in no vfrag, and are never resent.
   AckRequest,
   Ack,
@@ -70,12 +72,12 @@ export const enum Flag {
   Synchronous = 1 << 8,
   /** Rts: the sender makes progress until Fin. */
   Attended = Synchronous,
-  /** The key in the payload is good on the rail that brought the frame. A resend on another rail clears it. */
+  /** CtsPut: the key is good on the rail that brought the frame, so a resend on another clears this. RangeDone: a put by it failed. */
   Key = 1 << 9,
-  /** Rts: the source cannot be freed, so a get needs no vouching unless it needs a checksum. */
+  /** Rts: the source cannot be freed, so a get needs no vouching. */
   Pinned = 1 << 10,
-  /** Rts: the source is in runs too short for RDMA. */
-  Scattered = 1 << 11,
+  /** Rts: RDMA does not suit the source, whose runs are too short or not worth registering. */
+  Copied = 1 << 11,
   /** RangeDone: it did not work. Fin: the receiver finalized without the message. Rts: its buffer is gone. */
   Failed = 1 << 12,
   /** Ack: it answers the request named. */
@@ -84,6 +86,8 @@ export const enum Flag {
   Nack = 1 << 14,
   /** Eager: the lengths of the message's parts come before its bytes. */
   Parted = 1 << 15,
+  /** Rts: a Checksum frame follows, which vouches for any get. */
+  Summed = Parted,
 }
 
 export const enum KindWord {
@@ -98,6 +102,8 @@ export const enum Limit {
   VfragWindow = 4096,
   /** What an eager message costs in credit beyond its payload, so that empty ones are bounded too. */
   EnvelopeCost = 128,
+  /** In an RTS, each for one rail. */
+  Keys = 2,
 }
 
 /** Writes all but DR's words. */

@@ -15,7 +15,7 @@ static void read_endpoint(const uint8_t *data, size_t size) {
   hw_endpoint_encode(&remote, again);
   assert(memcmp(again, data, sizeof again) == 0);
   hw_local_end local = {.endpoint = {.mtu = IBV_MTU_1024, .reads = 4}, .ethernet = data[0] & 1};
-  struct ibv_qp_attr path = hw_path_between(&local, &remote);
+  struct ibv_qp_attr path = hw_path_between(&local, &remote, data[1] & 1);
   assert(path.path_mtu >= IBV_MTU_256 && path.path_mtu <= IBV_MTU_1024 && path.max_rd_atomic <= 4);
   assert(path.dest_qp_num >> 24 == 0 && path.rq_psn >> 24 == 0);
 }

@@ -6,13 +6,13 @@
 #ifdef HAWSER_HAVE_VERBS
 #include "verbs/internal.h"
 
-static const hw_endpoint NEAR = {.queue_pair = 17,
+static const hw_endpoint NEAR = {.queue_pairs = {17, 18},
                                  .first_packet = 5,
                                  .lid = 3,
                                  .mtu = IBV_MTU_4096,
                                  .reads = 16,
                                  .gid = {0xfe, 0x80, [15] = 1}};
-static const hw_endpoint FAR = {.queue_pair = 0xabcdef,
+static const hw_endpoint FAR = {.queue_pairs = {0x11, 0xabcdef},
                                 .first_packet = 0x123456,
                                 .lid = 0xbf01,
                                 .mtu = IBV_MTU_2048,
@@ -24,7 +24,7 @@ static struct ibv_qp_attr path_over_the_wire(hw_local_end local) {
   hw_endpoint remote;
   hw_endpoint_encode(&FAR, bytes);
   assert(hw_endpoint_decode(bytes, sizeof bytes, &remote));
-  return hw_path_between(&local, &remote);
+  return hw_path_between(&local, &remote, HW_LARGE);
 }
 
 static void infiniband_is_addressed_by_lid(void) {
@@ -43,8 +43,8 @@ static void a_virtual_infiniband_port_uses_both(void) {
 }
 
 static void roce_is_addressed_by_gid(void) {
-  struct ibv_qp_attr path =
-      path_over_the_wire((hw_local_end){.endpoint = NEAR, .ethernet = true, .port = 1, .gid_index = 5});
+  struct ibv_qp_attr path = path_over_the_wire(
+      (hw_local_end){.endpoint = NEAR, .ethernet = true, .port = 1, .route = {.gid_index = 5}});
   assert(path.ah_attr.dlid == 0 && path.ah_attr.is_global);
   assert(path.ah_attr.grh.sgid_index == 5 && path.ah_attr.grh.hop_limit > 1);
   assert(memcmp(path.ah_attr.grh.dgid.raw, FAR.gid, sizeof FAR.gid) == 0);

@@ -1,7 +1,7 @@
 // Regions, puts and gets of a simulated rail. An adapter moves bytes whether or not either rank is running.
 import assert from 'node:assert/strict';
 
-const KEY_BYTES = 8;
+const KEY_BYTES = 16;
 /** How long an adapter retries over a cut link. */
 const RETRY_MS = 500;
 
@@ -9,6 +9,10 @@ function declines(rail) {
   assert.notEqual(rail.state, 'closed', 'a forgotten rail was used');
   return rail.state !== 'up' || rail.network.random.chance(rail.spec.refusal);
 }
+
+/** A number that both ends of a link have. */
+const pathOf = ({ btl, device }) =>
+  [...(btl + device)].reduce((sum, letter) => (31 * sum + letter.charCodeAt()) | 0, 0);
 
 export function expose(rail, span, access) {
   const { network } = rail;
@@ -23,7 +27,7 @@ export function expose(rail, span, access) {
   const untouched = () => (seenUntouched = !region.touched || network.random.chance(rail.spec.slippage));
   return {
     untouched: rail.spec.cpuCopies ? untouched : undefined,
-    key: new Uint8Array(Float64Array.of(id).buffer),
+    key: new Uint8Array(Float64Array.of(id, pathOf(rail)).buffer),
     close() {
       if (network.regions.delete(id) && seenUntouched && !region.touched) network.counts.reclaimed++;
       rail.regions.delete(id);
@@ -34,7 +38,7 @@ export function expose(rail, span, access) {
 
 /** The region that a key names, if it allows this transfer. */
 function regionFor(rail, kind, key, keyOffset, length) {
-  const id = key.length === KEY_BYTES ? new Float64Array(key.buffer)[0] : 0;
+  const [id] = new Float64Array(key.buffer);
   const region = rail.network.regions.get(id);
   const allowed = region?.rail === rail.far && region?.access === (kind === 'put' ? 'write' : 'read');
   if (allowed && keyOffset >= 0 && keyOffset + length <= region.span.length) return region;
@@ -51,6 +55,7 @@ export function startTransfer(rail, kind, span, key, keyOffset, done) {
   if (declines(rail) || rail.far === undefined) return undefined;
   span = { ...span };
   key = new Uint8Array(key);
+  if (key.length !== KEY_BYTES || new Float64Array(key.buffer)[1] !== pathOf(rail)) return undefined;
   network.counts[`${kind}s`]++;
   const made = { rail, from: rail.owner.rank, to: rail.peer, kind, span, keyOffset };
   const verdict = rail.owner.killed ? 'drop' : network.onTransfer?.(made);

@@ -16,7 +16,7 @@ export const Word = {
 export const VFRAG_WINDOW = 4096;
 export const KINDS = [
   ...[undefined, 'Eager', 'Rts', 'Cts', 'CtsPut', 'VouchRequest', 'RangeDone', 'Fragment'],
-  ...['Abort', 'Fin', 'Void', 'Credit', 'Goodbye', 'AckRequest', 'Ack'],
+  ...['Abort', 'Fin', 'Void', 'Credit', 'Goodbye', 'Checksum', 'AckRequest', 'Ack'],
 ];
 
 export function readFrame({ header }) {

@@ -106,10 +106,7 @@ export class Reliability implements SenderHost, WatchdogHost {
     const kindWord = words[at + Word.Kind];
     const index = (kindWord >>> KindWord.IndexShift) & 0xff;
     // Nothing in a damaged frame is believed or recorded.
-    if (
-      this.endpoint.needsChecksum &&
-      words[at + Word.Checksum] !== this.checksum(words, at, bytes, offset, length)
-    ) {
+    if (lane.needsChecksum && words[at + Word.Checksum] !== this.checksum(words, at, bytes, offset, length)) {
       counters.checksumFailures++;
       if ((kindWord & KindWord.Mask) < Kind.AckRequest)
         this.sendAck(lane, Flag.Nack, words[at + Word.Vfrag], index);
@@ -192,9 +189,7 @@ export class Reliability implements SenderHost, WatchdogHost {
     words[at + Word.Incarnations] = this.incarnations;
     words[at + Word.Vfrag] = vfrag;
     words[at + Word.Arrived] = this.receiver.received.next;
-    words[at + Word.Checksum] = this.endpoint.needsChecksum
-      ? this.checksum(words, at, bytes, offset, length)
-      : 0;
+    words[at + Word.Checksum] = lane.needsChecksum ? this.checksum(words, at, bytes, offset, length) : 0;
     if (this.receiver.gapless) this.acknowledged();
     return outlet.commit(commit);
   }
@@ -208,6 +203,7 @@ export class Reliability implements SenderHost, WatchdogHost {
   }
 
   requestAck(lane: Lane, serial: number): boolean {
+    if (lane.rail.record.dormant === true && !lane.proven && !this.endpoint.send.includes(lane)) return false;
     if (this.endpoint.reserve(NO_BYTES, 0, 0, lane) === undefined) return false;
     writeHeader(lane.outlet.words, lane.at, Kind.AckRequest, 0, 0, lane.index, serial, 0, 0);
     this.seal(lane, 0, NO_BYTES, 0, 0, Commit.Now);

@@ -101,6 +101,8 @@ export class Flight {
   heardAt: number = 0;
   askedAt: number = -Infinity;
   askedSerial: number = 0;
+  /** The rail's `resets` when it took a request for an ack, until the lane is heard. */
+  askedAfterResets: number | undefined = undefined;
   /** Requests for an ack since the lane was last heard. */
   asks: number = 0;
   /** When the peer was found to be answering elsewhere while this lane was overdue. */
@@ -115,6 +117,7 @@ export class Flight {
   heard(now: number): void {
     this.heardAt = now;
     this.asks = 0;
+    this.askedAfterResets = undefined;
     this.doubtedAt = Infinity;
   }
 

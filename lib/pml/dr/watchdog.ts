@@ -4,6 +4,8 @@ import type { RoundTrip } from './round-trip.js';
 import type { Flight } from './vfrag.js';
 
 const MAX_ASK_INTERVAL_MS = 400;
+/** Where a request cannot have been lost, it or its answer may yet have been damaged. */
+const LOSSLESS_ASK_INTERVAL_MS = 30_000;
 /** After this long without an answer on one lane, the peer is asked on the others. */
 const OVERDUE_MS = 300;
 /** A peer that has just stopped computing gets this long to reach every lane. */
@@ -48,9 +50,15 @@ export class Watchdog {
   /** Asks for an ack on a lane, unless it was asked too recently. */
   ask(flight: Flight, now: number): void {
     if (flight.lane.down || now < flight.askedAt + this.intervalMs(flight)) return;
+    const { resets } = flight.lane.rail;
+    // Each would take one of the buffers of a peer that is computing.
+    const outstanding = resets !== undefined && resets === flight.askedAfterResets;
+    if (outstanding && now < flight.askedAt + LOSSLESS_ASK_INTERVAL_MS) return;
     flight.askedAt = now;
     flight.asks++;
-    if (this.host.requestAck(flight.lane, flight.serial + 1)) flight.askedSerial = ++flight.serial;
+    if (!this.host.requestAck(flight.lane, flight.serial + 1)) return;
+    flight.askedSerial = ++flight.serial;
+    flight.askedAfterResets = resets;
   }
 
   answered(flight: Flight, serial: number, now: number): void {

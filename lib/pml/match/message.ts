@@ -1,6 +1,5 @@
 import { NO_BYTES } from '../../base/bytes.js';
 import type { Identified } from '../../base/id-table.js';
-import type { Lane } from '../../bml/lane.js';
 import type { Envelope, Request } from '../request.js';
 import type { IndexNode, Matchable } from './matchable.js';
 
@@ -8,9 +7,8 @@ import type { IndexNode, Matchable } from './matchable.js';
 export interface Rts {
   /** Of the wire's Flag. */
   readonly flags: number;
-  /** Reads the whole message, over `lane` alone. */
-  readonly key: Uint8Array | undefined;
-  readonly lane: Lane;
+  /** Each reads the whole message, over one rail. */
+  readonly keys: readonly Uint8Array[];
 }
 
 /** Whoever holds the rest of a message that waits for its receive. */

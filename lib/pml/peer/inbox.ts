@@ -1,8 +1,6 @@
-import { MAX_KEY_BYTES } from '../../../btl/btl.js';
-import { asSize, copyOf, MAX_VIEW_BYTES, NO_BYTES } from '../../base/bytes.js';
+import { asSize, MAX_VIEW_BYTES, NO_BYTES } from '../../base/bytes.js';
 import { IdTable } from '../../base/id-table.js';
 import { unfilled } from '../../base/slab.js';
-import type { Lane } from '../../bml/lane.js';
 import { convertorOf, convertorOfParts } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
 import { Admission, type Core } from '../core.js';
@@ -10,6 +8,8 @@ import type { Matcher, Matchers } from '../match/matchers.js';
 import { Message, type MessageHolder } from '../match/message.js';
 import { type PartTable, tableBytes } from '../part-table.js';
 import { BUFFER_SIGNATURE, VALUE_SIGNATURE } from '../pml.js';
+import { readKeys } from '../rendezvous/keys.js';
+import { ReadChecks } from '../rendezvous/read-check.js';
 import { type ReceiveHost, RendezvousReceive } from '../rendezvous/receive.js';
 import type { Transfers } from '../rendezvous/transfers.js';
 import type { Request } from '../request.js';
@@ -21,6 +21,7 @@ import type { Orphans } from './orphans.js';
 export class Inbox implements MessageHolder, ReceiveHost {
   /** The matched messages whose bodies are on their way, by their number on the wire. */
   readonly fetching: IdTable<RendezvousReceive> = new IdTable();
+  readonly readChecks: ReadChecks = new ReadChecks();
   private readonly core: Core;
   /** The wire's number of the next envelope in order. */
   nextId: number;
@@ -43,14 +44,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
   }
 
   /** An eager frame or an RTS. False if it took the last receive of its context, so that the next had better wait in its rail. */
-  envelope(
-    lane: Lane,
-    words: Int32Array,
-    at: number,
-    bytes: Uint8Array,
-    offset: number,
-    length: number,
-  ): boolean {
+  envelope(words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): boolean {
     const message = this.spare;
     const kind = words[at + Word.Kind];
     message.id = words[at + Word.Message];
@@ -62,7 +56,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
     message.bytes = bytes;
     message.offset = offset;
     if (kind !== Kind.Eager || message.tag < 0 || message.id !== this.nextId || this.early !== undefined) {
-      if (!this.unusualEnvelope(message, kind, lane)) this.core.counters.malformed++;
+      if (!this.unusualEnvelope(message, kind)) this.core.counters.malformed++;
       return true;
     }
     return this.match(message);
@@ -82,7 +76,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
 
   discard(message: Message, flags: number): void {
     if (message.awaited) this.channel.sendControl(Kind.Fin | flags, message.id, 0, 0);
-    if (message.rts !== undefined) return;
+    if (message.rts !== undefined) return this.readChecks.end(message.id);
     if (message.copied) this.core.buffers.recycle(message.bytes);
     message.copied = false;
     this.channel.giveBack(message.length);
@@ -90,6 +84,12 @@ export class Inbox implements MessageHolder, ReceiveHost {
 
   received(receive: RendezvousReceive): void {
     this.fetching.remove(receive);
+    this.readChecks.end(receive.id);
+  }
+
+  checksum(id: number, checksum: number): void {
+    this.readChecks.expect(id, checksum, this.nextId);
+    this.fetching.get(id)?.service();
   }
 
   /** Ends all fetching. `closed` hears of each once nothing can write to its buffer. */
@@ -145,15 +145,12 @@ export class Inbox implements MessageHolder, ReceiveHost {
   }
 
   /** False if it is malformed. */
-  private unusualEnvelope(message: Message, kind: number, lane: Lane): boolean {
+  private unusualEnvelope(message: Message, kind: number): boolean {
     // The spare stays plain, so that a plain envelope need not reset it.
     this.spare = new Message(message.peer, this);
     message.awaited = (kind & Flag.Synchronous) !== 0;
     const isRts = (kind & KindWord.Mask) === Kind.Rts;
-    if (
-      message.tag < 0 ||
-      ((isRts || kind & Flag.Parted) && !this.readParts(message, kind, isRts ? lane : undefined))
-    )
+    if (message.tag < 0 || ((isRts || kind & Flag.Parted) && !this.readParts(message, kind, isRts)))
       return false;
     if (message.id !== this.nextId) return this.holdEarly(message);
     for (
@@ -165,17 +162,18 @@ export class Inbox implements MessageHolder, ReceiveHost {
     return true;
   }
 
-  private readParts(message: Message, flags: number, rtsLane: Lane | undefined): boolean {
+  private readParts(message: Message, flags: number, isRts: boolean): boolean {
     const lengths = this.table.read(message.bytes, message.offset, message.length);
     if (lengths === undefined) return false;
     const rest = message.length - tableBytes(lengths.length);
     message.offset += message.length - rest;
     message.partLengths = lengths;
     message.length = asSize(lengths.reduce((sum, length) => sum + length, 0));
-    if (rtsLane === undefined) return message.length === rest;
-    if (rest > MAX_KEY_BYTES || !Number.isSafeInteger(message.length)) return false;
-    const key = flags & Flag.Key ? copyOf(message.bytes, message.offset, rest) : undefined;
-    message.rts = { flags, key, lane: rtsLane };
+    if (!isRts) return message.length === rest;
+    const keys = readKeys(message.bytes, message.offset, message.offset + rest);
+    if (keys === undefined || !Number.isSafeInteger(message.length)) return false;
+    message.rts = { flags, keys };
+    if (flags & Flag.Summed) this.readChecks.of(message.id);
     message.awaited = (flags & Flag.Failed) === 0;
     message.bytes = NO_BYTES;
     return true;

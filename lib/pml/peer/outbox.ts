@@ -1,8 +1,6 @@
-import { Commit, MAX_KEY_BYTES, type Span } from '../../../btl/btl.js';
-import { copyBytes, NO_BYTES } from '../../base/bytes.js';
+import { Commit, type Region, type Span } from '../../../btl/btl.js';
 import { Chain } from '../../base/chain.js';
 import { IdTable } from '../../base/id-table.js';
-import type { Lane } from '../../bml/lane.js';
 import type { Convertor } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
 import type { Core } from '../core.js';
@@ -10,6 +8,7 @@ import type { Credit } from '../eager/credit.js';
 import { NO_ROOM } from '../fragments.js';
 import { type PartTable, tableBytes } from '../part-table.js';
 import { SendMode } from '../pml.js';
+import { MAX_KEYS_BYTES, writeKeys } from '../rendezvous/keys.js';
 import { RendezvousSend } from '../rendezvous/send.js';
 import type { Transfers } from '../rendezvous/transfers.js';
 import { Request, Role, Stage } from '../request.js';
@@ -79,9 +78,11 @@ export class Outbox {
     return this.awaiting.get(unwrap(word, this.nextId));
   }
 
-  finished(send: RendezvousSend, refused: boolean, bytesRead: number): void {
+  finished(send: RendezvousSend, refused: boolean, readByFirstKey: number, readBySecondKey: number): void {
     this.awaiting.remove(send);
-    send.finish(refused ? this.refusal(send.request) : undefined, bytesRead);
+    send.countRead(0, readByFirstKey);
+    send.countRead(1, readBySecondKey);
+    send.finish(refused ? this.refusal(send.request) : undefined);
   }
 
   /** Ends a send that is in the backlog. */
@@ -103,7 +104,7 @@ export class Outbox {
   close(error: Error): void {
     const awaiting = this.awaiting.toArray();
     this.awaiting.clear();
-    for (const send of awaiting) send.finish(error, 0);
+    for (const send of awaiting) send.finish(error);
     for (let request; (request = this.backlog.first);) this.withdraw(request, error);
   }
 
@@ -210,30 +211,20 @@ export class Outbox {
   }
 
   private transmitRts(send: RendezvousSend): boolean {
-    const { request, region, lane } = send;
+    const { request } = send;
     const lengths = request.data!.scatter?.lengths ?? [request.length];
-    const keyed = region !== undefined && this.channel.endpoint.rdma.includes(lane!);
-    const sent =
-      (keyed &&
-        this.sendRts(
-          request,
-          Flag.Key | (send.unpin === undefined ? 0 : Flag.Pinned) | (request.held ? Flag.Attended : 0),
-          lengths,
-          region.key,
-          lane,
-        )) ||
-      this.sendRts(request, send.scattered ? Flag.Scattered : 0, lengths, NO_BYTES, undefined);
-    if (!sent) return false;
+    if (!this.sendRts(request, send.flags, lengths, send.regions)) return false;
     this.prepared = undefined;
     this.core.counters.rendezvousSends++;
     this.commit(request);
     this.await(send, this.nextId++);
+    send.announced();
     return true;
   }
 
   /** The message keeps its place, so that its own receive fails and no later message slides into that. */
   private transmitLoss(request: Request): boolean {
-    if (!this.sendRts(request, Flag.Failed, [request.length], NO_BYTES, undefined)) return false;
+    if (!this.sendRts(request, Flag.Failed, [request.length], [])) return false;
     this.nextId++;
     this.withdraw(request, this.core.detached(request, 'send to'));
     return true;
@@ -243,13 +234,12 @@ export class Outbox {
     { context, tag, signature, stamp }: Request,
     flags: number,
     lengths: readonly number[],
-    key: Uint8Array,
-    keyLane: Lane | undefined,
+    regions: readonly Region[],
   ): boolean {
     const keyAt = tableBytes(lengths.length);
-    const payload = this.core.scratch(keyAt + MAX_KEY_BYTES);
+    const payload = this.core.scratch(keyAt + MAX_KEYS_BYTES);
     this.table.write(lengths, payload);
-    copyBytes(key, 0, payload, keyAt, key.length);
+
     return this.channel.send(
       Kind.Rts | flags,
       this.nextId,
@@ -259,9 +249,9 @@ export class Outbox {
       stamp,
       payload,
       0,
-      keyAt + key.length,
+      writeKeys(regions, payload, keyAt),
       Commit.Now,
-      keyLane,
+      undefined,
     );
   }
 

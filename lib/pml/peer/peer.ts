@@ -89,7 +89,7 @@ export class Peer implements Serviced, ReliabilityHost, HealthHost {
     const kind = words[at + Word.Kind] & KindWord.Mask;
     this.channel.credit.regain(words[at + Word.Credit]);
     if (kind === Kind.Eager || kind === Kind.Rts)
-      return this.inbox.envelope(lane, words, at, bytes, offset, length);
+      return this.inbox.envelope(words, at, bytes, offset, length);
     if (!this.receiveOther(lane, words, at, bytes, offset, length)) this.core.counters.malformed++;
     // The send that a FIN ends is often followed by a receive.
     return kind !== Kind.Fin || !this.outbox.idle;
@@ -167,12 +167,15 @@ export class Peer implements Serviced, ReliabilityHost, HealthHost {
     const flags = words[at + Word.Kind];
     const id = words[at + Word.Message];
     const offset = readSize(words, at + Word.Offset);
-    const failed = (flags & Flag.Failed) !== 0;
+
     switch (flags & KindWord.Mask) {
       case Kind.Fragment:
         return fetching.get(id)?.fragment(offset, bytes, from, count) ?? true;
       case Kind.RangeDone:
-        return fetching.get(id)?.rangeDone(offset, !failed, words[at + Word.RangeChecksum]) ?? true;
+        return fetching.get(id)?.rangeDone(offset, flags, words[at + Word.RangeChecksum]) ?? true;
+      case Kind.Checksum:
+        this.inbox.checksum(id, words[at + Word.RangeChecksum]);
+        return true;
       case Kind.Abort:
         fetching.get(id)?.abort();
         return true;
@@ -189,7 +192,8 @@ export class Peer implements Serviced, ReliabilityHost, HealthHost {
       }
       case Kind.Fin: {
         const send = outbox.awaitingFin(id);
-        if (send !== undefined) outbox.finished(send, failed, offset);
+        if (send !== undefined)
+          outbox.finished(send, (flags & Flag.Failed) !== 0, offset, readSize(words, at + Word.Length));
         return send !== undefined;
       }
       case Kind.Goodbye:

@@ -24,12 +24,17 @@ export interface Situation {
   readonly bothCopy: boolean;
   /** RDMA would be a copy by this CPU, and the sender is there to fill a ring instead. */
   readonly couldStream: boolean;
+  /** Each range is summed once it has landed. */
+  readonly summed: boolean;
   /** How many ranges have gone by RDMA. */
   readonly chunks: number;
 }
 
 /** Up to here, two CPUs that copy through a ring at once beat a system call that copies alone. */
 const STREAMED_BYTES = 2 ** 18;
+
+/** The sum of the last one alone overlaps no transfer. */
+const SUMMED_PIECES = 4;
 
 export const enum Way {
   Fragments,
@@ -51,7 +56,7 @@ export function chooseRange(limits: RdmaLimits, situation: Situation): { way: Wa
     return { way: Way.Fragments, length: Math.min(runBytes, rdmaAlignment - misalignment) };
 
   // As large as the rails allow, yet small enough that every rail and both CPUs get a share.
-  const shares = bothCopy ? 2 : situation.rails;
+  const shares = bothCopy ? 2 : Math.max(situation.rails, situation.summed ? SUMMED_PIECES : 1);
   const share = Math.max(Math.ceil(length / shares / rdmaAlignment) * rdmaAlignment, minRdmaSize);
   // A remainder too short for a chunk of its own goes with the one before.
   const longest = Math.min(runBytes - share < minRdmaSize ? runBytes : share, rdmaSize);

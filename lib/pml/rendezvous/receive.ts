@@ -10,7 +10,8 @@ import type { Message, Rts } from '../match/message.js';
 import type { Request } from '../request.js';
 import { Flag, Kind } from '../wire.js';
 import { chooseRange, Way } from './choose.js';
-import type { Transfers } from './transfers.js';
+import type { ReadCheck, ReadChecks } from './read-check.js';
+import { pieceOf, type Transfers } from './transfers.js';
 
 const REVOKE_RETRY_MS = 1;
 
@@ -23,8 +24,8 @@ interface Chunk {
   readonly region: Region | undefined;
   /** Whether the sender's RangeDone is what it waits for. */
   awaitsSender: boolean;
-  /** Of what a get brought. */
-  checksum: number | undefined;
+  /** For a get, the place of its key in the RTS. */
+  key: number;
   /** Set if there are other rails to compare with. */
   readonly startedAt: number | undefined;
   /** The lane's `rdmaDeliveredBytes` at the start. */
@@ -34,6 +35,7 @@ interface Chunk {
 export interface ReceiveHost {
   readonly channel: Channel;
   readonly transfers: Transfers;
+  readonly readChecks: ReadChecks;
   /** Whether this rank has a long message on its way to the sender. */
   isSending(): boolean;
   received(receive: RendezvousReceive): void;
@@ -56,7 +58,14 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   /** Everything before this has been asked for. */
   private cursor: number = 0;
   private missingBytes: number;
-  private bytesRead: number = 0;
+  /** Where the first range that was asked for as fragments starts. */
+  private fragmentsFrom: number;
+  /** By the place of the key in the RTS. */
+  private readonly bytesRead: [number, number] = [0, 0];
+  private readOver: Lane | undefined = undefined;
+  private check: ReadCheck | undefined;
+  /** Whether RDMA suits both buffers. */
+  private suitsRdma: boolean | undefined = undefined;
   private failure: Error | undefined = undefined;
   private over: boolean = false;
   private unpin: (() => void) | undefined = undefined;
@@ -73,7 +82,8 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     this.core = host.channel.core;
     this.data = request.data!;
     this.rts = message.rts!;
-    this.missingBytes = message.length;
+    this.missingBytes = this.fragmentsFrom = message.length;
+    this.check = this.rts.flags & Flag.Summed ? host.readChecks.of(this.id) : undefined;
   }
 
   service(): void {
@@ -84,12 +94,13 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     const window = channel.endpoint.rdmaWindow;
     while (this.failure === undefined && this.cursor < this.message.length && chunks.length < window)
       this.askForNext();
+    if (this.check !== undefined && this.failure === undefined && !this.checkReads(this.check)) return;
     // The buffer is not given back while anything could still write to it.
     if (chunks.length > 0 || (this.failure === undefined && this.missingBytes > 0)) return;
     this.over = true;
     this.unpin?.();
     this.host.received(this);
-    channel.sendControl(Kind.Fin, this.id, this.bytesRead, 0);
+    channel.sendControl(Kind.Fin, this.id, this.bytesRead[0], this.bytesRead[1]);
     this.request.complete(this.failure);
   }
 
@@ -110,11 +121,13 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     return true;
   }
 
-  rangeDone(offset: number, ok: boolean, checksum: number): boolean {
+  rangeDone(offset: number, flags: number, checksum: number): boolean {
+    const ok = (flags & Flag.Failed) === 0;
     const chunk = this.chunks.find((chunk) => chunk.offset === offset);
     if (chunk === undefined || !chunk.awaitsSender) return this.reclaimed;
     chunk.awaitsSender = false;
     if (ok && chunk.region !== undefined) chunk.lane.traffic.bytesReceived += chunk.span.length;
+    if (flags & Flag.Key) chunk.region?.abandon?.();
     this.revoke(chunk, this.checkChunk.bind(this, chunk, ok, checksum));
     return true;
   }
@@ -142,11 +155,14 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     const { endpoint } = this.channel;
     const { data, cursor: offset } = this;
     const { length } = this.message;
-    const scattered = (this.rts.flags & Flag.Scattered) !== 0 || !data.runsAverage(endpoint.minRdmaSize);
-    const run = data.spanAt(offset, scattered ? 0 : this.leftInSendersPart());
-    const canPut = !scattered && length >= endpoint.minRdmaSize && this.writableInPlace();
-    const canGet = this.canGet(canPut);
-    const { cpuCopies, put } = this.rts.lane.rail.record;
+    const attended = (this.rts.flags & Flag.Attended) !== 0;
+    const suits = (this.suitsRdma ??= this.weighRdma(attended));
+    const run = data.spanAt(offset, suits ? this.leftInSendersPart() : 0);
+    const writable = suits && this.writableInPlace();
+    const canGet = this.canGet(writable);
+    // A put would wait for a sender that is computing, unless it can be taken back.
+    const { cpuCopies = false, put = false } = endpoint.rdma[0]?.rail.record ?? {};
+    const canPut = writable && (!canGet || attended || cpuCopies);
     const range = chooseRange(endpoint, {
       length,
       offset,
@@ -157,13 +173,47 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
       rails: endpoint.rdma.length,
       // In an exchange both CPUs are copying already, and a put would only move cache lines between them.
       bothCopy: cpuCopies && put && canGet && canPut && !this.host.isSending(),
-      couldStream: cpuCopies && (this.rts.flags & Flag.Attended) !== 0,
+      couldStream: cpuCopies && attended && canGet,
+      summed: canGet && this.check !== undefined,
       chunks: this.chunksStarted,
     });
-    const span = { bytes: run.bytes, offset: run.offset, length: range.length };
+    const span = pieceOf(data, run, range.length, length);
     if (range.way !== Way.Fragments && this.startChunk(range.way, span, canGet, canPut)) this.chunksStarted++;
-    else this.channel.sendControl(Kind.Cts, this.id, offset, range.length);
+    else this.askForFragments(offset, range.length);
     this.cursor += range.length;
+  }
+
+  private weighRdma(attended: boolean): boolean {
+    const { endpoint } = this.channel;
+    const { data } = this;
+    const { length } = this.message;
+    if (length < endpoint.minRdmaSize || !data.runsAverage(endpoint.minRdmaSize)) return false;
+    // Asked first, so that the rail learns of the buffer whatever the sender chose.
+    const pays = !attended || endpoint.registrationPays(data.spanAt(0, length));
+    return pays && (this.rts.flags & Flag.Copied) === 0;
+  }
+
+  private askForFragments(offset: number, length: number): void {
+    this.fragmentsFrom = Math.min(this.fragmentsFrom, offset);
+    this.channel.sendControl(Kind.Cts, this.id, offset, length);
+  }
+
+  /** Sums what has landed. False while what the gets brought is in doubt. */
+  private checkReads(check: ReadCheck): boolean {
+    const { length } = this.message;
+    const whole = this.missingBytes <= 0;
+    if (this.bytesRead[0] + this.bytesRead[1] === 0) return true;
+    let landed = whole ? length : Math.min(this.cursor, this.fragmentsFrom);
+    for (const { offset } of this.chunks) landed = Math.min(landed, offset);
+    check.advance(this.data, landed, this.core.options);
+    if (!whole || check.expected === undefined) return false;
+    if (check.passes) return true;
+    this.core.counters.checksumFailures++;
+    this.core.resent(this.channel.rank, this.readOver!.name);
+    this.check = undefined;
+    this.missingBytes = length;
+    this.askForFragments(0, length);
+    return false;
   }
 
   private leftInSendersPart(): number {
@@ -183,25 +233,23 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   }
 
   private canGet(writableInPlace: boolean): boolean {
-    const { key, lane } = this.rts;
-    return (
-      key !== undefined &&
-      this.channel.endpoint.rdma.includes(lane) &&
-      (writableInPlace || lane.rail.record.cpuCopies)
-    );
+    const lane: Lane | undefined = this.channel.endpoint.getLanes[0];
+    return this.rts.keys.length > 0 && lane !== undefined && (writableInPlace || lane.rail.record.cpuCopies);
   }
 
-  /** Ordinary memory may be freed under a get, with no error, and only the sender can tell. */
+  /** Ordinary memory may be freed under a get, with no error, and only the sender or its checksum can tell. */
   private get getsNeedSender(): boolean {
-    return (this.rts.flags & Flag.Pinned) === 0 || this.channel.endpoint.needsChecksum;
+    return (this.rts.flags & (Flag.Pinned | Flag.Summed)) === 0;
   }
 
   private startChunk(way: Way, span: Span, canGet: boolean, canPut: boolean): boolean {
-    if (way === Way.SendersShare && this.startPut(this.rts.lane, span)) return true;
-    for (const lane of this.channel.endpoint.rankedForRdma(span.length)) {
-      if (lane === this.rts.lane && canGet && this.startGet(this.cursor, span)) return true;
+    const { endpoint, dr } = this.channel;
+    if (way === Way.SendersShare && this.startPut(endpoint.rdma[0], span)) return true;
+    for (const lane of endpoint.rankedForRdma(span.length)) {
+      // A get on a rail that has yet to connect would wait for the sender.
+      if (canGet && lane.proven && this.startGet(lane, this.cursor, span)) return true;
       if (canPut && this.startPut(lane, span)) return true;
-      if (!lane.proven) this.channel.dr?.warm(lane);
+      if (!lane.proven) dr?.warm(lane);
     }
     return false;
   }
@@ -222,12 +270,15 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     return asked;
   }
 
-  private startGet(offset: number, span: Span): boolean {
-    const { lane, key } = this.rts;
+  private startGet(lane: Lane, offset: number, span: Span): boolean {
+    const { keys } = this.rts;
     const chunk = this.newChunk(offset, span, lane, undefined);
-    const started = this.host.transfers.start('get', lane, span, key!, offset, this.got.bind(this, chunk));
-    if (started) this.track(chunk);
-    return started;
+    const got = this.got.bind(this, chunk);
+    while (!this.host.transfers.start('get', lane, span, keys[chunk.key], offset, got))
+      if (++chunk.key === keys.length) return false;
+    this.readOver = lane;
+    this.track(chunk);
+    return true;
   }
 
   /** With nothing of its own left to copy, takes back the shares that the sender has not begun. It may be computing. */
@@ -239,18 +290,20 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
       if (chunk.region?.untouched?.() !== true || !chunk.region.close()) continue;
       this.reclaimed = true;
       this.untrack(chunk);
-      if (this.failure !== undefined || this.startGet(chunk.offset, chunk.span)) continue;
-      this.channel.sendControl(Kind.Cts, this.id, chunk.offset, chunk.span.length);
+      if (
+        this.failure !== undefined ||
+        this.startGet(this.channel.endpoint.getLanes[0], chunk.offset, chunk.span)
+      )
+        continue;
+      this.askForFragments(chunk.offset, chunk.span.length);
     }
   }
 
   private got(chunk: Chunk, ok: boolean): void {
-    if (ok) this.bytesRead += chunk.span.length;
+    if (ok) this.bytesRead[chunk.key] += chunk.span.length;
     if (!ok || !this.getsNeedSender) return this.endChunk(chunk, ok);
     chunk.awaitsSender = true;
     this.channel.sendControl(Kind.VouchRequest, this.id, chunk.offset, chunk.span.length);
-    // While the sender works out its own.
-    chunk.checksum = this.checksumOf(chunk.span);
   }
 
   private newChunk(offset: number, span: Span, lane: Lane, region: Region | undefined): Chunk {
@@ -261,7 +314,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
       lane,
       region,
       awaitsSender: region !== undefined,
-      checksum: undefined,
+      key: 0,
       startedAt,
       deliveredBefore: lane.rdmaDeliveredBytes,
     };
@@ -278,18 +331,14 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     chunk.lane.rdmaBytes -= chunk.span.length;
   }
 
-  /** Undefined if there is nothing to check. */
-  private checksumOf({ bytes, offset, length }: Span): number | undefined {
-    if (!this.channel.endpoint.needsChecksum || !this.data.intact()) return undefined;
-    return this.core.options.checksum(0, bytes, offset, length) | 0;
-  }
-
   private checkChunk(chunk: Chunk, ok: boolean, checksum: number): void {
     this.endChunk(chunk, ok && this.verify(chunk, checksum));
   }
 
-  private verify(chunk: Chunk, checksum: number): boolean {
-    if ((chunk.checksum ?? this.checksumOf(chunk.span) ?? checksum) === checksum) return true;
+  /** A put has a checksum of its own. */
+  private verify({ region, lane, span }: Chunk, checksum: number): boolean {
+    if (region === undefined || !lane.needsChecksum || !this.data.intact()) return true;
+    if ((this.core.options.checksum(0, span.bytes, span.offset, span.length) | 0) === checksum) return true;
     this.core.counters.checksumFailures++;
     return false;
   }
@@ -304,7 +353,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
     } else if (this.failure === undefined) {
       // A memory copy fails only where the system forbids it, and nothing was lost then.
       if (lane.rail.record.needsAck) this.core.resent(this.channel.rank, lane.name);
-      this.channel.sendControl(Kind.Cts, this.id, offset, span.length);
+      this.askForFragments(offset, span.length);
     }
     if (this.chunks.length === 0 && this.cursor === this.message.length) this.service();
     else this.core.schedule(this);

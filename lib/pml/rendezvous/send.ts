@@ -6,8 +6,8 @@ import type { Convertor } from '../../data/convertor.js';
 import type { Channel } from '../channel.js';
 import type { FragmentSource } from '../fragments.js';
 import type { Request } from '../request.js';
-import { Flag, Kind } from '../wire.js';
-import type { Transfers } from './transfers.js';
+import { Flag, Kind, Limit } from '../wire.js';
+import { pieceOf, type Transfers } from './transfers.js';
 
 /** A range that the receiver asked to have put. Each of the sender's runs in it is a transfer. */
 interface Put {
@@ -15,19 +15,25 @@ interface Put {
   readonly length: number;
   open: number;
   ok: boolean;
+  /** Its key has been used. */
+  started: boolean;
+  readonly checked: boolean;
 }
 
 /** A send that waits for FIN. Until then its receiver asks for each range of it, in the way that suits it. */
 export class RendezvousSend implements FragmentSource, Identified<RendezvousSend> {
   id: number = 0;
   nextInBucket: RendezvousSend | undefined = undefined;
-  /** Lets the receiver read the whole message, over `lane`. */
-  region: Region | undefined = undefined;
-  lane: Lane | undefined = undefined;
-  unpin: (() => void) | undefined = undefined;
+  /** For its RTS. */
+  flags: number = 0;
+  /** Each lets the receiver read the whole message, over the lane in the same place. */
+  readonly regions: Region[] = [];
+  private readonly lanes: Lane[] = [];
+  private wasRead: boolean = false;
+  private unpin: (() => void) | undefined = undefined;
   /** The program's buffer, which alone the key opens. Undefined once the send is over. */
   private data: Convertor | undefined;
-  // An honest receiver asks for each byte at most once in each way.
+  // An honest receiver asks for each byte once in each way, and for all again if what it read was damaged.
   private fragmentBytesLeft: number;
   private rdmaBytesLeft: number;
   private aborted: boolean = false;
@@ -38,22 +44,38 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
     readonly request: Request,
   ) {
     this.data = request.data;
-    this.fragmentBytesLeft = this.rdmaBytesLeft = request.length;
-  }
-
-  /** Whether its runs are too short for RDMA. */
-  get scattered(): boolean {
-    return !this.request.data!.runsAverage(this.channel.endpoint.minRdmaSize);
+    this.rdmaBytesLeft = request.length;
+    this.fragmentBytesLeft = 2 * request.length;
   }
 
   /** Lets the receiver read the message in place, if a rail can. */
   expose(): void {
     const { endpoint, core } = this.channel;
+    const { held } = this.request;
     const data = this.data!;
+    this.flags = (held ? Flag.Attended : 0) | (data.runsAverage(endpoint.minRdmaSize) ? 0 : Flag.Copied);
     if (data.scatter !== undefined || data.length < endpoint.rdmaOffset + endpoint.minRdmaSize) return;
-    this.lane = endpoint.getLane;
-    this.region = this.lane?.rail.expose(data.spanAt(0, data.length), 'read');
-    if (this.region !== undefined) this.unpin = core.options.pin(data.bytes.buffer);
+    const span = data.spanAt(0, data.length);
+    // A sender that may go and compute gains by RDMA at any price.
+    if (held && !endpoint.registrationPays(span)) return void (this.flags |= Flag.Copied);
+    for (const lane of endpoint.getLanes) {
+      const region = this.regions.length < Limit.Keys ? lane.rail.expose(span, 'read') : undefined;
+      if (region === undefined) continue;
+      this.regions.push(region);
+      this.lanes.push(lane);
+      if (lane.needsChecksum) this.flags |= Flag.Summed;
+    }
+    if (this.regions.length === 0) return;
+    if (!held) this.unpin = core.options.pin(data.bytes.buffer);
+    if (held || this.unpin !== undefined) this.flags |= Flag.Pinned;
+  }
+
+  /** Its RTS has left. The checksum is worked out while the receiver reads, and then that needs nothing more from here. */
+  announced(): void {
+    if (!(this.flags & Flag.Summed)) return;
+    const { request, channel } = this;
+    const checksum = checksumOfRange(request.data!, 0, request.length, channel.core.options);
+    channel.sendControl(Kind.Checksum, this.id, 0, checksum >>> 0);
   }
 
   read(offset: number, length: number): Span | undefined {
@@ -75,13 +97,23 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
       offset,
       length,
       open: 1,
-      ok: key !== undefined && this.readable() && this.data!.intact() && !this.scattered,
+      ok: key !== undefined && this.readable() && this.data!.intact() && !(this.flags & Flag.Copied),
+      started: false,
+      checked: lane.needsChecksum,
     };
     const ended = this.runWasPut.bind(this, put);
     for (let done = 0, span; put.ok && done < length; done += span.length) {
       span = this.data!.spanAt(offset + done, length - done);
-      if (this.transfers.start('put', lane, span, key!, done, ended)) put.open++;
-      else put.ok = false;
+      put.ok = this.transfers.start(
+        'put',
+        lane,
+        pieceOf(this.data!, span, span.length, this.request.length),
+        key!,
+        done,
+        ended,
+      );
+      if (put.ok) put.open++;
+      put.started ||= put.ok;
     }
     ended(true);
     return true;
@@ -89,25 +121,32 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
 
   vouch(offset: number, length: number): boolean {
     if (!this.takeRdmaRange(offset, length)) return false;
-    this.reportRange(offset, length, true);
+    this.reportRange({ offset, length, open: 0, ok: true, started: false, checked: false });
     return true;
   }
 
   /** Stops using the buffer. */
   close(): void {
     this.data = undefined;
-    this.region?.close();
+    for (const region of this.regions) region.close();
     this.unpin?.();
   }
 
-  /** @param bytesRead What the receiver took by get. */
-  finish(error: Error | undefined, bytesRead: number): void {
-    const { request, lane } = this;
+  /** The receiver took so much by one of the keys. */
+  countRead(key: number, bytes: number): void {
+    if (bytes === 0 || key >= this.lanes.length) return;
+    this.lanes[key].traffic.bytesSent += Math.min(bytes, this.request.length);
+    this.wasRead = true;
+  }
+
+  finish(error: Error | undefined): void {
+    const { request } = this;
+    const { core } = this.channel;
     // A receiver that read alone could not tell, and neither did anything here look.
-    const lost = this.aborted || (bytesRead > 0 && this.unpin !== undefined && !this.data!.intact());
+    const readAlone = this.wasRead && (this.flags & (Flag.Pinned | Flag.Summed)) !== 0;
+    const lost = this.aborted || (readAlone && !core.isReadable(request));
     this.close();
-    if (lane !== undefined) lane.traffic.bytesSent += Math.min(bytesRead, request.length);
-    request.complete(error ?? (lost ? this.channel.core.detached(request, 'send to') : undefined));
+    request.complete(error ?? (lost ? core.detached(request, 'send to') : undefined));
   }
 
   private takeRdmaRange(offset: number, length: number): boolean {
@@ -118,17 +157,21 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
 
   private runWasPut(put: Put, ok: boolean): void {
     put.ok &&= ok;
-    if (--put.open === 0) this.reportRange(put.offset, put.length, put.ok);
+    if (--put.open === 0) this.reportRange(put);
   }
 
   // Memory that has been lost never comes back, so a buffer that is intact now was intact all through the transfer.
-  private reportRange(offset: number, length: number, transferred: boolean): void {
-    const { core, endpoint } = this.channel;
+  private reportRange({ offset, length, ok: transferred, started, checked }: Put): void {
+    const { core } = this.channel;
     if (this.data === undefined) return;
     const ok = transferred && this.readable() && this.data.intact();
-    const checksum =
-      ok && endpoint.needsChecksum ? checksumOfRange(this.data, offset, length, core.options) : 0;
-    this.channel.sendControl(Kind.RangeDone | (ok ? 0 : Flag.Failed), this.id, offset, checksum >>> 0);
+    const checksum = ok && checked ? checksumOfRange(this.data, offset, length, core.options) : 0;
+    this.channel.sendControl(
+      Kind.RangeDone | (ok ? 0 : Flag.Failed) | (started && !transferred ? Flag.Key : 0),
+      this.id,
+      offset,
+      checksum >>> 0,
+    );
   }
 
   private readable(): boolean {

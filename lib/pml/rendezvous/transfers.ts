@@ -2,10 +2,11 @@ import type { Span, Transfer } from '../../../btl/btl.js';
 import type { Timer } from '../../base/timers.js';
 import type { Lane } from '../../bml/lane.js';
 import { Chain, type Linked } from '../../base/chain.js';
+import type { Convertor } from '../../data/convertor.js';
 import type { Core } from '../core.js';
 
 const TICK_MS = 250;
-// An adapter reports its own failures, and cancelling can cost it the connection. So this is a last resort, and generous.
+// A rail reports its own failures, and cancelling can cost it the connection. So this counts from when that should have.
 const STALL_MS = 1250;
 const SLOWEST_BYTES_PER_MS = 1000;
 
@@ -15,6 +16,16 @@ interface Running extends Linked<Running> {
   readonly done: (ok: boolean) => void;
   /** Undefined once it has ended. */
   transfer: Transfer | undefined;
+}
+
+/** The start of a run of a message, as one end of a put or get. */
+export function pieceOf(
+  data: Convertor,
+  { bytes, offset }: Span,
+  length: number,
+  messageLength: number,
+): Span {
+  return { bytes, offset, length, messageLength: data.scatter === undefined ? messageLength : undefined };
 }
 
 /** The puts and gets that this rank is making to one peer. Each ends: by itself, with its rail, or as stalled. */
@@ -94,6 +105,7 @@ export class Transfers {
     if (oldest === undefined) return;
     this.timer.start(TICK_MS);
     this.quietMs += TICK_MS;
-    if (this.quietMs >= STALL_MS + oldest.length / SLOWEST_BYTES_PER_MS) this.fail(oldest.lane);
+    const { retryMs = 0 } = oldest.lane.rail.record;
+    if (this.quietMs >= retryMs + STALL_MS + oldest.length / SLOWEST_BYTES_PER_MS) this.fail(oldest.lane);
   }
 }

@@ -2,17 +2,21 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { HEADER_WORDS } from '../../../dist/btl/btl.js';
-import { frameBytes, FramePool } from '../../../dist/btl/verbs/frames.js';
-import { gidOf, GidType, joinPorts, shortlistGids } from '../../../dist/btl/verbs/gids.js';
+import { FramePool } from '../../../dist/btl/verbs/frames.js';
+import { gidOf, GidType, shortlistGids } from '../../../dist/btl/verbs/gids.js';
 import { verbsModule } from '../../../dist/btl/verbs/index.js';
+import { joinPorts } from '../../../dist/btl/verbs/joins.js';
 import { offerIn } from '../../../dist/btl/verbs/offer.js';
-import { planMemory, recordOf } from '../../../dist/btl/verbs/plan.js';
+import { planMemory } from '../../../dist/btl/verbs/plan.js';
 import { listDevices } from '../../../dist/btl/verbs/presence.js';
+import { recordOf } from '../../../dist/btl/verbs/record.js';
 import { readSettings } from '../../../dist/lib/settings/table.js';
 
 const { InfiniBand, RoceV1, RoceV2 } = GidType;
 const SEEDED = { seed: 1, numRuns: 300 };
 const port = (...gids) => ({ name: 'port', gids: shortlistGids(gids) });
+const hostWith = (lockLimit, more) => ({ lockLimit, pageBytes: 4096, peers: 1, ...more });
+const termsOf = ({ maxSendSize }) => ({ maxSendSize, checksum: true, tier: 0 });
 const joined = (local, remote, sameHost = false) =>
   joinPorts(local, remote, true, sameHost).map((join) => `${join.localGid[1]} ${join.remoteGid[1]}`);
 
@@ -98,8 +102,7 @@ t.test('a port that is down takes neither a partner nor memory from one that wor
   t.strictSame(joined([down], [peer]), ['10.0.0.1/24 10.0.0.2/24']);
   const plan = (...states) =>
     planMemory(
-      readSettings({}),
-      2 ** 23,
+      readSettings({}), hostWith(2 ** 23),
       states.map((active) => ({ active, maxReceives: 32767 })),
     );
   t.strictSame(plan(true, false), plan(true));
@@ -109,21 +112,21 @@ t.test('buffers and the pinning budget fit any locked-memory limit from 32 KiB a
   const settings = readSettings({});
   const state = { active: true, maxReceives: 32767, maxMessage: 2 ** 30, width: 2, speed: 32 };
   const fits = (kibibytes, count) => {
-    const plan = planMemory(settings, kibibytes * 1024, Array(count).fill(state));
+    const plan = planMemory(settings, hostWith(kibibytes * 1024), Array(count).fill(state));
     if (kibibytes < 32 * count) return plan === undefined;
-    const record = recordOf(settings, plan, state, plan.maxSendSize);
+    const record = recordOf(settings, plan, state, termsOf(plan));
     const inside = count * plan.poolBytes + plan.pinBytes < kibibytes * 1024;
     return (
       inside &&
-      plan.credits >= 1 &&
+      plan.sizes.every(({ credits }) => credits >= 1) &&
       record.maxSendSize >= 2048 &&
       (!record.put || record.maxRdmaSize <= plan.pinBytes)
     );
   };
   const limits = fc.oneof(fc.nat(300), fc.nat(100_000));
   t.doesNotThrow(() => fc.assert(fc.property(limits, fc.integer({ min: 1, max: 4 }), fits), SEEDED));
-  const roomy = planMemory(settings, Infinity, [state]);
-  t.match(recordOf(settings, roomy, state, roomy.maxSendSize), {
+  const roomy = planMemory(settings, hostWith(Infinity), [state]);
+  t.match(recordOf(settings, roomy, state, termsOf(roomy)), {
     maxSendSize: 65536,
     bandwidthMBps: 12_500,
     get: true,
@@ -140,17 +143,14 @@ t.test("no frame reaches outside its send, whatever a peer's bytes say", async (
     let inside = true;
     const receive = (rail, words, at, bytes, offset, length) =>
       (inside &&= length >= 0 && offset + length <= end && 4 * (at + HEADER_WORDS) <= end);
-    for (let at = 0, next; at < end; at = next) {
-      next = pool.deliver(at, end, { receive });
-      if (next < Math.min(end, at + frameBytes(0))) return false;
-    }
-    return inside;
+    pool.deliver(0, end, { receive });
+return inside;
   };
   t.doesNotThrow(() => fc.assert(fc.property(words, fc.nat(256), staysInside), { ...SEEDED, numRuns: 2000 }));
 });
 
 t.test('an offer is taken only in its proper shape', async (t) => {
-  const offer = { port: 0, epoch: 1, endpoint: 'AA==' };
+  const offer = { rail: 0, epoch: 1, endpoint: 'AA==', testKey: 'AA==', credits: [8, 2] };
   t.match(offerIn({ ...offer, failure: 'x'.repeat(1000) }), { ...offer, failure: /^x{300}$/ });
   for (const bad of [
     null,
@@ -158,7 +158,8 @@ t.test('an offer is taken only in its proper shape', async (t) => {
     'text',
     [],
     { ...offer, epoch: 0 },
-    { ...offer, port: '0' },
+    { ...offer, rail: '0' },
+{ ...offer, credits: [8, 0] },
     { ...offer, endpoint: 1 },
   ]) {
     t.equal(offerIn(bad), undefined);

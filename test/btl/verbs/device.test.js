@@ -45,9 +45,9 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
   });
 
   await t.test('a user with 8 MiB of locked memory', async (t) => {
-    const args = [cli, 'run', '-n', '2', '--btl', 'verbs', checks, 'costs:', 'churn:', 'fork:'];
+    const args = [cli, 'run', '-n', '2', '--btl', 'verbs', checks, 'costs:', 'reuse:', 'churn:', 'fork:'];
     const result = await asNobody(limited(64 * KIB, 8 * KIB * KIB), args);
-    expectChecks(t, result, 16);
+    expectChecks(t, result, 20);
     t.equal(result.stderr, '');
   });
 

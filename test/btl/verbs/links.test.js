@@ -9,12 +9,12 @@ t.test('between two guests', { skip: skipGuests() }, async (t) => {
   await t.test('links fail and return', async (t) => {
     await b.shell(`nft 'add table inet roce; add chain inet roce input { type filter hook input priority 0; }
       add rule inet roce input udp dport 4791 drop'`);
-    const result = await a.hawser([...across('a,b'), program('link-faults')]);
+    const result = await a.hawser([...across('a,b'), '--verbs-ack-timeout', '15', program('link-faults')]);
     await b.shell('nft flush ruleset');
     expectChecks(t, result, 12);
     t.match(
       result.stderr,
-      /rxe0 on a to rxe0 on b: the path test ended with completion status 12 \(transport retry/,
+      /rxe0 on a to rxe0 on b: the path test (ended with completion status 12 \(transport retry|has had no answer)/,
     );
     t.match(result.stderr, /rxe0 is down on b[^]*verbs\/rxe0 to rank 0 is up again/);
   });

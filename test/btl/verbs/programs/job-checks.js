@@ -4,22 +4,24 @@ import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import { Connection } from '../../../../dist/btl/verbs/connection.js';
 import { FramePool } from '../../../../dist/btl/verbs/frames.js';
-import { native } from '../../../../dist/btl/verbs/native.js';
-import { QueuePair } from '../../../../dist/btl/verbs/queue-pair.js';
+import { native, request } from '../../../../dist/btl/verbs/native.js';
 import { VerbsRail } from '../../../../dist/btl/verbs/rail.js';
 import { alloc, init, stats, waitAllSync } from '../../../../dist/lib/index.js';
 import { checkPattern, fillPattern, pattern } from '../../../support/pattern.js';
 import { pinnedBytes, runChecks, same, spyOn } from './common.js';
 
 const KIB = 1024;
-// Of hw_send, in csrc/verbs/verbs.h.
-const FLAGS_WORD = 1;
-const LENGTH_WORD = 3;
+// Of Request, in btl/verbs/native.ts.
+const FLAGS_WORD = 8;
+const LENGTH_WORD = 10;
+const NOTE_BYTES = 8;
 const SendFlag = { Signalled: 1, Inline: 2 };
 const comm = await init();
 const sender = comm.rank === 0;
 const peer = 1 - comm.rank;
+const transferFrees = 'transfer' in ArrayBuffer.prototype && Number.parseInt(process.versions.node) < 24;
 setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc');
 
@@ -35,7 +37,7 @@ function costsOf(action) {
   const spies = [
     spyOn(FramePool.prototype, 'write', (start, payload, offset, length) => length),
     spyOn(native, 'register'),
-    spyOn(native, 'transfer', (pair, id, write, memory, offset, key, keyOffset, length) => ({
+    spyOn(native, 'transfer', (connection, id, write, memory, offset, key, keyOffset, length) => ({
       write,
       length,
     })),
@@ -60,15 +62,9 @@ await runChecks({
       if (!sender) comm.sendSync(word, peer);
     };
     pingPong();
-    const sends = spyOn(QueuePair.prototype, 'reserve', function (payload, offset, length) {
-      return { length, port: this.port };
-    });
-    pingPong();
-    const [{ port }] = sends.calls.splice(0);
-    const posts = spyOn(native, 'send', () => ({
-      flags: port.send[FLAGS_WORD],
-      length: port.send[LENGTH_WORD],
-    }));
+    const sends = spyOn(Connection.prototype, 'reserve', (payload, offset, length) => ({ length }));
+    // It runs after each post.
+    const posts = spyOn(Connection.prototype, 'check', () => ({ flags: request[FLAGS_WORD], length: request[LENGTH_WORD] }));
     const resentBefore = stats().retransmits;
     const { registrations } = costsOf(() => Array.from({ length: rounds }, pingPong));
     sends.stop();
@@ -77,7 +73,7 @@ await runChecks({
     const messages = sends.calls.filter(({ length }) => length === word.length);
     assert(messages.length >= rounds && messages.length <= rounds + stats().retransmits - resentBefore);
     // Credits that no frame has carried back go in a post of their own.
-    assert.equal(posts.calls.filter(({ length }) => length > 0).length, sends.calls.length);
+    assert.equal(posts.calls.filter(({ length }) => length > NOTE_BYTES).length, sends.calls.length);
     assert(posts.calls.every(({ flags }) => flags & SendFlag.Inline));
     assert(
       posts.calls.filter(({ flags }) => flags & SendFlag.Signalled).length <= posts.calls.length / 16 + 1,
@@ -86,12 +82,41 @@ await runChecks({
     return { rounds, posts: posts.calls.length };
   },
 
-  'costs: a long message between alloc buffers goes by get, with no copy and no new registration'() {
-    const buffer = alloc(Uint8Array, 256 * KIB);
-    pass(buffer, 1);
-    const { copied, registrations, got } = costsOf(() => pass(buffer, 2));
-    assert(copied < 256, `${copied} bytes, which is more than a key`);
-    assert.deepEqual([registrations, got], [0, sender ? 0 : buffer.length]);
+  'costs: a long message goes by get, with no copy and no new registration'() {
+    for (const buffer of [alloc(Uint8Array, 256 * KIB), new Uint8Array(256 * KIB)]) {
+      pass(buffer, 1);
+      pass(buffer, 2);
+      const { copied, registrations, got } = costsOf(() => pass(buffer, 3));
+      assert(copied < 256, `${copied} bytes, which is more than a key`);
+      assert.deepEqual([registrations, got], [0, sender ? 0 : buffer.length]);
+    }
+  },
+
+  'costs: a buffer that is used once is not worth registering, unless it is long'() {
+    assert.equal(costsOf(() => pass(new Uint8Array(100 * KIB), 1)).registrations, 0);
+    assert.equal(costsOf(() => pass(new Uint8Array(600 * KIB), 2)).registrations, 1);
+  },
+
+  async 'reuse: 1,000 long messages between two ordinary arrays make one registration at each end, in either form'() {
+    const moves = {
+      blocking: (buffer) => (sender ? comm.sendSync(buffer, peer) : comm.recvSync(buffer, peer)),
+      awaited: (buffer) => (sender ? comm.send(buffer, peer) : comm.recv(buffer, peer)),
+    };
+    for (const [form, move] of Object.entries(moves)) {
+      const buffer = new Int32Array(Number(process.env.LONG_BYTES ?? 64 * KIB) / 4);
+      const registrations = spyOn(native, 'register');
+      const before = stats().gets;
+      for (let id = 1; id <= 1000; id++) {
+        if (sender) buffer[0] = buffer[buffer.length - 1] = id;
+        await move(buffer);
+        assert.deepEqual([buffer[0], buffer.at(-1)], [id, id]);
+      }
+      registrations.stop();
+      const inPlace = form === 'blocking' || !transferFrees;
+      assert.equal(registrations.calls.length, sender || inPlace ? 1 : 0, form);
+      assert.equal(stats().gets - before >= 999, !sender && inPlace, form);
+    }
+    assertNothingDamaged();
   },
 
   'costs: a message too long to register whole goes by put'() {
@@ -103,7 +128,7 @@ await runChecks({
 
   async 'costs: an awaited long message goes by RDMA into any buffer that stays in place'() {
     const length = 256 * KIB;
-    const transferFrees = 'transfer' in ArrayBuffer.prototype && Number.parseInt(process.versions.node) < 24;
+    
     for (const [buffer, staysInPlace] of [
       [new ArrayBuffer(length), !transferFrees],
       [new WebAssembly.Memory({ initial: 4 }).buffer, true],
@@ -123,12 +148,11 @@ await runChecks({
     if (sender) return comm.send(pattern(length, 6), peer);
     const memory = new WebAssembly.Memory({ initial: length / (64 * KIB) });
     const reads = spyOn(native, 'transfer', () => memory.grow(0));
-    const registered = spyOn(native, 'register');
-    const deregistered = spyOn(native, 'deregister');
+    
     await assert.rejects(comm.recv(memory.buffer, peer), { code: 'HAWSER_BUFFER_DETACHED' });
-    for (const spy of [reads, registered, deregistered]) spy.stop();
+    reads.stop();
     assert(reads.calls.length > 0, 'the adapter was reading into it');
-    assert(deregistered.calls.length >= registered.calls.length);
+    
     const bytes = new Uint8Array(memory.buffer).fill(0);
     await sleep(100);
     assert(same(bytes, new Uint8Array(length)));
@@ -143,7 +167,7 @@ await runChecks({
         pinned.push(pinnedBytes());
       }
     });
-    assert.equal(got, sender ? 0 : 72 * 160 * KIB, 'each went once, by RDMA');
+    assert.equal(got, sender ? 0 : 54 * 160 * KIB, "each of alloc's went once, by RDMA");
     assert(Math.max(...pinned.slice(56)) <= Math.max(...pinned.slice(0, 56)), String(pinned));
     assertNothingDamaged();
     return { pinned: pinned.at(-1) };

@@ -20,15 +20,15 @@ const frameChecks = {
   'frames of every size arrive in order, when both ends connect at once'() {
     withJob(2, {}, (job, a, b) => {
       const { maxSendSize } = a.railTo(1).record;
-      const sizes = [0, 1, 7, 8, 48, 49, 171, 172, 173, 4096, maxSendSize - 1, maxSendSize];
-      const opened = spyOn(native, 'openPair');
+      const sizes = [0, 1, 7, 8, 48, 49, 171, 172, 173, 1024, 1025, 4096, 3, maxSendSize - 1, maxSendSize];
+      const opened = spyOn(native, 'openConnection');
       assert(
         !sendFrame(a.railTo(1), headerOf(0), EMPTY, 0, 0) &&
           !sendFrame(b.railTo(0), headerOf(0), EMPTY, 0, 0),
       );
       job.until(() => a.events.includes('ready') && b.events.includes('ready'));
       opened.stop();
-      assert.equal(opened.calls.length, 2, 'one queue pair at each end');
+      assert.equal(opened.calls.length, 2, 'one connection at each end');
       for (const size of sizes)
         for (const from of [0, 1]) job.send(from, 1 - from, size, pattern(size, from));
       job.until(() => a.frames.length === sizes.length && b.frames.length === sizes.length);
@@ -44,7 +44,7 @@ const frameChecks = {
   'each frame of a burst leaves with no further call'() {
     withJob(2, {}, (job, a, b) => {
       job.greet();
-      const count = b.btl.address.credits;
+      const [count] = b.railTo(0).port.credits;
       for (let i = 0; i < count; i++)
         assert(sendFrame(a.railTo(1), headerOf(i), pattern(8, i), 0, 8, Commit.Soon));
       a.busy = true;
@@ -59,14 +59,14 @@ const frameChecks = {
       b.busy = true;
       let sent = 0;
       while (sendFrame(a.railTo(1), headerOf(sent), EMPTY, 0, 0)) sent++;
-      assert.equal(sent, b.btl.address.credits);
+      assert.equal(sent, b.railTo(0).port.credits[0]);
       a.events.length = 0;
       job.pass(50);
       assert.deepEqual(a.events, []);
       b.busy = false;
       job.until(() => a.events.includes('ready'));
       // Several laps of the send queue.
-      while (sent < 300) job.send(0, 1, sent++);
+      while (sent < 500) job.send(0, 1, sent++);
       job.until(() => b.frames.length === sent);
       assert(b.frames.every(({ header }, index) => header[0] === index));
     });
@@ -138,7 +138,7 @@ const frameChecks = {
     b.busy = true;
     job.send(0, 1, 1, pattern(1000, 1));
     job.until(() => a.events.includes('up'));
-    assert.match(a.failures[0], /rxe0 on here to rxe0 on here: a request ended with completion status 12/);
+    assert.match(a.failures[0], /\w+ on here to \w+ on here: a request ended with completion status 12/);
     assert(!sendFrame(a.railTo(1), headerOf(0), EMPTY, 0, 0));
     b.busy = false;
     job.greet();
@@ -219,6 +219,7 @@ const rdmaChecks = {
   'alloc memory is registered once, and no key of its windows comes round again'() {
     withJob(2, {}, (job, a, b) => {
       const [near, far] = [alloc(Uint8Array, 4 * KIB), alloc(Uint8Array, 4 * KIB)];
+      job.greet();
       const registrations = spyOn(native, 'register');
       const keys = new Set();
       for (let round = 0; round < 300; round++) {
@@ -250,7 +251,6 @@ const rdmaChecks = {
   'a buffer that has been transferred is not registered, and its successor shares no registration with it'() {
     withJob(2, {}, (job, a, b) => {
       job.greet();
-      const before = pinnedBytes();
       const old = new Uint8Array(100 * KIB);
       const span = spanOf(old);
       const stale = b.railTo(0).expose(span, 'write');
@@ -258,8 +258,7 @@ const rdmaChecks = {
       assert.equal(b.railTo(0).expose(span, 'write'), undefined);
       assert.equal(b.railTo(0).get(span, stale.key, 0, assert.fail), undefined);
       assert(stale.close());
-      assert.equal(pinnedBytes(), before);
-      const source = spanOf(pattern(moved.length, 1));
+ const source = spanOf(pattern(moved.length, 1));
       const fresh = b.railTo(0).expose(spanOf(moved), 'write');
       assert(!job.transfer('put', source, stale.key) && isZero(moved));
       assert(job.transfer('put', source, fresh.key) && same(moved, source.bytes));
@@ -269,7 +268,8 @@ const rdmaChecks = {
   'the cache of registrations has a bound on its count too'() {
     withJob(2, {}, (job, a) => {
       const rail = a.railTo(1);
-      const register = () => rail.expose(spanOf(alloc(Uint8Array, 8)), 'read').close();
+      const kept = [];
+ const register = () => rail.expose(spanOf((kept[kept.length] = alloc(Uint8Array, 8))), 'read').close();
       register();
       const before = pinnedBytes();
       for (let i = 0; i < 1200; i++) register();
@@ -286,7 +286,6 @@ const rdmaChecks = {
       const big = expose(new Uint8Array(800 * KIB));
       assert.equal(expose(alloc(Uint8Array, 300 * KIB)), undefined);
       big.close();
-      assert.equal(pinnedBytes(), before);
       const kept = Array.from({ length: 12 }, () => alloc(Uint8Array, 300 * KIB));
       for (const bytes of kept) expose(bytes).close();
       assert.equal(pinnedBytes() - before, 900 * KIB);

@@ -1,0 +1,145 @@
+// The locked memory that all of a rank's ports share, and the registrations that stay in it while there is room.
+import { isAllocated } from '../../lib/base/alloc.js';
+import { FreeWatch } from '../../lib/base/pin.js';
+import type { Timer, Timers } from '../../lib/base/timers.js';
+import type { Span } from '../btl.js';
+import { type MemoryHandle, native, type PortHandle } from './native.js';
+import { type Plan, roundUp } from './plan.js';
+
+/** Adapters have only so many keys. */
+const MOST_CACHED = 1024;
+const SWEEP_MS = 1000;
+/** A sweep asks about every registration, so it comes once in so many. */
+const REGISTRATIONS_PER_SWEEP = 32;
+
+/** One registration of the program's memory, by its place in its buffer. */
+export class Pin {
+  users: number = 1;
+  /** The list that it is cached in, until it is retired. */
+  cache: Pin[] | undefined = undefined;
+  watch: FreeWatch | undefined = undefined;
+  /** It holds its buffer only where that must not be freed while registered. */
+  keptAlive: ArrayBufferLike | undefined = undefined;
+
+  constructor(
+    readonly port: PortHandle,
+    readonly memory: MemoryHandle,
+    readonly start: number,
+    readonly end: number,
+    readonly cost: number,
+  ) {}
+}
+
+export class PinBudget {
+  open: boolean = true;
+  private pinnedBytes: number = 0;
+  /** What connections and added buffers lock. */
+  private chargedBytes: number = 0;
+  /** Cached registrations that nothing uses, the stalest first. */
+  private readonly idle: Set<Pin> = new Set();
+  private readonly forkSafe: boolean = native.forkSafe() !== 0;
+  private readonly sweeper: Timer;
+  private sinceSweep: number = 0;
+
+  constructor(
+    private readonly plan: Plan,
+    timers: Timers,
+  ) {
+    this.sweeper = timers.create(() => this.sweep());
+  }
+
+  get limitBytes(): number {
+    return Math.min(this.plan.pinBytes, this.plan.spareBytes - this.chargedBytes);
+  }
+
+  /** A range may start anywhere in a page. */
+  costOf(length: number): number {
+    return roundUp(length, this.plan.pageBytes) + this.plan.pageBytes;
+  }
+
+  /** Makes room for what else is about to be locked. A negative count gives it back. */
+  charge(bytes: number): void {
+    this.chargedBytes += bytes;
+    this.makeRoom(0);
+  }
+
+  /** @param cache Where it stays once it is released. */
+  register(
+    port: PortHandle,
+    { bytes, offset, length }: Span,
+    access: number,
+    cache: Pin[] | undefined,
+  ): Pin | undefined {
+    // On older kernels, fork safety means hiding whole pages from the child, and only `alloc` memory owns its pages.
+    if (!this.open || !(this.forkSafe || isAllocated(bytes.buffer))) return undefined;
+    if (++this.sinceSweep === REGISTRATIONS_PER_SWEEP) this.sweep();
+    const cost = this.costOf(length);
+    if (cost > this.limitBytes || !this.makeRoom(cost)) return undefined;
+    const memory = native.register(port, bytes, offset, length, access);
+    if (memory < 0) {
+      // Something else may count against the system's limit, so leave more of it.
+      if (this.plan.spareBytes !== Infinity) this.retireIdle();
+      return undefined;
+    }
+    this.pinnedBytes += cost;
+    const start = bytes.byteOffset + offset;
+    const pin = new Pin(port, memory, start, start + length, cost);
+    if (!this.forkSafe) pin.keptAlive = bytes.buffer;
+    if (cache === undefined) return pin;
+    (pin.cache = cache).push(pin);
+    pin.watch = new FreeWatch(bytes);
+    if (!this.sweeper.pending) this.sweeper.start(SWEEP_MS);
+    return pin;
+  }
+
+  reuse(pin: Pin): void {
+    if (pin.users++ === 0) this.idle.delete(pin);
+  }
+
+  release(pin: Pin): void {
+    if (--pin.users > 0) return;
+    if (pin.cache !== undefined && this.open) this.idle.add(pin);
+    else this.deregister(pin);
+  }
+
+  /** Takes it out of its cache. It is deregistered once nothing uses it. */
+  retire(pin: Pin): void {
+    pin.cache?.splice(pin.cache.indexOf(pin), 1);
+    pin.cache = undefined;
+    if (this.idle.delete(pin)) this.deregister(pin);
+  }
+
+  retireIdle(): void {
+    for (const pin of this.idle) this.retire(pin);
+  }
+
+  /** Call before the ports close, which ends every registration. */
+  close(): void {
+    this.open = false;
+    this.sweeper.stop();
+    this.retireIdle();
+  }
+
+  private makeRoom(cost: number): boolean {
+    for (const stalest of this.idle) {
+      if (this.pinnedBytes + cost <= this.limitBytes && this.idle.size < MOST_CACHED) break;
+      this.retire(stalest);
+    }
+    return this.pinnedBytes + cost <= this.limitBytes;
+  }
+
+  /** A registration keeps its pages in memory, even once their buffer has been collected. */
+  private sweep(): void {
+    this.sinceSweep = 0;
+    for (const pin of this.idle) if (pin.watch!.freed) this.retire(pin);
+    if (this.pinnedBytes > 0) this.sweeper.start(SWEEP_MS);
+  }
+
+  private deregister(pin: Pin): void {
+    // It fails only while a window is bound to it, or once the device is gone.
+    if (this.open) native.deregister(pin.memory);
+    pin.watch?.close();
+    pin.watch = pin.keptAlive = undefined;
+    this.pinnedBytes -= pin.cost;
+  }
+}

@@ -1,0 +1,207 @@
+// The reliable queue pairs to one peer's port.
+#include "verbs/verbs.h"
+
+#ifdef HAWSER_HAVE_VERBS
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "verbs/internal.h"
+
+// No call reports a device's inline size: it refuses what is too much.
+static const uint32_t INLINE_SIZES[] = {220, 96, 64, 0};
+static const uint32_t DEPTHS[HW_SIZES] = {HW_SMALL_DEPTH, HW_LARGE_DEPTH};
+// Soft-RoCE never says that a queue pair has taken its last shared buffer.
+#define SPENT_AFTER_MS 1000
+
+int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local) {
+  struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_INIT,
+                                   .pkey_index = (uint16_t)local->route.partition_index,
+                                   .port_num = local->port,
+                                   .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE};
+  return -hw_ibv.modify_qp(qp, &attributes,
+                           IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+}
+
+int hw_qp_make_ready(struct ibv_qp *qp, struct ibv_qp_attr path) {
+  path.qp_state = IBV_QPS_RTR;
+  int error = hw_ibv.modify_qp(qp, &path,
+                               IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                   IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  if (error != 0) return -error;
+  path.qp_state = IBV_QPS_RTS;
+  return -hw_ibv.modify_qp(qp, &path,
+                           IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                               IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+static int create(hw_connection *connection, int size, int own_receives) {
+  hw_port *port = connection->port;
+  struct ibv_srq *srq = port->srqs[size];
+  struct ibv_qp *qp = NULL;
+  size_t choices = sizeof INLINE_SIZES / sizeof *INLINE_SIZES;
+  for (size_t i = size == HW_SMALL ? 0 : choices - 1; qp == NULL && i < choices; i++) {
+    struct ibv_qp_init_attr shape = {.qp_context = connection,
+                                     .send_cq = connection->queue->cq,
+                                     .recv_cq = (srq != NULL ? port->queues : connection->queue)->cq,
+                                     .srq = srq,
+                                     .cap = {.max_send_wr = DEPTHS[size],
+                                             .max_recv_wr = (uint32_t)own_receives,
+                                             .max_send_sge = 1,
+                                             .max_recv_sge = srq == NULL,
+                                             .max_inline_data = INLINE_SIZES[i]},
+                                     .qp_type = IBV_QPT_RC};
+    qp = hw_ibv.create_qp(port->pd, &shape);
+    if (size == HW_SMALL) connection->inline_bytes = (int)shape.cap.max_inline_data;
+  }
+  if (qp == NULL) return -errno;
+  connection->qps[size] = qp;
+  connection->local.endpoint.queue_pairs[size] = qp->qp_num;
+  return hw_qp_initialize(qp, &connection->local);
+}
+
+hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
+                                  const int32_t own_receives[HW_SIZES]) {
+  hw_connection *connection = calloc(1, sizeof *connection);
+  if (connection == NULL) return NULL;
+  connection->port = port;
+  connection->connect_fd = -1;
+  connection->entries = HW_SMALL_DEPTH + HW_LARGE_DEPTH + own_receives[HW_SMALL] + own_receives[HW_LARGE];
+  LIST_INSERT_HEAD(&port->connections, connection, link);
+  connection->queue = hw_port_claim_entries(port, connection->entries);
+  int result = connection->queue == NULL ? -errno : hw_local_end_of(port, route, &connection->local);
+  for (int size = 0; size < HW_SIZES && result == 0; size++)
+    result = create(connection, size, own_receives[size]);
+  connection->local.endpoint.first_packet = first_packet;
+  if (result == 0) return connection;
+  hw_connection_destroy(connection);
+  errno = -result;
+  return NULL;
+}
+
+void hw_connection_destroy(hw_connection *connection) {
+  if (connection->connect_fd >= 0) hw_connection_connected(connection);
+  for (int size = 0; size < HW_SIZES; size++) {
+    if (connection->qps[size] == NULL) continue;
+    hw_port_disown(connection->port, connection->qps[size]);
+    hw_ibv.destroy_qp(connection->qps[size]);
+  }
+  if (connection->queue != NULL) connection->queue->room += connection->entries;
+  LIST_REMOVE(connection, link);
+  free(connection);
+}
+
+// A queue pair that is destroyed while it holds a shared buffer takes that with it, so it waits to be reaped.
+void hw_connection_close(hw_connection *connection) {
+  hw_port *port = connection->port;
+  if (connection->connect_fd >= 0) hw_connection_connected(connection);
+  bool connected = connection->qps[HW_SMALL]->state != IBV_QPS_INIT;
+  for (int size = 0; connected && size < HW_SIZES; size++) {
+    hw_ibv.modify_qp(connection->qps[size], &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+    hw_port_drain(port, connection->qps[size]);
+  }
+  if (connected && port->srqs[HW_SMALL] != NULL) {
+    connection->closed_ms = hw_verbs_now_ms();
+    LIST_REMOVE(connection, link);
+    LIST_INSERT_HEAD(&port->closing, connection, link);
+  } else {
+    hw_connection_destroy(connection);
+  }
+}
+
+int hw_port_reap(hw_port *port) {
+  int left = 0;
+  double now = hw_verbs_now_ms();
+  for (hw_connection *connection = LIST_FIRST(&port->closing), *next; connection != NULL; connection = next) {
+    next = LIST_NEXT(connection, link);
+    if (connection->spent >= HW_SIZES || now - connection->closed_ms >= SPENT_AFTER_MS) {
+      hw_connection_destroy(connection);
+    } else {
+      left++;
+    }
+  }
+  return left;
+}
+
+int hw_connection_number(const hw_connection *connection, int size) {
+  return (int)connection->qps[size]->qp_num;
+}
+
+int hw_connection_inline_bytes(const hw_connection *connection) { return connection->inline_bytes; }
+
+void hw_connection_endpoint(const hw_connection *connection, uint8_t bytes[HW_ENDPOINT_BYTES]) {
+  hw_endpoint_encode(&connection->local.endpoint, bytes);
+}
+
+static void *run_connector(void *argument) {
+  hw_connection *connection = argument;
+  int result = 0;
+  for (int size = 0; size < HW_SIZES && result == 0; size++) {
+    struct ibv_qp_attr path = hw_path_between(&connection->local, &connection->remote, size);
+    result = hw_qp_make_ready(connection->qps[size], path);
+    connection->connect_result = result != 0 ? result : 128 << path.path_mtu;
+  }
+  eventfd_write(connection->connect_fd, 1);
+  return NULL;
+}
+
+// On RoCE the kernel looks up the peer's MAC address inside the call. With a dead link that takes a second,
+// which the other rails must not wait for.
+int hw_connection_connect(hw_connection *connection, const uint8_t *endpoint, size_t length) {
+  if (!hw_endpoint_decode(endpoint, length, &connection->remote)) return -EPROTO;
+  connection->connect_fd = eventfd(0, EFD_CLOEXEC);
+  if (connection->connect_fd < 0) return -errno;
+  int error = pthread_create(&connection->connector, NULL, run_connector, connection);
+  if (error == 0) return connection->connect_fd;
+  close(connection->connect_fd);
+  connection->connect_fd = -1;
+  return -error;
+}
+
+int hw_connection_connected(hw_connection *connection) {
+  pthread_join(connection->connector, NULL);
+  close(connection->connect_fd);
+  connection->connect_fd = -1;
+  return connection->connect_result;
+}
+
+int hw_connection_receive(hw_connection *connection, int size, const hw_memory *memory, int32_t offset,
+                          int32_t bytes) {
+  struct ibv_sge buffer = hw_memory_part(memory, (size_t)offset, (size_t)bytes);
+  struct ibv_recv_wr request = {
+      .wr_id = hw_request_id(HW_CALLERS, ~offset), .sg_list = &buffer, .num_sge = 1};
+  struct ibv_recv_wr *refused = NULL;
+  return -abs(ibv_post_recv(connection->qps[size], &request, &refused));
+}
+
+int hw_connection_send(hw_connection *connection, const hw_memory *memory, const hw_send *send) {
+  if ((size_t)(uint32_t)send->offset + (uint32_t)send->length > memory->mr->length) return -EINVAL;
+  struct ibv_sge buffer = hw_memory_part(memory, (size_t)send->offset, (size_t)send->length);
+  // An initialiser would clear all of the union first.
+  struct ibv_send_wr request, *refused = NULL;
+  request.wr_id = hw_request_id(HW_CALLERS, send->id);
+  request.next = NULL;
+  request.sg_list = &buffer;
+  request.num_sge = 1;
+  request.opcode = IBV_WR_SEND_WITH_IMM;
+  request.send_flags =
+      (send->flags & HW_SIGNALLED ? IBV_SEND_SIGNALED : 0) | (send->flags & HW_INLINE ? IBV_SEND_INLINE : 0);
+  request.imm_data = htonl((uint32_t)send->immediate);
+  return -abs(ibv_post_send(connection->qps[send->size], &request, &refused));
+}
+
+int hw_connection_transfer(hw_connection *connection, int32_t id, bool write, const hw_memory *memory,
+                           size_t offset, const hw_key *remote) {
+  struct ibv_sge buffer = hw_memory_part(memory, offset, remote->length);
+  struct ibv_send_wr request = {.wr_id = hw_request_id(HW_CALLERS, id),
+                                .sg_list = &buffer,
+                                .num_sge = 1,
+                                .opcode = write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
+                                .send_flags = IBV_SEND_SIGNALED,
+                                .wr.rdma = {.remote_addr = remote->address, .rkey = remote->secret}};
+  struct ibv_send_wr *refused = NULL;
+  return -abs(ibv_post_send(connection->qps[HW_LARGE], &request, &refused));
+}
+#endif

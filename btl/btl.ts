@@ -105,6 +105,7 @@ export interface Rail {
   readonly btl: string;
   /** The local interface or adapter. */
   readonly device: string;
+  readonly peerDevice?: string;
   readonly peer: number;
   readonly record: BtlRecord;
   readonly outlet: Outlet;

@@ -4,7 +4,7 @@ import { describePartition } from './fabric.js';
 import { describeGid } from './gids.js';
 import { native } from './native.js';
 import { creditsOf, type Plan, planMemory, sharesReceives } from './plan.js';
-import { explain, findMissing } from './presence.js';
+import { explain, findMissing, readAttribute } from './presence.js';
 import { recordOf } from './record.js';
 import { downProblem, type FoundPort, kibibytes, nearStates, RAISE_LIMIT, survey } from './survey.js';
 
@@ -26,6 +26,12 @@ function describeUse(
   return place === '' ? use : `${use} (${place})`;
 }
 
+/** For a report that goes to someone who has not seen the host. */
+function describeAdapter({ deviceFolder }: FoundPort): string {
+  const facts = ['hca_type', 'board_id', 'fw_ver'].map((name) => readAttribute(`${deviceFolder}/${name}`));
+  return facts.filter((fact) => fact !== '').join(', ') || 'unknown';
+}
+
 function describeTrafficClass({ trafficClass }: FoundPort, { verbsTrafficClass }: Settings): string {
   if (verbsTrafficClass !== undefined) return `${trafficClass}, from --verbs-traffic-class`;
   return trafficClass === 0 ? '0, since sysfs gives no other' : `${trafficClass}, from sysfs`;
@@ -44,6 +50,7 @@ function detailsOf(port: FoundPort, settings: Settings, plan: Plan): BtlReport['
   const { state, gids, partitions, handle } = port;
   const why = settings.verbsPkey === undefined ? 'the first that a peer shares is used' : 'from --verbs-pkey';
   return {
+    adapter: describeAdapter(port),
     link: state.ethernet ? 'Ethernet' : `InfiniBand, LID ${state.lid}`,
     mtu: state.mtu,
     gids: gids.map(describeGid),

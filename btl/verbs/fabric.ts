@@ -1,6 +1,6 @@
 // What a site's fabric asks of its traffic: the partition, and the traffic class.
-import { existsSync, readFileSync } from 'node:fs';
 import { native, type PortHandle, type PortState } from './native.js';
+import { readAttribute } from './presence.js';
 
 const FULL_MEMBER = 0x8000;
 const NAME = 0x7fff;
@@ -46,7 +46,6 @@ export function describePartition(key: number): string {
 
 /** The class that an administrator has set for all of a port's traffic, which on RoCE is the lossless one. */
 export function siteTrafficClass(deviceFolder: string, port: number): number | undefined {
-  const file = `${deviceFolder}/tc/${port}/traffic_class`;
-  const match = existsSync(file) ? /^Global tclass=(\d+)/m.exec(readFileSync(file, 'utf8')) : null;
+  const match = /^Global tclass=(\d+)/m.exec(readAttribute(`${deviceFolder}/tc/${port}/traffic_class`));
   return match === null ? undefined : Number(match[1]);
 }

@@ -1,5 +1,6 @@
 // Which of a host's many ports a rank should use: the fastest, nearest to its CPUs, and not all ranks the same.
-import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { readAttribute } from './presence.js';
 
 /** A rank uses so many ports, and the rest stand by. */
 export const MOST_IN_USE = 2;
@@ -22,10 +23,6 @@ export interface Candidate extends Placement {
   readonly bandwidthMBps: number;
 }
 
-function read(file: string): string {
-  return existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
-}
-
 /** Of a list such as 0-3,8. */
 function rangesOf(list: string): [number, number][] {
   return [...list.matchAll(/(\d+)(?:-(\d+))?/g)].map(([, first, last = first]) => [
@@ -35,7 +32,7 @@ function rangesOf(list: string): [number, number][] {
 }
 
 export function allowedCpus(): string {
-  return /^Cpus_allowed_list:(.*)/m.exec(read('/proc/self/status'))?.[1] ?? '';
+  return /^Cpus_allowed_list:(.*)/m.exec(readAttribute('/proc/self/status'))?.[1] ?? '';
 }
 
 export function localRank(rank: number): number {
@@ -55,11 +52,11 @@ export function distancesFrom(sysfs: string, cpus: string): Map<number, number> 
   const mine = rangesOf(cpus);
   const rows = nodes
     .filter((node) =>
-      rangesOf(read(`${folder}/node${node}/cpulist`)).some(([first, last]) =>
+      rangesOf(readAttribute(`${folder}/node${node}/cpulist`)).some(([first, last]) =>
         mine.some(([from, to]) => from <= last && first <= to),
       ),
     )
-    .map((node) => read(`${folder}/node${node}/distance`).split(' ').map(Number));
+    .map((node) => readAttribute(`${folder}/node${node}/distance`).split(' ').map(Number));
   return new Map(
     nodes.map((node, column) => [node, Math.min(...rows.map((row) => row[column] || LOCAL_DISTANCE))]),
   );
@@ -67,7 +64,7 @@ export function distancesFrom(sysfs: string, cpus: string): Map<number, number> 
 
 export function placementOf(deviceFolder: string, distances: ReadonlyMap<number, number>): Placement {
   const link = `${deviceFolder}/device`;
-  const numaNode = Number(read(`${link}/numa_node`) || -1);
+  const numaNode = Number(readAttribute(`${link}/numa_node`) || -1);
   const path = existsSync(link) ? realpathSync(link).split('/') : [];
   const pciPath = path.filter((part) => /^(pci)?[\da-f]{4,}:[\da-f]{2}/.test(part));
   const distance = distances.get(numaNode) ?? Infinity;

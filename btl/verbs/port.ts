@@ -1,6 +1,5 @@
 // One port of an adapter: its connections, its completions and its events. It takes no memory until a peer needs it.
 import { randomInt } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
 import { READABLE } from '../../lib/base/poller.js';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
@@ -26,6 +25,7 @@ import type { PinBudget } from './pin-budget.js';
 import { Pins } from './pins.js';
 import { creditsOf, type Plan, sharesReceives } from './plan.js';
 import { PortBuffers } from './port-buffers.js';
+import { readAttribute } from './presence.js';
 import type { RegistrationCache } from './registration-cache.js';
 import { type FoundPort, kibibytes } from './survey.js';
 
@@ -127,8 +127,8 @@ export class Port implements ConnectionPort {
 
   /** How often soft-RoCE has been told that a receiver is not ready. Other devices stay at 0. */
   countNotReady(): number {
-    const file = `${this.found.folder}/hw_counters/rcvd_rnr_err`;
-    return existsSync(file) ? Number(readFileSync(file, 'utf8')) : 0;
+    const { deviceFolder, number } = this.found;
+    return Number(readAttribute(`${deviceFolder}/ports/${number}/hw_counters/rcvd_rnr_err`));
   }
 
   /** A new connection, or why there can be none. */

@@ -1,5 +1,5 @@
 // Whether this host has a device and libibverbs, and what to do if not.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { HawserError } from '../../lib/base/errors.js';
 import type { BtlReport } from '../btl.js';
 import { native } from './native.js';
@@ -17,6 +17,11 @@ export const NO_DEVICE: Problem = {
 
 export function listDevices(): string[] {
   return existsSync(DEVICES) ? readdirSync(DEVICES).sort() : [];
+}
+
+/** Of sysfs. Empty if this driver has none. */
+export function readAttribute(file: string): string {
+  return existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
 }
 
 export function explain(problems: readonly Problem[]): string {

@@ -32,6 +32,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
   readonly outlet: Outlet = this;
   readonly btl: string = 'verbs';
   readonly device: string;
+  readonly peerDevice: string;
   record: BtlRecord;
   readonly connector: Connector;
   failure: string | undefined = undefined;
@@ -68,6 +69,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
     private readonly remote: RemoteEnd,
   ) {
     this.device = port.name;
+    this.peerDevice = remote.device;
 
     this.record = recordOf(context.settings, port.plan, port.found.state, remote.terms);
     this.connector = new Connector(this, context, exchanges);

@@ -24,7 +24,7 @@ interface OpenPort {
   readonly name: string;
   readonly number: number;
   /** In sysfs. */
-  readonly folder: string;
+  readonly deviceFolder: string;
   readonly handle: PortHandle;
   readonly state: PortState;
   readonly gids: readonly Gid[];
@@ -148,7 +148,7 @@ function openPort(
   return {
     name,
     number,
-    folder: `${folder}/ports/${number}`,
+    deviceFolder: folder,
     handle,
     state,
     gids,

@@ -32,7 +32,9 @@ export async function examineCluster(options: ClusterOptions): Promise<ClusterRe
       const between = tested.flatMap(({ peer, ...rail }) => (peer === other ? [{ from, to, ...rail }] : []));
       rails.push(...between);
       for (const { btl, device, failure } of between) {
-        if (failure === undefined) continue;
+        // Of a port's rails to the peer's several ports, some may lead to another fabric.
+        if (between.some((rail) => rail.btl === btl && rail.device === device && rail.failure === undefined))
+          continue;
         const cure = CURES[btl] ?? `leave ${btl} out of --btl`;
         problems.push({ problem: `${btl} ${device} from ${from} to ${to} fails: ${failure}`, cure });
       }

@@ -1,6 +1,6 @@
 import type { BtlRecord, BtlReport } from '../../btl/btl.js';
 import { table } from '../diagnostics/text.js';
-import type { ClusterReport, HostReport, Problem } from './report.js';
+import type { ClusterReport, HostReport, Problem, RdmaResult } from './report.js';
 
 const FLAGS: [keyof BtlRecord, string][] = [
   ['put', 'put'],
@@ -41,10 +41,12 @@ export function formatCluster({ hosts, rails, problems }: ClusterReport): string
       .map(({ name, devices }) => `${name}: ${devices.map(({ name }) => name).join(' ') || 'none'}`)
       .join('; '),
   ]);
-  const results = rails.map(({ from, to, btl, device, roundTripUs, failure }) => [
+  const results = rails.map(({ from, to, btl, device, peerDevice, roundTripUs, rdma, failure }) => [
     `${from} to ${to}`,
-    `${btl} ${device}`,
-    failure === undefined ? `ok, round trip ${roundTripUs} us` : 'FAILED',
+    `${btl} ${device}${peerDevice === undefined ? '' : ` to ${peerDevice}`}`,
+    failure === undefined
+      ? `ok, round trip ${roundTripUs} us${rdma === undefined ? '' : formatRdma(rdma)}`
+      : 'FAILED',
   ]);
   const ofHosts = hosts.flatMap(({ machine, problems, transports }) =>
     [...problems, ...transports.flatMap((transport) => oddOneOut(transport, hosts))].map(
@@ -59,6 +61,10 @@ export function formatCluster({ hosts, rails, problems }: ClusterReport): string
     ['Rails', ...table(results, '  ')],
     formatProblems([...ofHosts, ...problems]),
   ]);
+}
+
+function formatRdma({ bytes, writeMBps, readMBps, registrationUs }: RdmaResult): string {
+  return `; RDMA of ${size(bytes)}: write ${writeMBps} MB/s, read ${readMBps} MB/s, registration ${registrationUs} us`;
 }
 
 /** A transport that no host has is no surprise. One that only some lack is. */

@@ -1,12 +1,15 @@
 // Tests rails one by one, beneath the PML, which would steer round a bad one and repair its damage.
 import { randomBytes } from 'node:crypto';
 import { Commit, HEADER_WORDS, type Rail, type RailSink } from '../../btl/btl.js';
+import { hasRdma, rdmaBytes, RdmaTarget, RdmaTrial } from './rdma-test.js';
 import type { RankResult } from './report.js';
 
 const enum Word {
   Kind,
   Trial,
   Round,
+  /** If set, the echo brings keys to so many bytes. */
+  RdmaBytes,
 }
 
 const enum Kind {
@@ -31,32 +34,55 @@ interface Trial {
   quickestMs: number;
   lastError: string | undefined;
   failure: string | undefined;
+  rdma: RdmaTrial | undefined;
 }
 
 export class RailTester implements RailSink {
   private readonly pattern: Buffer = randomBytes(LONG_BYTES);
   private readonly trials: Trial[] = [];
+  private readonly targets: Map<Rail, RdmaTarget> = new Map();
   private echoes: { rail: Rail; header: Int32Array; payload: Uint8Array }[] = [];
 
   constructor(private readonly now: () => number) {}
 
   add(rail: Rail): void {
-    const blank = { sentAt: undefined, lastError: undefined, failure: undefined };
+    const blank = { sentAt: undefined, lastError: undefined, failure: undefined, rdma: undefined };
     this.trials.push({ rail, round: 0, heardAt: this.now(), quickestMs: Infinity, ...blank });
   }
 
   /** Sends what is due. True once every trial has ended. */
   advance(): boolean {
     this.echoes = this.echoes.filter(({ rail, header, payload }) => !send(rail, header, payload));
-    return this.trials.map((trial, index) => this.advanceTrial(trial, index)).every(Boolean);
+    const pinged = this.trials
+      .map((trial, index) => trial.round >= ROUNDS || this.ping(trial, index))
+      .every(Boolean);
+    // One at a time, so that each has the adapter to itself.
+    return pinged && this.trials.every((trial, index) => this.advanceRdma(trial, index));
+  }
+
+  /** Whether a trial is being timed, and so the rank should not sleep. */
+  get timing(): boolean {
+    return this.trials.some(
+      ({ round, rdma, failure }) =>
+        round > 0 &&
+        failure === undefined &&
+        (round < ROUNDS || (rdma !== undefined && rdma.result === undefined)),
+    );
+  }
+
+  close(): void {
+    for (const target of this.targets.values()) target.close();
   }
 
   results(): RankResult['rails'] {
-    return this.trials.map(({ rail: { peer, btl, device }, failure, quickestMs }) => ({
+    return this.trials.map(({ rail: { peer, btl, device, peerDevice }, failure, quickestMs, rdma }) => ({
       peer,
       btl,
       device,
-      ...(failure === undefined ? { roundTripUs: Math.round(quickestMs * 1e4) / 10 } : { failure }),
+      peerDevice,
+      ...(failure === undefined
+        ? { roundTripUs: Math.round(quickestMs * 1e4) / 10, rdma: rdma?.result }
+        : { failure }),
     }));
   }
 
@@ -77,14 +103,17 @@ export class RailTester implements RailSink {
   private hear(rail: Rail, header: Int32Array, payload: Buffer): void {
     if (header[Word.Kind] === Kind.Ping) {
       header[Word.Kind] = Kind.Echo;
-      this.echoes.push({ rail, header, payload });
+      const length = header[Word.RdmaBytes];
+      if (length > 0 && !this.targets.has(rail)) this.targets.set(rail, new RdmaTarget(rail, length));
+      this.echoes.push({ rail, header, payload: length > 0 ? this.targets.get(rail)!.keys : payload });
       return;
     }
     const trial: Trial | undefined = this.trials[header[Word.Trial]];
     if (trial?.round !== header[Word.Round] || trial.sentAt === undefined) return;
-    if (!payload.equals(this.payloadOf(trial))) trial.failure ??= 'bytes came back damaged';
+    if (trial.round === ROUNDS) trial.rdma = new RdmaTrial(rail, payload, this.now);
+    else if (!payload.equals(this.payloadOf(trial))) trial.failure ??= 'bytes came back damaged';
     trial.heardAt = this.now();
-    trial.quickestMs = Math.min(trial.quickestMs, trial.heardAt - trial.sentAt);
+    if (trial.round < ROUNDS) trial.quickestMs = Math.min(trial.quickestMs, trial.heardAt - trial.sentAt);
     trial.sentAt = undefined;
     trial.round++;
   }
@@ -98,8 +127,23 @@ export class RailTester implements RailSink {
 
   railUp(): void {}
 
-  private advanceTrial(trial: Trial, index: number): boolean {
-    if (trial.round === ROUNDS || trial.failure !== undefined) return true;
+  private advanceRdma(trial: Trial, index: number): boolean {
+    const { rdma } = trial;
+    if (trial.failure !== undefined || !hasRdma(trial.rail) || rdma?.result !== undefined) return true;
+    if (rdma === undefined) {
+      if (trial.sentAt === undefined && trial.lastError === undefined) trial.heardAt = this.now();
+      return this.ping(trial, index);
+    }
+    rdma.advance();
+    if (this.now() - rdma.heardAt > PATIENCE_MS)
+      rdma.failure ??= `RDMA got no answer in ${PATIENCE_MS / 1000} s`;
+    trial.failure = rdma.failure && (trial.lastError ?? rdma.failure);
+    return trial.failure !== undefined || rdma.result !== undefined;
+  }
+
+  /** True if the trial has failed. */
+  private ping(trial: Trial, index: number): boolean {
+    if (trial.failure !== undefined) return true;
     const now = this.now();
     if (now - trial.heardAt > PATIENCE_MS) {
       const silence =
@@ -109,7 +153,7 @@ export class RailTester implements RailSink {
     }
     if (trial.sentAt !== undefined && now - trial.sentAt < RESEND_MS) return false;
     const header = new Int32Array(HEADER_WORDS);
-    header.set([Kind.Ping, index, trial.round]);
+    header.set([Kind.Ping, index, trial.round, trial.round === ROUNDS ? rdmaBytes(trial.rail) : 0]);
     if (send(trial.rail, header, this.payloadOf(trial))) trial.sentAt = now;
     return false;
   }

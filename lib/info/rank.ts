@@ -21,7 +21,7 @@ export async function examineAsRank(): Promise<void> {
     while (!passed) step();
   };
   const awaitEvents = (): void => {
-    const idle = btls.every((btl) => btl.poll() === 0 && btl.arm());
+    const idle = !tester.timing && btls.every((btl) => btl.poll() === 0 && btl.arm());
     poller.wait(idle ? LONGEST_SLEEP_MS : 0);
     for (const btl of btls) btl.disarm();
     for (const btl of btls) btl.poll();
@@ -40,6 +40,7 @@ export async function examineAsRank(): Promise<void> {
     awaitEvents();
   });
   const result: RankResult = { rank: bootstrap.rank, host, rails: tester.results() };
+  tester.close();
   console.log(RANK_MARKER + JSON.stringify(result));
   rank.close();
 }

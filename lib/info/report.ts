@@ -39,14 +39,26 @@ export interface HostReport {
   readonly problems: readonly Problem[];
 }
 
+/** Of transfers of one length, several at once. */
+export interface RdmaResult {
+  readonly bytes: number;
+  readonly writeMBps: number;
+  readonly readMBps: number;
+  /** To register an ordinary array of that length. */
+  readonly registrationUs: number;
+}
+
 export interface RailResult {
   readonly from: string;
   readonly to: string;
   readonly btl: string;
   /** On `from`. */
   readonly device: string;
+  /** On `to`, where the transport knows it. */
+  readonly peerDevice?: string;
   /** The quickest of several. There is either this or a failure. */
   readonly roundTripUs?: number;
+  readonly rdma?: RdmaResult;
   readonly failure?: string;
 }
 

@@ -102,7 +102,8 @@ t.test('a port that is down takes neither a partner nor memory from one that wor
   t.strictSame(joined([down], [peer]), ['10.0.0.1/24 10.0.0.2/24']);
   const plan = (...states) =>
     planMemory(
-      readSettings({}), hostWith(2 ** 23),
+      readSettings({}),
+      hostWith(2 ** 23),
       states.map((active) => ({ active, maxReceives: 32767 })),
     );
   t.strictSame(plan(true, false), plan(true));
@@ -144,7 +145,7 @@ t.test("no frame reaches outside its send, whatever a peer's bytes say", async (
     const receive = (rail, words, at, bytes, offset, length) =>
       (inside &&= length >= 0 && offset + length <= end && 4 * (at + HEADER_WORDS) <= end);
     pool.deliver(0, end, { receive });
-return inside;
+    return inside;
   };
   t.doesNotThrow(() => fc.assert(fc.property(words, fc.nat(256), staysInside), { ...SEEDED, numRuns: 2000 }));
 });
@@ -159,7 +160,7 @@ t.test('an offer is taken only in its proper shape', async (t) => {
     [],
     { ...offer, epoch: 0 },
     { ...offer, rail: '0' },
-{ ...offer, credits: [8, 0] },
+    { ...offer, credits: [8, 0] },
     { ...offer, endpoint: 1 },
   ]) {
     t.equal(offerIn(bad), undefined);

@@ -64,7 +64,10 @@ await runChecks({
     pingPong();
     const sends = spyOn(Connection.prototype, 'reserve', (payload, offset, length) => ({ length }));
     // It runs after each post.
-    const posts = spyOn(Connection.prototype, 'check', () => ({ flags: request[FLAGS_WORD], length: request[LENGTH_WORD] }));
+    const posts = spyOn(Connection.prototype, 'check', () => ({
+      flags: request[FLAGS_WORD],
+      length: request[LENGTH_WORD],
+    }));
     const resentBefore = stats().retransmits;
     const { registrations } = costsOf(() => Array.from({ length: rounds }, pingPong));
     sends.stop();
@@ -128,7 +131,7 @@ await runChecks({
 
   async 'costs: an awaited long message goes by RDMA into any buffer that stays in place'() {
     const length = 256 * KIB;
-    
+
     for (const [buffer, staysInPlace] of [
       [new ArrayBuffer(length), !transferFrees],
       [new WebAssembly.Memory({ initial: 4 }).buffer, true],
@@ -148,11 +151,11 @@ await runChecks({
     if (sender) return comm.send(pattern(length, 6), peer);
     const memory = new WebAssembly.Memory({ initial: length / (64 * KIB) });
     const reads = spyOn(native, 'transfer', () => memory.grow(0));
-    
+
     await assert.rejects(comm.recv(memory.buffer, peer), { code: 'HAWSER_BUFFER_DETACHED' });
     reads.stop();
     assert(reads.calls.length > 0, 'the adapter was reading into it');
-    
+
     const bytes = new Uint8Array(memory.buffer).fill(0);
     await sleep(100);
     assert(same(bytes, new Uint8Array(length)));

@@ -258,7 +258,7 @@ const rdmaChecks = {
       assert.equal(b.railTo(0).expose(span, 'write'), undefined);
       assert.equal(b.railTo(0).get(span, stale.key, 0, assert.fail), undefined);
       assert(stale.close());
- const source = spanOf(pattern(moved.length, 1));
+      const source = spanOf(pattern(moved.length, 1));
       const fresh = b.railTo(0).expose(spanOf(moved), 'write');
       assert(!job.transfer('put', source, stale.key) && isZero(moved));
       assert(job.transfer('put', source, fresh.key) && same(moved, source.bytes));
@@ -269,7 +269,7 @@ const rdmaChecks = {
     withJob(2, {}, (job, a) => {
       const rail = a.railTo(1);
       const kept = [];
- const register = () => rail.expose(spanOf((kept[kept.length] = alloc(Uint8Array, 8))), 'read').close();
+      const register = () => rail.expose(spanOf((kept[kept.length] = alloc(Uint8Array, 8))), 'read').close();
       register();
       const before = pinnedBytes();
       for (let i = 0; i < 1200; i++) register();

@@ -67,7 +67,7 @@ export class Job {
     this.size = size;
     this.envOf = (rank) => ({
       HAWSER_VERBS_RECEIVE_BUFFERS: '32',
- HAWSER_VERBS_ACK_TIMEOUT: '15',
+      HAWSER_VERBS_ACK_TIMEOUT: '15',
       ...(env instanceof Function ? env(rank) : env),
     });
     this.ranks = Array.from({ length: size }, (_, rank) => new Rank(this, rank, this.envOf(rank)));

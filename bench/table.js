@@ -21,7 +21,9 @@ export function comparisonLine({ label, unit, byDifference }, results) {
   const [[, ours], [peer, theirs]] = Object.entries(results);
   const figure = (values) => `${short(median(values))} ${unit}`;
   const { middle, least, most } = paired(ours, theirs, byDifference ? (a, b) => a - b : undefined);
-  const show = (value) => (byDifference ? `${value < 0 ? '' : '+'}${value.toFixed(1)}` : value.toFixed(2));
+  const decimals = Math.abs(middle) < 1 ? 2 : 1;
+  const show = (value) =>
+    byDifference ? `${value < 0 ? '' : '+'}${value.toFixed(decimals)}` : value.toFixed(2);
   const compared = `${show(middle)}${byDifference ? ` ${unit}` : 'x'} (${show(least)} to ${show(most)})`;
   return [label, figure(ours), `${peer}: ${figure(theirs)}`, compared];
 }

@@ -11,9 +11,7 @@ const MOST_PARTITIONS = 4;
 
 function readTable(port: PortHandle, state: PortState): number[] {
   if (state.ethernet) return [DEFAULT_PARTITION];
-  const keys = [];
-  for (let key; (key = native.partitionKey(port, keys.length)) >= 0;) keys.push(key);
-  return keys;
+  return Array.from({ length: state.partitionKeys }, (_, index) => native.partitionKey(port, index));
 }
 
 /** The keys worth offering, those of full membership first. None if the port is not in the partition `wanted`. */

@@ -19,6 +19,8 @@ export interface PortState {
   /** Of a shared receive queue. 0 if the device has none. */
   readonly maxReceives: number;
   readonly maxMessage: number;
+  /** The length of its table of them. */
+  readonly partitionKeys: number;
 }
 
 export interface GidEntry {

@@ -94,13 +94,13 @@ Napi::Value QueryPort(Call info) {
   object["active"] = state.active;
   object["ethernet"] = state.ethernet;
   object["iwarp"] = state.iwarp;
-
   object["lid"] = state.lid;
   object["mtu"] = state.mtu;
   object["width"] = state.width;
   object["speed"] = state.speed;
   object["maxReceives"] = state.max_receives;
   object["maxMessage"] = state.max_message;
+  object["partitionKeys"] = state.partition_keys;
   return object;
 }
 

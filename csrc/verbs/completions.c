@@ -42,7 +42,6 @@ static hw_completion_queue *add_queue(hw_port *port, int least, int64_t wanted) 
   }
   port->queue_count++;
   *queue = (hw_completion_queue){.cq = cq, .room = cq->cqe};
-
   return queue;
 }
 
@@ -182,8 +181,13 @@ void hw_port_take_wake_up(hw_port *port) {
 }
 
 void hw_port_drain(hw_port *port, struct ibv_qp *qp) {
-  struct ibv_send_wr marker = {
-      .wr_id = hw_request_id(HW_DRAIN_MARKER, 0), .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
+  // It is flushed and never sent, but some adapters refuse an empty request.
+  struct ibv_sge any_byte = hw_memory_part(LIST_FIRST(&port->registrations), 0, 1);
+  struct ibv_send_wr marker = {.wr_id = hw_request_id(HW_DRAIN_MARKER, 0),
+                               .sg_list = &any_byte,
+                               .num_sge = 1,
+                               .opcode = IBV_WR_SEND,
+                               .send_flags = IBV_SEND_SIGNALED};
   struct ibv_send_wr *refused = NULL;
   if (ibv_post_send(qp, &marker, &refused) != 0) return;
   for (double deadline = hw_verbs_now_ms() + DRAIN_MS; hw_verbs_now_ms() < deadline;) {

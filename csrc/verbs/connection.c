@@ -99,8 +99,9 @@ void hw_connection_close(hw_connection *connection) {
   if (connection->connect_fd >= 0) hw_connection_connected(connection);
   bool connected = connection->qps[HW_SMALL]->state != IBV_QPS_INIT;
   for (int size = 0; connected && size < HW_SIZES; size++) {
-    hw_ibv.modify_qp(connection->qps[size], &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
-    hw_port_drain(port, connection->qps[size]);
+    struct ibv_qp *qp = connection->qps[size];
+    if (hw_ibv.modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) == 0)
+      hw_port_drain(port, qp);
   }
   if (connected && port->srqs[HW_SMALL] != NULL) {
     connection->closed_ms = hw_verbs_now_ms();

@@ -92,13 +92,13 @@ int hw_port_query(hw_port *port, hw_port_state *state) {
       .active = attributes.state == IBV_PORT_ACTIVE,
       .ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET,
       .iwarp = port->context->device->transport_type != IBV_TRANSPORT_IB,
-
       .lid = attributes.lid,
       .mtu = 128 << attributes.active_mtu,
       .width = attributes.active_width,
       .speed = speed_of(port, &attributes),
       .max_receives = device.max_srq > 0 ? device.max_srq_wr : 0,
       .max_message = attributes.max_msg_sz,
+      .partition_keys = attributes.pkey_tbl_len,
   };
   return 0;
 }
@@ -118,7 +118,7 @@ int hw_port_gids(hw_port *port, hw_gid **gids) {
 
 int hw_port_partition_key(hw_port *port, int index) {
   __be16 key = 0;
-  return hw_ibv.query_pkey(port->context, port->number, index, &key) == 0 ? ntohs(key) : -EINVAL;
+  return hw_ibv.query_pkey(port->context, port->number, index, &key) == 0 ? ntohs(key) : 0;
 }
 
 bool hw_port_has_windows(hw_port *port) {

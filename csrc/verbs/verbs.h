@@ -31,7 +31,6 @@ typedef struct {
   bool active;
   bool ethernet;
   bool iwarp;
-
   int lid;
   int mtu;
   // In the encodings of the InfiniBand specification.
@@ -40,6 +39,7 @@ typedef struct {
   // Of a shared receive queue. 0 if the device has none.
   int max_receives;
   uint32_t max_message;
+  int partition_keys;
 } hw_port_state;
 
 typedef struct {
@@ -78,7 +78,7 @@ void hw_port_close(hw_port *port);
 int hw_port_query(hw_port *port, hw_port_state *state);
 // Gives the count of GIDs, of all the device's ports, in an array to free.
 int hw_port_gids(hw_port *port, hw_gid **gids);
-// Gives an entry of the partition key table, or a negative number past its end.
+// Gives an entry of the partition key table. 0 is no key.
 int hw_port_partition_key(hw_port *port, int index);
 // Tries one, since a device may claim them and have none.
 bool hw_port_has_windows(hw_port *port);

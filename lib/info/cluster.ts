@@ -5,7 +5,14 @@ import { COMMAND_FILE } from '../base/package.js';
 import { HawserError } from '../base/errors.js';
 import { asCommand } from '../launcher/remote-agent.js';
 import { flagOf } from '../settings/table.js';
-import { type ClusterReport, type Problem, type RailResult, RANK_MARKER, type RankResult } from './report.js';
+import {
+  type ClusterReport,
+  portWorks,
+  type Problem,
+  type RailResult,
+  RANK_MARKER,
+  type RankResult,
+} from './report.js';
 
 const PASSED_ON = ['host', 'hostfile', 'rsh', 'remoteHawser'] as const;
 type ClusterOptions = Partial<Record<(typeof PASSED_ON)[number], string>>;
@@ -31,10 +38,7 @@ export async function examineCluster(options: ClusterOptions): Promise<ClusterRe
       const [from, to] = [names[rank], names[other]];
       const between = tested.flatMap(({ peer, ...rail }) => (peer === other ? [{ from, to, ...rail }] : []));
       rails.push(...between);
-      for (const { btl, device, failure } of between) {
-        // Of a port's rails to the peer's several ports, some may lead to another fabric.
-        if (between.some((rail) => rail.btl === btl && rail.device === device && rail.failure === undefined))
-          continue;
+      for (const { btl, device, failure } of between.filter((rail) => !portWorks(rail, between))) {
         const cure = CURES[btl] ?? `leave ${btl} out of --btl`;
         problems.push({ problem: `${btl} ${device} from ${from} to ${to} fails: ${failure}`, cure });
       }

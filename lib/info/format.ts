@@ -1,6 +1,13 @@
 import type { BtlRecord, BtlReport } from '../../btl/btl.js';
 import { table } from '../diagnostics/text.js';
-import type { ClusterReport, HostReport, Problem, RdmaResult } from './report.js';
+import {
+  type ClusterReport,
+  type HostReport,
+  portWorks,
+  type Problem,
+  type RailResult,
+  type RdmaResult,
+} from './report.js';
 
 const FLAGS: [keyof BtlRecord, string][] = [
   ['put', 'put'],
@@ -32,6 +39,12 @@ export function formatHost(report: HostReport): string {
   ]);
 }
 
+function formatOutcome(rail: RailResult, rails: readonly RailResult[]): string {
+  const { roundTripUs, rdma, failure } = rail;
+  if (failure !== undefined) return portWorks(rail, rails) ? 'no path, and none needed' : 'FAILED';
+  return `ok, round trip ${roundTripUs} us${rdma === undefined ? '' : formatRdma(rdma)}`;
+}
+
 export function formatCluster({ hosts, rails, problems }: ClusterReport): string {
   const machines = hosts.map(({ machine, transports }) => [
     machine.host,
@@ -41,12 +54,10 @@ export function formatCluster({ hosts, rails, problems }: ClusterReport): string
       .map(({ name, devices }) => `${name}: ${devices.map(({ name }) => name).join(' ') || 'none'}`)
       .join('; '),
   ]);
-  const results = rails.map(({ from, to, btl, device, peerDevice, roundTripUs, rdma, failure }) => [
-    `${from} to ${to}`,
-    `${btl} ${device}${peerDevice === undefined ? '' : ` to ${peerDevice}`}`,
-    failure === undefined
-      ? `ok, round trip ${roundTripUs} us${rdma === undefined ? '' : formatRdma(rdma)}`
-      : 'FAILED',
+  const results = rails.map((rail) => [
+    `${rail.from} to ${rail.to}`,
+    `${rail.btl} ${rail.device}${rail.peerDevice === undefined ? '' : ` to ${rail.peerDevice}`}`,
+    formatOutcome(rail, rails),
   ]);
   const ofHosts = hosts.flatMap(({ machine, problems, transports }) =>
     [...problems, ...transports.flatMap((transport) => oddOneOut(transport, hosts))].map(

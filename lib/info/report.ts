@@ -62,6 +62,12 @@ export interface RailResult {
   readonly failure?: string;
 }
 
+/** Of a port's rails to the peer's several ports, some may lead to another fabric. That is no fault while one works. */
+export function portWorks(rail: RailResult, rails: readonly RailResult[]): boolean {
+  const keys = ['from', 'to', 'btl', 'device'] as const;
+  return rails.some((other) => other.failure === undefined && keys.every((key) => other[key] === rail[key]));
+}
+
 export interface ClusterReport {
   /** False if two of the hosts cannot reach each other at all. */
   readonly ok: boolean;

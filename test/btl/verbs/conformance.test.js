@@ -3,14 +3,8 @@ import t from 'tap';
 import { checkConformance, conformanceArguments, FAULTS } from '../../conformance/suite.js';
 import { hawser } from '../../support/run.js';
 import { skipSoftRoce, softRoce } from '../../support/soft-roce.js';
+import { LOW_THRESHOLDS } from './checks.js';
 
-// The suite tests either side of each threshold, so low ones keep it to a few megabytes.
-const env = {
-  HAWSER_VERBS_EAGER_LIMIT: '2K',
-  HAWSER_VERBS_MAX_SEND_SIZE: '4K',
-  HAWSER_VERBS_MIN_RDMA_SIZE: '16K',
-  HAWSER_VERBS_MAX_RDMA_SIZE: '64K',
-};
 const LARGEST_PACKET = 4096;
 
 t.test('over verbs', { skip: skipSoftRoce() }, async (t) => {
@@ -22,7 +16,7 @@ t.test('over verbs', { skip: skipSoftRoce() }, async (t) => {
       const before = await machine.rdmaPackets();
       const ranks = checkConformance(
         t,
-        await machine.hawser(conformanceArguments(options), { env }),
+        await machine.hawser(conformanceArguments(options), { env: LOW_THRESHOLDS }),
         options,
       );
       t.ok(

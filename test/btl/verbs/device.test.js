@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import t from 'tap';
 import { cli, skipUnless } from '../../support/run.js';
 import { skipGuests, softRoceGuest } from '../../support/soft-roce.js';
-import { expectChecks, program } from './checks.js';
+import { expectChecks, JOB_CHECKS, program, RAIL_CHECKS } from './checks.js';
 
 const KIB = 1024;
 const node = process.execPath;
@@ -20,7 +20,7 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
   };
 
   await t.test('rails keep their contract', async (t) => {
-    expectChecks(t, await guest.run(node, [program('rail-checks')]), 19);
+    expectChecks(t, await guest.run(node, [program('rail-checks')]), RAIL_CHECKS);
   });
 
   await t.test('a terminated Worker leaves nothing pinned', async (t) => {
@@ -45,9 +45,9 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
   });
 
   await t.test('a user with 8 MiB of locked memory', async (t) => {
-    const args = [cli, 'run', '-n', '2', '--btl', 'verbs', checks, 'costs:', 'reuse:', 'churn:', 'fork:'];
+    const args = [cli, 'run', '-n', '2', '--btl', 'verbs', checks, ...JOB_CHECKS.names];
     const result = await asNobody(limited(64 * KIB, 8 * KIB * KIB), args);
-    expectChecks(t, result, 20);
+    expectChecks(t, result, JOB_CHECKS.count);
     t.equal(result.stderr, '');
   });
 

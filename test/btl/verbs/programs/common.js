@@ -1,7 +1,12 @@
 import { readFileSync } from 'node:fs';
+import { currentFabric } from '../../../support/model-adapter.js';
 
-/** The kernel's count of this process's pinned memory. */
+/** Undefined on a real device. */
+export const fabric = currentFabric();
+
+/** The kernel's count of this process's pinned memory, or the model's. */
 export function pinnedBytes() {
+  if (fabric) return fabric.counts({ pid: process.pid }).pinnedBytes;
   return 1024 * Number(/^VmPin:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'))[1]);
 }
 

@@ -63,26 +63,25 @@ await runChecks({
     };
     pingPong();
     const sends = spyOn(Connection.prototype, 'reserve', (payload, offset, length) => ({ length }));
-    // It runs after each post.
-    const posts = spyOn(Connection.prototype, 'check', () => ({
-      flags: request[FLAGS_WORD],
-      length: request[LENGTH_WORD],
-    }));
+    const posts = [];
+    const { send } = Connection.prototype;
+    Connection.prototype.send = function (...args) {
+      send.apply(this, args);
+      posts.push({ flags: request[FLAGS_WORD], length: request[LENGTH_WORD] });
+    };
     const resentBefore = stats().retransmits;
     const { registrations } = costsOf(() => Array.from({ length: rounds }, pingPong));
     sends.stop();
-    posts.stop();
+    Connection.prototype.send = send;
     // A loaded machine adds frames with no payload: late acknowledgements, and requests for them.
     const messages = sends.calls.filter(({ length }) => length === word.length);
     assert(messages.length >= rounds && messages.length <= rounds + stats().retransmits - resentBefore);
     // Credits that no frame has carried back go in a post of their own.
-    assert.equal(posts.calls.filter(({ length }) => length > NOTE_BYTES).length, sends.calls.length);
-    assert(posts.calls.every(({ flags }) => flags & SendFlag.Inline));
-    assert(
-      posts.calls.filter(({ flags }) => flags & SendFlag.Signalled).length <= posts.calls.length / 16 + 1,
-    );
+    assert.equal(posts.filter(({ length }) => length > NOTE_BYTES).length, sends.calls.length);
+    assert(posts.every(({ flags }) => flags & SendFlag.Inline));
+    assert(posts.filter(({ flags }) => flags & SendFlag.Signalled).length <= posts.length / 16 + 1);
     assert.equal(registrations, 0);
-    return { rounds, posts: posts.calls.length };
+    return { rounds, posts: posts.length };
   },
 
   'costs: a long message goes by get, with no copy and no new registration'() {

@@ -5,10 +5,11 @@ import { native } from '../../../../dist/btl/verbs/native.js';
 import { alloc } from '../../../../dist/lib/base/alloc.js';
 import { Commit, sendFrame } from '../../../support/frames.js';
 import { fillPattern, pattern } from '../../../support/pattern.js';
-import { pinnedBytes, runChecks, same, spyOn } from './common.js';
+import { fabric, pinnedBytes, runChecks, same, spyOn } from './common.js';
 import { headerOf, Job, spanOf, withJob } from './ranks.js';
 
 const KIB = 1024;
+const device = fabric?.ports[0] ?? { srq: true, windows: true, reuseKeys: false };
 const EMPTY = new Uint8Array(0);
 const MEMORIES = {
   alloc: (length) => alloc(Uint8Array, length),
@@ -82,7 +83,7 @@ const frameChecks = {
       job.pass(2500);
       receiver.busy = false;
       receiver.btl.poll();
-      assert(receiver.frames.length <= 4, 'some had no buffer');
+      assert(receiver.frames.length <= 4 || !device.srq, 'some had no buffer');
       // Soft-RoCE may have given up on those frames, which the layer above would then resend.
       const missing = () => senders.filter((sender) => !receiver.frames.some(({ peer }) => peer === sender));
       job.pass(300);
@@ -230,8 +231,8 @@ const rdmaChecks = {
         region.close();
       }
       registrations.stop();
-      assert.equal(registrations.calls.length, 2);
-      assert.equal(keys.size, 300);
+      assert.equal(registrations.calls.length, device.windows ? 2 : 301);
+      assert.equal(keys.size, device.reuseKeys ? 256 : 300);
     });
   },
 

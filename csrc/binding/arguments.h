@@ -67,4 +67,18 @@ void ExportNumeric(Napi::Object exports, const char *name, Function function) {
   exports.Set(name, Napi::Function::New(exports.Env(), call, name));
 }
 
+// Exports a function that finds its arguments in memory shared with JavaScript, which is the cheapest call.
+inline void ExportWithData(Napi::Object exports, const char *name, napi_callback callback, void *data) {
+  napi_value function = nullptr;
+  napi_create_function(exports.Env(), name, NAPI_AUTO_LENGTH, callback, data, &function);
+  exports.Set(name, function);
+}
+
+template <typename T>
+T *DataOf(napi_env env, napi_callback_info info) {
+  void *data = nullptr;
+  napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &data);
+  return static_cast<T *>(data);
+}
+
 }  // namespace hawser

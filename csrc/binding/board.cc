@@ -20,10 +20,8 @@ double Attach(Info info) {
 
 // It takes no argument and gives no result, since each would show in every short collective.
 napi_value Run(napi_env env, napi_callback_info info) {
-  void *address = nullptr;
-  napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &address);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  board_run(reinterpret_cast<board_round *>(static_cast<int64_t>(*static_cast<double *>(address))));
+  board_run(reinterpret_cast<board_round *>(static_cast<int64_t>(*DataOf<double>(env, info))));
   return nullptr;
 }
 
@@ -31,9 +29,7 @@ const Module module("board", [](Napi::Env env, Napi::Object exports) {
   auto running = Napi::Float64Array::New(env, 1);
   Napi::Persistent(running).SuppressDestruct();
   exports.Set("running", running);
-  napi_value run = nullptr;
-  napi_create_function(env, "run", NAPI_AUTO_LENGTH, Run, running.Data(), &run);
-  exports.Set("run", run);
+  ExportWithData(exports, "run", Run, running.Data());
   ExportNumeric(exports, "create", [](Info info) { return board_create(IntAt(info, 0)); });
   ExportNumeric(exports, "attach", Attach);
   ExportNumeric(exports, "nextSleeper", [](Info info) { return board_next_sleeper(BoardAt(info)); });

@@ -52,12 +52,8 @@ const Module pack("pack", [](Napi::Env env, Napi::Object exports) {
   auto *numbers = reinterpret_cast<Numbers *>(array.Data());
   Napi::Persistent(array).SuppressDestruct();
   exports.Set("numbers", array);
-  for (const auto &[name, call] : {std::pair<const char *, napi_callback>{"pack", Move<section_pack>},
-                                   {"unpack", Move<section_unpack>}}) {
-    napi_value function = nullptr;
-    napi_create_function(env, name, NAPI_AUTO_LENGTH, call, numbers, &function);
-    exports.Set(name, function);
-  }
+  ExportWithData(exports, "pack", Move<section_pack>, numbers);
+  ExportWithData(exports, "unpack", Move<section_unpack>, numbers);
   ExportNumeric(exports, "transpose", Transpose);
   ExportNumeric(exports, "runAt", [numbers](const Napi::CallbackInfo &) {
     const section_run run = section_run_at(Pointer(numbers->layout), Whole(numbers->offset));

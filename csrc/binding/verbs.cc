@@ -47,20 +47,14 @@ T *At(double address) {
   return reinterpret_cast<T *>(static_cast<int64_t>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
-Request *RequestOf(napi_env env, napi_callback_info info) {
-  void *request = nullptr;
-  napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &request);
-  return static_cast<Request *>(request);
-}
-
 napi_value Poll(napi_env env, napi_callback_info info) {
-  Request *request = RequestOf(env, info);
+  auto *request = DataOf<Request>(env, info);
   request->result = hw_port_poll(At<hw_port>(request->port));
   return nullptr;
 }
 
 napi_value Send(napi_env env, napi_callback_info info) {
-  Request *request = RequestOf(env, info);
+  auto *request = DataOf<Request>(env, info);
   request->result = hw_connection_send(At<hw_connection>(request->connection), At<hw_memory>(request->memory),
                                        &request->send);
   return nullptr;
@@ -211,11 +205,8 @@ void Export(Napi::Env env, Napi::Object exports) {
   auto request = Napi::ArrayBuffer::New(env, sizeof(Request));
   Napi::Persistent(request).SuppressDestruct();
   exports.Set("request", request);
-  for (auto [name, callback] : {std::pair{"poll", Poll}, std::pair{"send", Send}}) {
-    napi_value function = nullptr;
-    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, request.Data(), &function);
-    exports.Set(name, function);
-  }
+  ExportWithData(exports, "poll", Poll, request.Data());
+  ExportWithData(exports, "send", Send, request.Data());
 
   add("openPort", OpenPort);
   add("closePort", [](Call info) { OwnerOf(info)->reset(); });

@@ -1,62 +1,57 @@
 import { nativeModule } from './addon.js';
+import { copyBytes } from './bytes.js';
 
 interface NativeCrc {
   crc32c(seed: number, bytes: NodeJS.TypedArray, offset: number, length: number): number;
   best(): number;
+  /** As Staged, in the binding. */
+  readonly staged: ArrayBuffer;
+  sumStaged(): void;
 }
 
 const native = nativeModule<NativeCrc>('crc');
-const nativeCrc32c = native.crc32c;
+const { crc32c: nativeCrc32c, sumStaged } = native;
 
-/** A header or a tiny payload is summed here in less time than a native call takes. */
-const SHORT_BYTES = 64;
-const POLYNOMIAL = 0x82f63b78;
-
-/** At 256 * k + b: the sum of the byte b followed by k zeros. */
-const table = new Int32Array(8 * 256);
-for (let index = 0; index < table.length; index++) {
-  let crc = index < 256 ? index : table[index - 256];
-  for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? POLYNOMIAL : 0);
-  table[index] = crc;
+const enum Staged {
+  Sum,
+  Length,
+  FirstWord,
+  FirstByte = 4 * FirstWord,
+  /** Past this, passing the array is quicker than copying from it. */
+  MostBytes = 32,
 }
 
-/** The sum of a word followed by `zeros` zero bytes, where that is 0 or 4. */
-function sumOf(word: number, zeros: number): number {
-  const at = zeros << 8;
-  return (
-    table[at + 768 + (word & 255)] ^
-    table[at + 512 + ((word >> 8) & 255)] ^
-    table[at + 256 + ((word >> 16) & 255)] ^
-    table[at + (word >>> 24)]
-  );
-}
+const stagedWords = new Int32Array(native.staged);
+const stagedBytes = new Uint8Array(native.staged);
 
-/** Two words at a time, since the second need not wait for the sum so far. */
-function sumWords(crc: number, words: Int32Array, at: number, end: number): number {
-  for (; at + 1 < end; at += 2) crc = sumOf(crc ^ words[at], 4) ^ sumOf(words[at + 1], 0);
-  return at < end ? sumOf(crc ^ words[at], 0) : crc;
-}
-
-function sumBytes(crc: number, bytes: Uint8Array, at: number, end: number): number {
-  for (; at + 4 <= end; at += 4) {
-    crc = sumOf(crc ^ (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)), 0);
-  }
-  for (; at < end; at++) crc = table[(crc ^ bytes[at]) & 255] ^ (crc >>> 8);
-  return crc;
+function sumOfStaged(seed: number, length: number): number {
+  stagedWords[Staged.Sum] = seed;
+  stagedWords[Staged.Length] = length;
+  sumStaged();
+  return stagedWords[Staged.Sum];
 }
 
 /** CRC-32C, as a signed integer. `seed` is 0 or the sum of what came before. `offset` and `length` count bytes. */
 export function crc32c(seed: number, bytes: NodeJS.TypedArray, offset: number, length: number): number {
-  if (length <= SHORT_BYTES && length >= 0 && offset >= 0) {
-    const end = offset + length;
-    if (bytes instanceof Int32Array) {
-      if (((offset | length) & 3) === 0 && end <= bytes.length * 4)
-        return ~sumWords(~seed, bytes, offset / 4, end / 4);
-    } else if (bytes instanceof Uint8Array && end <= bytes.length) {
-      return ~sumBytes(~seed, bytes, offset, end);
-    }
-  }
-  return nativeCrc32c(seed, bytes, offset, length);
+  const few = length <= Staged.MostBytes && length >= 0 && offset >= 0 && bytes instanceof Uint8Array;
+  if (!few || offset + length > bytes.length) return nativeCrc32c(seed, bytes, offset, length);
+  copyBytes(bytes, offset, stagedBytes, Staged.FirstByte, length);
+  return sumOfStaged(seed, length);
+}
+
+/** Of at most 24 words of a header, and then a payload. */
+export function crc32cOfFrame(
+  words: Int32Array,
+  at: number,
+  count: number,
+  bytes: Uint8Array,
+  offset: number,
+  length: number,
+): number {
+  for (let word = 0; word < count; word++) stagedWords[Staged.FirstWord + word] = words[at + word];
+  if (length > Staged.MostBytes) return nativeCrc32c(sumOfStaged(0, 4 * count), bytes, offset, length);
+  copyBytes(bytes, offset, stagedBytes, Staged.FirstByte + 4 * count, length);
+  return sumOfStaged(0, 4 * count + length);
 }
 
 export function crcImplementation(): 'ISA-L' | 'CPU instruction' | 'table' {

@@ -17,8 +17,8 @@ export interface PmlOptions {
   /** The most eager bytes that a peer may hold unmatched. */
   readonly credit: number;
   readonly giveUpMs: number;
-  /** CRC-32C, continued from `seed`, over bytes of any typed array. */
-  checksum(seed: number, array: Uint8Array | Int32Array, offset: number, length: number): number;
+  /** CRC-32C, continued from `seed`. */
+  checksum(seed: number, bytes: Uint8Array, offset: number, length: number): number;
   /** One line for the user. */
   warn(message: string): void;
   /** Keeps a buffer's bytes in place until the result is called. Undefined if it cannot. */

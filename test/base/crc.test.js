@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { crc32c, crcImplementation } from '../../dist/lib/base/crc.js';
+import { crc32c, crc32cOfFrame, crcImplementation } from '../../dist/lib/base/crc.js';
 import { pattern } from '../support/pattern.js';
 
 function bitByBit(bytes) {
@@ -22,6 +22,16 @@ t.test('a sum in two parts equals the definition', async (t) => {
   const property = fc.property(fc.nat(99), fc.nat(100), fc.nat(5000), (offset, first, second) => {
     const sum = crc32c(crc32c(0, bytes, offset, first), bytes, offset + first, second);
     return sum === bitByBit(bytes.subarray(offset, offset + first + second));
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
+});
+
+t.test("a frame's sum is that of its header and its payload", async (t) => {
+  const bytes = pattern(400, 3);
+  const words = new Int32Array(bytes.buffer);
+  const property = fc.property(fc.nat(9), fc.nat(24), fc.nat(99), fc.nat(80), (at, count, offset, length) => {
+    const whole = [...bytes.subarray(4 * at, 4 * (at + count)), ...bytes.subarray(offset, offset + length)];
+    return crc32cOfFrame(words, at, count, bytes, offset, length) === bitByBit(whole);
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
 });

@@ -1,8 +1,9 @@
-import { Commit, HEADER_BYTES } from '../../../btl/btl.js';
+import { Commit, HEADER_WORDS } from '../../../btl/btl.js';
 import type { Timer } from '../../base/timers.js';
 import type { Endpoint } from '../../bml/endpoint.js';
 import type { Lane } from '../../bml/lane.js';
 import { NO_BYTES } from '../../base/bytes.js';
+import { crc32cOfFrame } from '../../base/crc.js';
 import type { Core } from '../core.js';
 import type { Body } from '../fragments.js';
 import { Flag, incarnationsWord, Kind, KindWord, Limit, unwrap, Word, writeHeader } from '../wire.js';
@@ -26,6 +27,17 @@ export interface ReliabilityHost {
 interface Echo {
   readonly lane: number;
   readonly serial: number;
+}
+
+/** Of all that follows the word that holds it. */
+function checksumOf(
+  words: Int32Array,
+  at: number,
+  bytes: Uint8Array,
+  offset: number,
+  length: number,
+): number {
+  return crc32cOfFrame(words, at + 1, HEADER_WORDS - 1, bytes, offset, length);
 }
 
 /** DR for one peer, over rails that can lose, repeat, reorder or damage frames. */
@@ -67,6 +79,10 @@ export class Reliability implements SenderHost, WatchdogHost {
     return this.sender.hasRoom;
   }
 
+  get watching(): boolean {
+    return this.watchdog.running;
+  }
+
   /** In place of `Outlet.commit`, for the frame that the lane has reserved. */
   commit(
     lane: Lane,
@@ -106,7 +122,7 @@ export class Reliability implements SenderHost, WatchdogHost {
     const kindWord = words[at + Word.Kind];
     const index = (kindWord >>> KindWord.IndexShift) & 0xff;
     // Nothing in a damaged frame is believed or recorded.
-    if (lane.needsChecksum && words[at + Word.Checksum] !== this.checksum(words, at, bytes, offset, length)) {
+    if (lane.needsChecksum && words[at + Word.Checksum] !== checksumOf(words, at, bytes, offset, length)) {
       counters.checksumFailures++;
       if ((kindWord & KindWord.Mask) < Kind.AckRequest)
         this.sendAck(lane, Flag.Nack, words[at + Word.Vfrag], index);
@@ -123,7 +139,7 @@ export class Reliability implements SenderHost, WatchdogHost {
       this.readAck(lane, words, at, new DataView(bytes.buffer, bytes.byteOffset + offset, length));
       return false;
     }
-    const madeRoom = this.sender.arrivedBefore(words[at + Word.Arrived], undefined);
+    const madeRoom = this.sender.arrivedBefore(words[at + Word.Arrived], false);
     if (madeRoom && (this.sender.backlogged || this.host.hasWaiting)) this.host.wake();
     if (kind === Kind.AckRequest) {
       this.echoes.set(lane, { lane: words[at + Word.AskedLane], serial: words[at + Word.AskedSerial] });
@@ -151,7 +167,6 @@ export class Reliability implements SenderHost, WatchdogHost {
   }
 
   service(): void {
-    this.sender.endBurst();
     if (this.echoes.size > 0) this.sendEchoes();
     if (this.ackDue && this.unacknowledged > 0 && !this.sendAck(this.ackLane, 0, 0, 0))
       this.sendAck(undefined, 0, 0, 0);
@@ -189,7 +204,7 @@ export class Reliability implements SenderHost, WatchdogHost {
     words[at + Word.Incarnations] = this.incarnations;
     words[at + Word.Vfrag] = vfrag;
     words[at + Word.Arrived] = this.receiver.received.next;
-    words[at + Word.Checksum] = lane.needsChecksum ? this.checksum(words, at, bytes, offset, length) : 0;
+    words[at + Word.Checksum] = lane.needsChecksum ? checksumOf(words, at, bytes, offset, length) : 0;
     if (this.receiver.gapless) this.acknowledged();
     return outlet.commit(commit);
   }
@@ -213,12 +228,6 @@ export class Reliability implements SenderHost, WatchdogHost {
 
   setSuspect(lane: Lane, suspect: boolean): void {
     this.host.setSuspect(lane, suspect);
-  }
-
-  private checksum(words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): number {
-    const { options } = this.core;
-    const sum = options.checksum(0, words, (at + 1) * 4, HEADER_BYTES - 4);
-    return (length === 0 ? sum : options.checksum(sum, bytes, offset, length)) | 0;
   }
 
   private acknowledgeSoon(): void {
@@ -255,21 +264,24 @@ export class Reliability implements SenderHost, WatchdogHost {
       this.core.counters.malformed++;
       return;
     }
-    const now = this.core.timers.now();
     const word = (offset: number): number => report.getInt32(offset, true);
     const idOf = (wire: number): number => unwrap(wire, sender.nextId);
 
-    sender.arrivedBefore(words[at + Word.Arrived], now);
+    sender.arrivedBefore(words[at + Word.Arrived], true);
     for (let run = 0; run < masksAt; run += RUN_BYTES)
-      sender.arrivedRun(idOf(word(run)), idOf(word(run + 4)), now, true);
+      sender.arrivedRun(idOf(word(run)), idOf(word(run + 4)), true);
     for (let mask = masksAt; mask < report.byteLength; mask += MASK_BYTES) {
-      sender.arrivedFragments(idOf(word(mask)), word(mask + 4), word(mask + 8), now, true);
+      sender.arrivedFragments(idOf(word(mask)), word(mask + 4), word(mask + 8), true);
     }
     const flags = words[at + Word.Kind];
     if (flags & Flag.Nack) sender.damaged(idOf(words[at + Word.NackVfrag]), words[at + Word.NackIndex], lane);
     const asked = flags & Flag.Echo ? sender.flights[words[at + Word.AskedLane]] : undefined;
     if (asked !== undefined)
-      this.watchdog.answered(asked, unwrap(words[at + Word.AskedSerial], asked.serial), now);
+      this.watchdog.answered(
+        asked,
+        unwrap(words[at + Word.AskedSerial], asked.serial),
+        this.core.timers.now(),
+      );
     sender.loseOvertaken();
     this.host.wake();
   }

@@ -13,6 +13,8 @@ import { type Copy, Flight, type Vfrag } from './vfrag.js';
 
 const SHORT_FRAGMENT_BYTES = 192 * 1024;
 const PIPELINE_DEPTH = 8;
+/** Reading the clock costs as much as the rest of DR, so only one short frame in so many is timed. */
+const TIMED_EVERY = 32;
 
 /** What the sending half needs of its link. */
 export interface SenderHost {
@@ -21,6 +23,8 @@ export interface SenderHost {
   creditWord(): number;
   /** A copy has left, so something must notice if it goes unanswered. */
   watch(): void;
+  /** Whether that will look soon in any case. */
+  readonly watching: boolean;
 }
 
 /** The sending half of DR for one peer: keeps every vfrag until it has arrived, and resends what is lost. */
@@ -33,8 +37,6 @@ export class Sender {
   private filling: Vfrag | undefined = undefined;
   /** Copies whose fragments may need another. */
   private readonly doubtful: Set<Copy> = new Set();
-  /** When the burst that a rail is coalescing began, or NaN. Its short frames share one reading of the clock. */
-  private burstAt: number = NaN;
 
   constructor(
     private readonly core: Core,
@@ -75,14 +77,9 @@ export class Sender {
     const held = this.host.seal(lane, vfrag.id, bytes, offset, length, commit);
     vfrag.payload = this.core.buffers.copy(bytes, offset, length);
     vfrag.keyLane = keyLane;
-    const now = length >= BULK_BYTES || Number.isNaN(this.burstAt) ? this.core.timers.now() : this.burstAt;
-    this.burstAt = held ? now : NaN;
-    this.launched(vfrag, vfrag.sent++, length, lane, now);
+    const timed = length >= BULK_BYTES || (vfrag.id & (TIMED_EVERY - 1)) === 0 || !this.host.watching;
+    this.launched(vfrag, vfrag.sent++, length, lane, timed ? this.core.timers.now() : NaN);
     return held;
-  }
-
-  endBurst(): void {
-    this.burstAt = NaN;
   }
 
   sendBody(body: Body): void {
@@ -110,16 +107,13 @@ export class Sender {
   }
 
   /** Every vfrag before this wire number has arrived. True if that is news. */
-  arrivedBefore(word: number, now: number | undefined): boolean {
+  arrivedBefore(word: number, reported: boolean): boolean {
     const { next } = this.acknowledged;
-    return (
-      word !== (next | 0) &&
-      this.arrivedRun(next, unwrap(word, next), now ?? this.core.timers.now(), now !== undefined)
-    );
+    return word !== (next | 0) && this.arrivedRun(next, unwrap(word, next), reported);
   }
 
   /** @param reported It comes from a full report, in which an earlier copy that is missing was really overtaken. */
-  arrivedRun(start: number, end: number, now: number, reported: boolean): boolean {
+  arrivedRun(start: number, end: number, reported: boolean): boolean {
     let news = false;
     const limit = Math.min(end, this.nextId);
     for (
@@ -127,18 +121,17 @@ export class Sender {
       id < limit;
       id = this.acknowledged.missingFrom(id + 1)
     ) {
-      this.arrivedFragments(id, -1, -1, now, reported);
+      this.arrivedFragments(id, -1, -1, reported);
       news = true;
     }
     return news;
   }
 
-  arrivedFragments(id: number, low: number, high: number, now: number, reported: boolean): void {
+  arrivedFragments(id: number, low: number, high: number, reported: boolean): void {
     const vfrag = this.vfrags.get(id);
     if (vfrag === undefined) return;
     for (let index = 0; index < vfrag.sent; index++) {
-      if (hasBit(low, high, index) && !vfrag.acked.has(index))
-        this.arrivedFragment(vfrag, index, now, reported);
+      if (hasBit(low, high, index) && !vfrag.acked.has(index)) this.arrivedFragment(vfrag, index, reported);
     }
     if (vfrag.acked.count < vfrag.count) return;
     this.acknowledged.add(id);
@@ -250,26 +243,24 @@ export class Sender {
     this.host.watch();
   }
 
-  private arrivedFragment(vfrag: Vfrag, index: number, now: number, reported: boolean): void {
+  private arrivedFragment(vfrag: Vfrag, index: number, reported: boolean): void {
     vfrag.acked.set(index);
     const latest = vfrag.copies[index]!;
     // With several copies, there is no telling which one arrived.
-    if (latest.earlier === undefined) this.learnFrom(latest, now, reported);
+    if (latest.earlier === undefined) this.learnFrom(latest, reported);
     for (let copy: Copy | undefined = latest; copy !== undefined; copy = copy.earlier) {
       if (copy.unanswered) copy.flight.settle(copy);
       if (this.doubtful.size > 0) this.doubtful.delete(copy);
     }
   }
 
-  private learnFrom(
-    { flight, serial, length, sentAt, deliveredBefore }: Copy,
-    now: number,
-    reported: boolean,
-  ): void {
+  private learnFrom({ flight, serial, length, sentAt, deliveredBefore }: Copy, reported: boolean): void {
+    const timed = !Number.isNaN(sentAt);
+    const now = timed ? this.core.timers.now() : NaN;
     flight.heard(now);
     flight.deliveredBytes += length;
     if (reported && serial > flight.overtakenBy) flight.overtakenBy = serial;
-    this.roundTrip.sample(now - sentAt);
+    if (timed) this.roundTrip.sample(now - sentAt);
     if (length >= BULK_BYTES) flight.lane.measure(flight.deliveredBytes - deliveredBefore, now - sentAt, now);
   }
 

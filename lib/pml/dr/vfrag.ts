@@ -44,7 +44,7 @@ export class Vfrag {
     );
   }
 
-  /** Records that a fragment has just left on a lane. */
+  /** Records that a fragment has just left on a lane. `now` is NaN if it is not timed. */
   launch(index: number, length: number, flight: Flight, now: number): void {
     const copy = this.spareCopy ?? new Copy(this, flight);
     this.spareCopy = undefined;
@@ -57,6 +57,7 @@ export class Vfrag {
     copy.deliveredBefore = flight.deliveredBytes;
     copy.earlier = this.copies[index];
     this.copies[index] = copy;
+    if (flight.copies.first === undefined) flight.quietSince = now;
     flight.copies.push(copy);
     flight.lane.inFlightBytes += length;
   }
@@ -97,8 +98,8 @@ export class Flight {
   /** Something with this number has arrived, so an earlier copy that has not is lost. */
   overtakenBy: number = 0;
   deliveredBytes: number = 0;
-  /** When the lane last showed that it carries this rank's frames. */
-  heardAt: number = 0;
+  /** Since when copies have waited with no sign that the lane carries them. NaN until somebody has read the clock. */
+  quietSince: number = NaN;
   askedAt: number = -Infinity;
   askedSerial: number = 0;
   /** The rail's `resets` when it took a request for an ack, until the lane is heard. */
@@ -111,11 +112,11 @@ export class Flight {
   constructor(readonly lane: Lane) {}
 
   get silentSince(): number {
-    return Math.max(this.copies.first?.sentAt ?? Infinity, this.heardAt);
+    return this.copies.first === undefined ? Infinity : this.quietSince;
   }
 
   heard(now: number): void {
-    this.heardAt = now;
+    this.quietSince = now;
     this.asks = 0;
     this.askedAfterResets = undefined;
     this.doubtedAt = Infinity;

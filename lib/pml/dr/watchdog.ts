@@ -33,6 +33,10 @@ export class Watchdog {
     this.timer = timers.create(() => this.check());
   }
 
+  get running(): boolean {
+    return this.timer.pending;
+  }
+
   start(): void {
     if (!this.timer.pending) this.timer.start(this.roundTrip.timeoutMs);
   }
@@ -86,6 +90,7 @@ export class Watchdog {
         flight.doubtedAt = Infinity;
         continue;
       }
+      if (Number.isNaN(flight.quietSince)) flight.quietSince = now;
       const silentMs = now - flight.silentSince;
       if (lane.suspect || silentMs >= this.roundTrip.timeoutMs) this.ask(flight, now);
       if (!lane.suspect && now - flight.doubtedAt >= CATCH_UP_MS) this.host.setSuspect(lane, true);

@@ -1,10 +1,12 @@
 // What `hawser info` says of adapters, on the model.
 import t from 'tap';
-import { rsh } from '../../launcher/support.js';
+
 import { modelAdapter, skipModel } from '../../support/model-adapter.js';
 
 const test = (name, body) => t.test(name, { skip: skipModel() }, body);
-const BETWEEN = ['info', '--host', 'a,b', '--rsh', rsh, '--btl', 'verbs'];
+/** Keeps the environment, which has the model in it. */
+const RSH = `sh -c 'exec sh -c "$1"'`;
+const BETWEEN = ['info', '--host', 'a,b', '--rsh', RSH, '--btl', 'verbs'];
 
 test('it shows what was chosen, and why', async (t) => {
   const info = async (profile) => (await modelAdapter(t, { devices: 3, profile }).hawser(['info'])).stdout;

@@ -108,8 +108,8 @@ test('separate fabrics with one subnet prefix', async (t) => {
     const model = modelAdapter(t, { hosts, timeoutDivisor: 2000 });
     const { ranks } = await runOnFabric(t, model, 'for a while');
     const tries = model.counts({ where: 'a/model1' }).queuePairs / 2;
-    // Both ends try, and each doubles its wait from 50 ms.
-    const most = 2 * Math.ceil(Math.log2(ranks[0].ms / 50)) + 2;
+    // The wait doubles from 50 ms.
+    const most = Math.ceil(Math.log2(ranks[0].ms / 50)) + 2;
     t.ok(tries >= 2 && tries <= most, `${tries} tries, of at most ${most}`);
   });
 });

@@ -1,6 +1,7 @@
 // One rank's state in a generation. docs/resuming.md gives the format.
 import { closeSync, fstatSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { types } from 'node:util';
+import { nativeModule } from '../base/addon.js';
 import { copyBytes } from '../base/bytes.js';
 import { crc32c } from '../base/crc.js';
 import { type ByteSource, loadBuffers } from '../values/memory.js';
@@ -20,6 +21,10 @@ const enum Header {
 const CHUNK_BYTES = 2 ** 18;
 /** A shorter array goes through the stage with its neighbours, which saves system calls. */
 const MIN_DIRECT_BYTES = 2 ** 16;
+/** The disk is set to work after each run of this length, so that it does not wait for the last. */
+const WRITEBACK_BYTES = 2 ** 23;
+
+const writeback = nativeModule<{ start(fd: number): number }>('writeback');
 
 let sharedStage: Uint8Array | undefined;
 
@@ -33,6 +38,7 @@ class Output {
   private sum: number = 0;
   private readonly stage: Uint8Array = stageOf();
   private staged: number = 0;
+  private started: number = 0;
 
   constructor(private readonly fd: number) {}
 
@@ -64,6 +70,9 @@ class Output {
     writeFileSync(this.fd, chunk);
     this.sum = crc32c(this.sum, chunk, 0, chunk.length);
     this.bytes += chunk.length;
+    if (this.bytes - this.started < WRITEBACK_BYTES) return;
+    this.started = this.bytes;
+    writeback.start(this.fd);
   }
 }
 

@@ -1,10 +1,15 @@
 // Each benchmark is a command that prints its tables, and with --write puts them in its section of the manual.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, release } from 'node:os';
 import { Command } from 'commander';
 import { MPIRUN, output, PYTHON, root } from './commands.js';
 
-const PAGE = `${root}docs/performance.md`;
+/** The page of the manual that has a benchmark's section. */
+function pageOf(name) {
+  const pages = readdirSync(`${root}docs`).filter((file) => file.endsWith('.md'));
+  const hasSection = (file) => readFileSync(`${root}docs/${file}`, 'utf8').includes(`<!-- ${name} -->`);
+  return `docs/${pages.find(hasSection) ?? 'performance.md'}`;
+}
 
 export async function peerVersions() {
   const openMpi = /[\d.]{3,}/.exec(await output(MPIRUN, '--version'));
@@ -14,7 +19,7 @@ export async function peerVersions() {
 
 export function replaceSection(page, name, text) {
   const section = new RegExp(`(?<=<!-- ${name} -->\n)[^]*(?=<!-- end of ${name} -->)`);
-  if (!section.test(page)) throw new Error(`docs/performance.md has no section marked <!-- ${name} -->`);
+  if (!section.test(page)) throw new Error(`the manual has no section marked <!-- ${name} -->`);
   return page.replace(section, () => `\n${text}\n\n`);
 }
 
@@ -25,11 +30,12 @@ export function writeSection(name, text, versions = []) {
     `Node ${process.versions.node}`,
     ...versions,
   ];
-  writeFileSync(PAGE, replaceSection(readFileSync(PAGE, 'utf8'), name, `${machine.join(', ')}.\n\n${text}`));
+  const page = root + pageOf(name);
+  writeFileSync(page, replaceSection(readFileSync(page, 'utf8'), name, `${machine.join(', ')}.\n\n${text}`));
 }
 
 export function benchmarkCommand(name) {
-  return new Command(`node bench/${name}.js`).option('--write', 'put the results in docs/performance.md');
+  return new Command(`node bench/${name}.js`).option('--write', `put the results in ${pageOf(name)}`);
 }
 
 export async function runCommand(command, action) {

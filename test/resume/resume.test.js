@@ -10,10 +10,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import t from 'tap';
-import { folder, hawserProgram } from '../launcher/support.js';
+import { file, folder, hawserProgram, sortedLines } from '../launcher/support.js';
 import { skipHosts, testHosts } from '../support/hosts.js';
 import { launchers } from '../support/launchers.js';
-import { run } from '../support/run.js';
+import { root, run } from '../support/run.js';
 import { contentsOf, generation, modes, namesIn, resume, resuming, walk } from './support.js';
 import { expectedWalk } from './walk.js';
 
@@ -81,16 +81,16 @@ t.test('damage', async (t) => {
     'an empty manifest': ['manifest.json', (path) => truncateSync(path), 'is damaged'],
     'no manifest': ['manifest.json', rmSync, 'is missing'],
   };
-  for (const [index, [name, [file, harm, words]]] of Object.entries(harms).entries()) {
+  for (const [index, [name, [victim, harm, words]]] of Object.entries(harms).entries()) {
     const [mode, flags] = Object.entries(modes)[index % 2];
     await t.test(`after ${name}, the job goes back a generation with one line, ${mode}`, async (t) => {
       const saved = copy(t);
-      harm(`${generation(saved, 2)}/${file}`);
+      harm(`${generation(saved, 2)}/${victim}`);
       const { stderr, ...result } = await resume(2, saved, ...flags, ...walk());
       t.has(result, { status: 0, stdout: expectedWalk(2, 1, 2) });
       t.match(
         stderr,
-        new RegExp(`^.*generation-2/${file} ${words}, so the job resumes from generation 1\n$`),
+        new RegExp(`^.*generation-2/${victim} ${words}, so the job resumes from generation 1\n$`),
       );
       t.same(namesIn(saved), ['generation-1', 'generation-3'], 'the damaged one does not count as kept');
     });
@@ -151,4 +151,19 @@ t.test('so does a program with no launcher, whose folder is relative', async (t)
   const options = { cwd: folder(t), env: { HAWSER_CHECKPOINT_DIR: 'saved', HAWSER_RESUME: '1' } };
   t.has(await run(process.execPath, walk(2), options), walked(1, 0, 2));
   t.has(await run(process.execPath, walk(3), options), walked(1, 2, 3));
+});
+
+t.test("the manual's program stops, and then ends as an unbroken run does", async (t) => {
+  const source = /```js\n([^]*?)```/.exec(readFileSync(`${root}docs/resuming.md`, 'utf8'))[1];
+  const shortened = source.replaceAll('_000', '').replace("'hawser'", `'${root}dist/bundle/lib/index.js'`);
+  const program = file(
+    t,
+    'app.mjs',
+    shortened.replace('const state', "if (process.argv[2]) process.kill(process.pid, 'SIGUSR1');\n$&"),
+  );
+  const saved = folder(t);
+  t.has(await resume(2, saved, program, 'signalled'), { status: 75, stdout: '' });
+  const [resumed, unbroken] = [await resume(2, saved, program), await resume(2, folder(t), program)];
+  t.match(resumed, { status: 0, stdout: /^(\d \d+\n){2}$/ });
+  t.same(sortedLines(resumed.stdout), sortedLines(unbroken.stdout));
 });

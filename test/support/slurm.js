@@ -9,7 +9,15 @@ export const skipWithoutSlurm = () =>
     'needs root, and the packages slurmctld, slurmd, slurm-client and munge',
   );
 
-/** Runs a command, such as `['salloc', '-n', '4', ...]`, beside a fresh Slurm whose one node, node0, has 16 CPUs. */
-export function inSlurm(command, options) {
-  return run(`${root}ci/slurm`, command, options);
+/** Runs a command, such as `['salloc', '-n', '4', ...]`, beside a fresh Slurm. Its nodes, node0 and on, have 16 CPUs and 2 GPUs. */
+export function inSlurm(command, { nodes = 1, ...options } = {}) {
+  return run(`${root}ci/slurm`, ['--nodes', `${nodes}`, ...command], options);
+}
+
+/** Calls `define` beside one Slurm for all of a test file, by running that file again in the rig. */
+export function besideSlurm(t, nodes, define) {
+  if (process.env.HAWSER_TEST_IN_SLURM) return define();
+  const command = ['--nodes', `${nodes}`, process.execPath, process.argv[1]];
+  const env = { ...process.env, HAWSER_TEST_IN_SLURM: '1' };
+  t.spawn(`${root}ci/slurm`, command, { env, skip: skipWithoutSlurm() }, `on ${nodes} Slurm nodes`);
 }

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { messageOf } from '../base/errors.js';
 import { MAX_RANKS, parseHostList, type HostEntry } from '../launcher/plan/hosts.js';
+import { type Mapping, parseMapping } from '../launcher/plan/mapping.js';
 import { integer, seconds, type Setting } from '../settings/setting.js';
 import { flagOf, settingsTable } from '../settings/table.js';
 
@@ -10,7 +11,7 @@ export interface RunOptions {
   readonly ppn?: number;
   readonly host?: readonly HostEntry[];
   readonly hostfile?: string;
-  readonly mapBy?: 'slot' | 'node';
+  readonly mapBy?: Mapping;
   readonly bindTo?: 'core' | 'none';
   readonly export?: readonly string[];
   readonly wdir?: string;
@@ -46,10 +47,18 @@ export function addRunOptions(command: Command): Command {
     .option('-N, --ppn <N>', 'ranks on each host', count)
     .option('-H, --host <LIST>', 'hosts and their slots, such as a,b:4', repeatable(parseHostList))
     .option('-f, --hostfile <FILE>', 'hosts, one a line, as "a slots=4" or "a:4"')
-    .addOption(
-      choice('--map-by', ['slot', 'node'], 'fill each host in turn (default), or deal ranks round them'),
+    .option(
+      '--map-by <POLICY>',
+      'slot fills each host in turn (default), node deals ranks round them, and ppr:N:node puts N on each; add :PE=N to pin each rank to N cores',
+      checked(parseMapping),
     )
-    .addOption(choice('--bind-to', ['core', 'none'], 'pin each rank to a core; default: none'))
+    .addOption(
+      choice(
+        '--bind-to',
+        ['core', 'none'],
+        "pin each rank to a core, or to its Slurm task's CPUs; default: none",
+      ),
+    )
     .option('--dry-run', 'print where each rank would run, and start nothing')
     .option('--oversubscribe', 'accepted; more ranks than slots are always allowed')
     .option('--allow-run-as-root', 'accepted; root is always allowed')

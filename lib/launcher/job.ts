@@ -78,8 +78,8 @@ export class Job {
 
     const jobId = randomBytes(6).toString('hex');
     const checkpointDirectory = checkpointDir && resolve(checkpointDir, `hawser-${jobId}`);
-    const setup = { jobId, size, bindToCore: options.bindToCore, recover, checkpointDirectory };
-    this.agents = new Agents(options, setup, placement.hosts, {
+    const setup = { jobId, size, recover, scheduled, checkpointDirectory };
+    this.agents = new Agents(options, setup, placement, {
       report: (host, message, data) => this.receive(host, message, data ?? NO_DATA),
       lost: (host, reason, wasRunning) => this.hostLost(host, reason, wasRunning),
     });
@@ -156,13 +156,16 @@ export class Job {
   }
 
   private tell(ranks: number[], message: ToRank, data?: Buffer): void {
-    for (const [host, there] of this.ranks.byHost(ranks)) {
-      this.agents.send(host, { type: 'tell', ranks: there, message }, data);
-    }
+    const hosts = new Set(ranks.map((rank) => this.ranks.all[rank].host));
+    this.agents.sendToEach(hosts, { type: 'tell', ranks: runsOf(ranks), message }, data);
   }
 
   private receive(host: Host | undefined, message: FromAgent, data: Buffer): void {
     switch (message.type) {
+      case 'signalled':
+        if (message.signal === 'SIGUSR1') return this.starts.whenEmpty(() => this.agents.relayNotice());
+        // Under --recover it may be one node that is going down, which the job survives.
+        return this.settings.recover ? undefined : this.ending.interrupt(message.signal);
       case 'failed':
         return this.ending.fail(message.status, `on ${host?.name ?? hostname()}, ${message.reason}`);
       case 'started':
@@ -279,4 +282,14 @@ export class Job {
     await this.reportHang();
     this.ending.terminate();
   }
+}
+
+function runsOf(ranks: readonly number[]): [first: number, last: number][] {
+  const runs: [number, number][] = [];
+  for (const rank of ranks) {
+    const run = runs.at(-1);
+    if (run?.[1] === rank - 1) run[1] = rank;
+    else runs.push([rank, rank]);
+  }
+  return runs;
 }

@@ -7,10 +7,17 @@ export interface AgentSetup {
   /** Names the job's folders. */
   jobId: string;
   size: number;
-  bindToCore: boolean;
   recover: boolean;
+  /** A batch system may signal the agent, and will end it in its own time. */
+  scheduled: boolean;
   /** The job's own folder under --checkpoint-dir. */
   checkpointDirectory?: string;
+}
+
+/** How much of its host a rank is pinned to. Slurm's CPUs are hardware threads. */
+export interface Binding {
+  count: number;
+  unit: 'core' | 'cpu';
 }
 
 export interface RankSpec {
@@ -19,6 +26,7 @@ export interface RankSpec {
   /** Its place among the ranks on this host. */
   localRank: number;
   localSize: number;
+  binding?: Binding;
   command: readonly string[];
   directory: string;
   env: Record<string, string>;
@@ -29,7 +37,8 @@ export interface RankSpec {
 export type ToAgent =
   | { type: 'setup'; setup: AgentSetup }
   | { type: 'start'; spec: RankSpec }
-  | { type: 'tell'; ranks: number[]; message: ToRank }
+  /** For those of the ranks that are on the agent's host. */
+  | { type: 'tell'; ranks: [first: number, last: number][]; message: ToRank }
   | { type: 'signal'; signal: NodeJS.Signals }
   /** Stops or resumes reading the ranks' output. */
   | { type: 'throttle'; paused: boolean }
@@ -45,6 +54,8 @@ export interface RankExit {
 
 export type FromAgent =
   | { type: 'heartbeat' }
+  /** The agent has had a signal from the batch system, and has passed it to its ranks. */
+  | { type: 'signalled'; signal: 'SIGUSR1' | 'SIGTERM' }
   | { type: 'failed'; reason: string; status: number }
   | { type: 'started'; rank: number; pid: number }
   | { type: 'output'; rank: number; stream: Stream }
@@ -54,10 +65,3 @@ export type FromAgent =
   | { type: 'exited'; rank: number; exit: RankExit };
 
 export type Report = (message: FromAgent, data?: Buffer) => void;
-
-/** The launcher's handle on an agent, in this process or on another host. */
-export interface AgentHandle {
-  send(message: ToAgent, data?: Buffer): void;
-  /** Resolves once the agent has cleaned up, or has been given up. */
-  finish(endedWell: boolean): Promise<void>;
-}

@@ -17,7 +17,11 @@ export interface JobOptions {
   readonly variables: Record<string, string>;
   readonly hostfile?: string;
   readonly mapBy: 'slot' | 'node';
-  readonly bindToCore: boolean;
+  /** From --map-by ppr:N:node. Unlike a program's `perHost`, it counts the ranks of every program. */
+  readonly ranksPerHost?: number;
+  /** From --map-by PE=N. */
+  readonly coresPerRank?: number;
+  readonly bindTo?: 'core' | 'none';
   readonly rsh?: string;
   readonly remoteHawser?: string;
   readonly hostTimeoutSeconds?: number;

@@ -53,16 +53,6 @@ export class Ranks {
     return this.all.map(({ host }) => numbers.get(host)!);
   }
 
-  byHost(ranks: readonly number[]): Map<Host, number[]> {
-    const groups = new Map<Host, number[]>();
-    for (const rank of ranks) {
-      const { host } = this.all[rank];
-      if (!groups.has(host)) groups.set(host, []);
-      groups.get(host)!.push(rank);
-    }
-    return groups;
-  }
-
   specOf({ rank, incarnation, localRank, program, host }: Rank): Omit<RankSpec, 'stdin'> {
     const env = {
       ...this.variables,
@@ -77,6 +67,7 @@ export class Ranks {
       incarnation,
       localRank,
       localSize: this.load.get(host)!,
+      binding: host.binding,
       command: program.command,
       directory: program.directory,
       env,

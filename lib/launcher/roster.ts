@@ -105,10 +105,9 @@ export class Roster {
   }
 
   private announce(about: number, message: ToRank): void {
-    const listening = (member: Attendee): boolean =>
-      member.joined && !member.exited && (this.recover || !member.left);
+    // Agents pass over the ranks that have gone, which keeps the list to a few runs.
     this.tell(
-      this.ranksWhere(listening).filter((rank) => rank !== about),
+      this.ranksWhere((member) => member.joined).filter((rank) => rank !== about),
       message,
     );
   }

@@ -69,13 +69,24 @@ t.test('--bind-to core deals out the cores', async (t) => {
   else t.same(sortedLines(stdout), [own, own], 'one core serves both');
 });
 
+t.test('PE=2 and SLURM_CPUS_PER_TASK=2 give a rank two CPUs', async (t) => {
+  const least = Math.min(2, availableParallelism());
+  for (const [flags, env] of [
+    [['--map-by', 'slot:PE=2']],
+    [['--bind-to', 'core'], { SLURM_CPUS_PER_TASK: '2' }],
+  ]) {
+    const { stdout } = await runJob(t, ['-n', '1', ...flags, 'nproc'], { env });
+    t.ok(Number(stdout) >= least, stdout);
+  }
+});
+
 t.test('a mistake is named before anything starts', async (t) => {
   for (const [args, stderr, env] of [
     [['-n', '0'], 'expected a whole number from 1'],
     [['--btl', 'udp'], 'bad --btl (HAWSER_BTL) "udp"'],
     [[], 'bad --credit (HAWSER_CREDIT) "lots"', { HAWSER_CREDIT: 'lots' }],
     [['-x', 'HAWSER_GIVE_UP=never'], 'bad --give-up'],
-    [['--map-by', 'socket'], 'expected slot or node'],
+    [['--map-by', 'socket'], 'expected slot, core, node or ppr:N:node'],
     [['-H', 'a,-b'], 'starts with a dash'],
     [['--recovr'], 'Did you mean --recover?'],
     [['--output-filename', '/dev/null/x'], 'cannot write to --output-filename'],

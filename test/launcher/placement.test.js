@@ -1,7 +1,9 @@
 import { hostname } from 'node:os';
 import fc from 'fast-check';
 import t from 'tap';
+import { cpusFor } from '../../dist/lib/launcher/agent/spawn-rank.js';
 import { parseHostList, readHostfile } from '../../dist/lib/launcher/plan/hosts.js';
+import { parseMapping } from '../../dist/lib/launcher/plan/mapping.js';
 import { placeRanks } from '../../dist/lib/launcher/plan/placement.js';
 import { cli, run } from '../support/run.js';
 import { file } from './support.js';
@@ -27,6 +29,32 @@ t.test('ranks are placed as mpirun places them', async (t) => {
   t.equal(map({ hosts: 'a:4,b', perHost: 2 }), 'a a b b');
   t.equal(map([{ hosts: 'b' }, { hosts: 'a:2,b' }]), 'b a a b');
   t.throws(() => map({ hosts: 'a,b', perHost: 2, count: 5 }), /5 ranks do not fit on 2 host/);
+});
+
+t.test('--map-by ppr:N:node counts the ranks of every program', async (t) => {
+  const options = { ...parseMapping('ppr:2:node'), hostfile: file(t, 'hosts', 'a slots=4\nb\n') };
+  t.equal(map({}, options), 'a a b b');
+  t.equal(map({ count: 3 }, options), 'a a b');
+  t.equal(map([{ count: 1 }, {}], options), 'a a b b');
+  t.throws(() => map({ count: 5 }, options), /5 ranks do not fit on 2 host.* at 2 a host/);
+  for (const text of ['', 'ppr:2', 'ppr:2:socket', 'slot:span'])
+    t.throws(() => parseMapping(text), /expected slot/);
+  for (const text of ['ppr:0:node', 'slot:PE=x']) t.throws(() => parseMapping(text), /whole number/);
+});
+
+t.test("a rank is pinned to PE=N cores, or to its Slurm task's CPUs", async (t) => {
+  const cores = [0, 1, 2, 3].map((core) => [core, core + 4]);
+  const pinned = (options) =>
+    place({ hosts: 'a:3' }, options)
+      .map(({ binding }, rank) => binding && cpusFor(rank, binding, cores).join(''))
+      .join(' ');
+  const env = { SLURM_CPUS_PER_TASK: '3' };
+  t.equal(pinned({ bindTo: 'core' }), '04 15 26');
+  t.equal(pinned(parseMapping('slot:PE=2')), '0415 2637 0415');
+  t.equal(pinned({ ...parseMapping('PPR:3:node:pe=1'), env }), '04 15 26');
+  t.equal(pinned({ bindTo: 'core', env }), '0415 2637 0415', "Slurm's CPUs are threads");
+  t.equal(pinned({ env }).trim(), '');
+  t.equal(pinned({ ...parseMapping('slot:PE=2'), bindTo: 'none' }).trim(), '');
 });
 
 t.test('programs share the slots of a hostfile, and --host picks from it', async (t) => {
@@ -61,6 +89,26 @@ t.test('hosts and counts come from a Slurm allocation', async (t) => {
   t.throws(() => map({}, { env: { ...env, SLURM_JOB_NODELIST: 'n[1-' } }), /cannot read Slurm's node list/);
   t.throws(() => map({}, { env: { ...env, SLURM_JOB_NODELIST: '-oFlag' } }), /cannot read Slurm's node list/);
   t.throws(() => map({}, { env: { ...env, SLURM_TASKS_PER_NODE: '2' } }), /does not fit the nodes/);
+});
+
+t.test('each component of a heterogeneous job has its own nodes, counts and CPUs', async (t) => {
+  const env = {
+    SLURM_JOB_ID: '1',
+    SLURM_HET_SIZE: '2',
+    SLURM_JOB_NODELIST: 'a',
+    SLURM_CPUS_PER_TASK: '4',
+    SLURM_JOB_NODELIST_HET_GROUP_0: 'a',
+    SLURM_TASKS_PER_NODE_HET_GROUP_0: '1',
+    SLURM_CPUS_PER_TASK_HET_GROUP_0: '4',
+    SLURM_JOB_NODELIST_HET_GROUP_1: 'b[1-2]',
+    SLURM_TASKS_PER_NODE_HET_GROUP_1: '2,1',
+  };
+  const ranks = place({}, { env, bindTo: 'core' }).map(({ name, binding }) => `${name}:${binding.count}`);
+  t.same(ranks, ['a:4', 'b1:1', 'b1:1', 'b2:1']);
+  t.throws(
+    () => map({}, { env: { ...env, SLURM_HET_SIZE: '3' } }),
+    /SLURM_JOB_NODELIST_HET_GROUP_2 is not set/,
+  );
 });
 
 t.test('hosts and counts come from PBS, LSF and Grid Engine', async (t) => {

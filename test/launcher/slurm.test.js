@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { cli } from '../support/run.js';
 import { inSlurm, skipWithoutSlurm } from '../support/slurm.js';
-import { file, folder, sortedLines } from './support.js';
+import { file, folder, hawserProgram, sortedLines } from './support.js';
 
 const options = { skip: skipWithoutSlurm(), timeout: 300_000 };
 const hawser = [process.execPath, cli, 'run'];
@@ -51,5 +51,23 @@ t.test('a killed launcher leaves no rank or file behind srun', options, async (t
   t.match(await inSlurm(['salloc', '-n', '1', 'sh', '-c', script, 'sh', ...hawser]), {
     status: 0,
     stdout: '2\n',
+  });
+});
+
+t.test('with --no-kill and --recover, a job survives a node that Slurm takes down', options, async (t) => {
+  const script = hawserProgram(
+    t,
+    `await world.barrier();
+    if (process.env.SLURMD_NODENAME === 'node1') {
+      execSync('scontrol update nodename=node1 state=down reason=test');
+      await new Promise(() => setInterval(() => {}, 1000));
+    }
+    console.log(await world.allreduceValue(1, 'sum'));`,
+    `import { execSync } from 'node:child_process';`,
+  );
+  t.match(await inSlurm(['salloc', '-N3', '--no-kill', ...hawser, '--recover', script], { nodes: 3 }), {
+    status: 0,
+    stdout: '3\n3\n3\n',
+    stderr: /lost the host node1[^]*restarting it on node[02]/,
   });
 });

@@ -128,12 +128,17 @@ t.test('a replay gets the answers of the first run', async (t) => {
 });
 
 for (const { name, skip, launch } of launchers) {
-  t.test(`under ${name}, the launcher's SIGUSR1 stops every rank`, { skip: skip() }, async (t) => {
-    const saved = folder(t);
-    const each = `if (world.rank === 0 && step === 3) process.kill(process.env.LAUNCHER_PID, 'SIGUSR1')`;
-    const save = `fs.writeFileSync('${saved}/' + world.rank, String(step))`;
-    const { status, stderr } = await launch(3, [process.execPath, hawserProgram(t, stepper({ each, save }))]);
-    const steps = readdirSync(saved).map((name) => readFileSync(`${saved}/${name}`, 'utf8'));
-    t.same([status, steps.length, new Set(steps).size], [0, 3, 1], stderr);
-  });
+  // At SIGTERM, srun and Open MPI's mpirun kill their ranks.
+  for (const signal of name === 'mpirun.mpich' ? ['SIGUSR1', 'SIGTERM'] : ['SIGUSR1'])
+    t.test(`under ${name}, the launcher's ${signal} stops every rank`, { skip: skip() }, async (t) => {
+      const saved = folder(t);
+      const each = `if (world.rank === 0 && step === 3) process.kill(process.env.LAUNCHER_PID, '${signal}')`;
+      const save = `fs.writeFileSync('${saved}/' + world.rank, String(step))`;
+      const { status, stderr } = await launch(3, [
+        process.execPath,
+        hawserProgram(t, stepper({ each, save })),
+      ]);
+      const steps = readdirSync(saved).map((name) => readFileSync(`${saved}/${name}`, 'utf8'));
+      t.same([status, steps.length, new Set(steps).size], [0, 3, 1], stderr);
+    });
 }

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { encodeFrame, NO_DATA } from '../../bootstrap/link-frames.js';
 import type { RecoveryPaths } from '../../bootstrap/link-messages.js';
-import type { AgentHandle, AgentSetup, RankSpec, Report, ToAgent } from '../messages.js';
+import type { AgentSetup, RankSpec, Report, ToAgent } from '../messages.js';
 import { explainLimit } from './limits.js';
 import { LinkServer } from './link-server.js';
 import { RankProcess, type Greeting } from './rank-process.js';
@@ -12,7 +12,7 @@ import { Reaper } from './reaper.js';
 import { obstacleTo } from './spawn-rank.js';
 
 /** Runs one host's ranks as the launcher directs. It decides nothing about the job. */
-export class Agent implements AgentHandle {
+export class Agent {
   readonly reaper: Reaper;
   readonly folders: RecoveryPaths | undefined = undefined;
   private readonly links: LinkServer;
@@ -52,7 +52,12 @@ export class Agent implements AgentHandle {
         return this.start(message.spec);
       case 'tell': {
         const frame = encodeFrame(message.message, data);
-        return message.ranks.forEach((rank) => this.ranks.get(rank)?.tell(frame));
+        for (const [first, last] of message.ranks) {
+          if (first === last) this.ranks.get(first)?.tell(frame);
+          else
+            for (const [rank, process] of this.ranks) if (rank >= first && rank <= last) process.tell(frame);
+        }
+        return;
       }
       case 'signal':
         this.stopRequested ||= message.signal === 'SIGUSR1' || message.signal === 'SIGTERM';
@@ -90,7 +95,6 @@ export class Agent implements AgentHandle {
         reaper,
         report,
         stopRequested: () => this.stopRequested,
-        bindToCore: this.setup.bindToCore,
       });
       this.ranks.set(rank, started);
       if (this.paused) started.throttle(true);

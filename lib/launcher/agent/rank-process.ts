@@ -30,7 +30,6 @@ export interface RankContext {
   readonly links: LinkServer;
   readonly reaper: Reaper;
   readonly report: Report;
-  readonly bindToCore: boolean;
   stopRequested(): boolean;
 }
 
@@ -50,6 +49,9 @@ export class RankProcess {
   /** Its command has ended, but the process that joined the job lives. */
   private orphaned: boolean = false;
   private stopping: boolean = false;
+  private terminated: boolean = false;
+  /** It has left the job, and reads its link no more. */
+  private deaf: boolean = false;
   /** The status that the program has said that it ends with. */
   private ownCode: number | undefined = undefined;
   private state: 'running' | 'lingering' | 'dying' | 'gone' = 'running';
@@ -74,11 +76,14 @@ export class RankProcess {
   }
 
   tell(frame: Buffer): void {
-    this.link?.write(frame);
+    if (!this.deaf) this.link?.write(frame);
   }
 
   signal(signal: NodeJS.Signals): void {
     if (signal === 'SIGUSR1') return this.state === 'running' ? this.notice?.send() : undefined;
+    // A batch system may signal both the launcher and the agent.
+    if (signal === 'SIGTERM' && this.terminated) return;
+    this.terminated ||= signal === 'SIGTERM';
     const missed = this.pid !== undefined && this.state !== 'gone' && !signalGroup(this.pid, signal);
     // A rank that has only just started has yet to make its group.
     if (missed && this.state === 'running' && !this.orphaned) signalProcess(this.pid!, signal);
@@ -99,7 +104,7 @@ export class RankProcess {
     const writeEnds: number[] = [];
     try {
       for (const stream of ['stdout', 'stderr'] as const) writeEnds.push(this.openOutput(stream));
-      return spawnRank({ ...spec, env }, [stdin, ...writeEnds], this.context.bindToCore);
+      return spawnRank({ ...spec, env }, [stdin, ...writeEnds]);
     } catch (error) {
       this.input?.close();
       throw error;
@@ -152,6 +157,7 @@ export class RankProcess {
 
   private relay(message: FromRank, data: Buffer): void {
     if (message.type === 'nudge') return this.tell(encodeFrame(message));
+    if (message.type === 'leave') this.deaf = this.welcome.recovery === undefined;
     if (message.type === 'stopping') this.stopping = true;
     if (message.type === 'exiting' && this.stopping) this.ownCode = 0;
     if (message.type === 'abort') this.ownCode = message.code & 255 || 1;

@@ -2,6 +2,7 @@ import { delimiter, dirname } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { encodeFrame, FrameDecoder, type Frame } from '../../bootstrap/link-frames.js';
 import type { Report, ToAgent } from '../messages.js';
+import { encodeLines, EVERY_NODE, LineDecoder, NODE_VARIABLE } from '../remote/step-lines.js';
 import { GREETING, HEARTBEAT_MS, version } from '../version.js';
 import { Agent } from './agent.js';
 
@@ -9,6 +10,10 @@ import { Agent } from './agent.js';
 export function serveLauncher(): void {
   // A login without a terminal often lacks the PATH that finds node.
   process.env.PATH = [process.env.PATH ?? '/usr/bin:/bin', dirname(process.execPath)].join(delimiter);
+  const node = process.env[NODE_VARIABLE];
+  delete process.env[NODE_VARIABLE];
+  const write = (bytes: Buffer): boolean =>
+    process.stdout.write(node === undefined ? bytes : encodeLines(node, bytes));
   const decoder = new FrameDecoder<ToAgent>();
   let agent: Agent | undefined;
   let launcherBusy = false;
@@ -16,11 +21,17 @@ export function serveLauncher(): void {
     agent?.send({ type: 'throttle', paused: launcherBusy || process.stdout.writableNeedDrain });
   };
   const report: Report = (message, data) => {
-    if (!process.stdout.write(encodeFrame(message, data))) throttle();
+    if (!write(encodeFrame(message, data))) throttle();
+  };
+  const passOn = (signal: 'SIGUSR1' | 'SIGTERM'): void => {
+    if (node !== undefined || signal === 'SIGTERM') report({ type: 'signalled', signal });
+    agent?.send({ type: 'signal', signal });
   };
   const receive = (message: ToAgent, data: Buffer): void => {
-    if (message.type === 'setup') agent = new Agent(message.setup, report, 'remote');
-    else if (message.type === 'finish') void agent!.finish(message.endedWell).then(() => process.exit(0));
+    if (message.type === 'setup') {
+      agent = new Agent(message.setup, report, 'remote');
+      if (message.setup.scheduled) process.on('SIGTERM', () => passOn('SIGTERM'));
+    } else if (message.type === 'finish') void agent!.finish(message.endedWell).then(() => process.exit(0));
     else if (message.type !== 'throttle') agent!.send(message, data);
     else {
       launcherBusy = message.paused;
@@ -36,7 +47,7 @@ export function serveLauncher(): void {
     }
   };
 
-  process.on('SIGUSR1', (signal) => agent?.send({ type: 'signal', signal }));
+  process.on('SIGUSR1', () => passOn('SIGUSR1'));
   // With the launcher gone, exiting sets off the reaper.
   process.stdout.on('error', () => process.exit(1)).on('drain', throttle);
   process.stdin
@@ -46,12 +57,23 @@ export function serveLauncher(): void {
         quit("the agent's stdin is closed: neither --rsh nor a login script may redirect it");
       process.exit(1);
     });
-  process.stdout.write(`\n${GREETING}${version}\n`);
+  write(Buffer.from(`\n${GREETING}${version}\n`));
   setInterval(() => process.stdout.writableNeedDrain || report({ type: 'heartbeat' }), HEARTBEAT_MS);
-  process.stdin.on('data', (chunk: Buffer) => {
+  const take = (chunk: Buffer): void => {
     decoder.push(chunk);
     for (let frame; (frame = nextFrame());) receive(frame.message, frame.data);
+  };
+  process.stdin.on('data', node === undefined ? take : linesFor(node, take));
+}
+
+/** Picks one node's bytes out of a step's stdin. */
+function linesFor(node: string, take: (chunk: Buffer) => void): (chunk: Buffer) => void {
+  const lines = new LineDecoder({
+    data: (to, bytes) => (to === node || to === EVERY_NODE) && take(bytes),
+    end: (to) => to === node && process.exit(1),
+    stray: () => quit("something else reads or writes the agent's stdin"),
   });
+  return (chunk) => lines.push(chunk);
 }
 
 /** The launcher prints this with the host's name. */

@@ -6,7 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { packagePath } from '../../base/package.js';
 import { launchNative } from '../../bootstrap/link-native.js';
 import { SIGNAL_GUARD } from '../../bootstrap/link-signal-guard.js';
-import type { RankSpec } from '../messages.js';
+import type { Binding, RankSpec } from '../messages.js';
 
 const BLOCKING_OUTPUT = packagePath('dist/lib/bootstrap/link-stdio.cjs');
 const EXEC = packagePath('build/Release/hawser-exec');
@@ -40,14 +40,13 @@ function isExecutable(file: string): boolean {
 }
 
 /** Starts a rank in a process group of its own, so that it gets signals only from the launcher and its children get them too. */
-export function spawnRank(spec: RankSpec, stdio: StdioOptions, bindToCore: boolean): ChildProcess {
+export function spawnRank(spec: RankSpec, stdio: StdioOptions): ChildProcess {
   const env = { ...process.env, PWD: spec.directory, ...spec.env };
   const start = (): ChildProcess => spawn(EXEC, commandLine(spec), { cwd: spec.directory, env, stdio });
-  if (!bindToCore) return start();
+  if (spec.binding === undefined) return start();
 
   const allowed = launchNative.getAffinity();
-  const cores = coresOf(allowed);
-  launchNative.setAffinity(cores[spec.localRank % cores.length]);
+  launchNative.setAffinity(cpusFor(spec.localRank, spec.binding, coresOf(allowed)));
   try {
     return start();
   } finally {
@@ -76,6 +75,15 @@ function threadFlags({ localSize, env }: RankSpec): string[] {
   const share = Math.max(1, Math.floor(availableParallelism() / localSize));
   const chosen = /--v8[-_]pool[-_]size/.test(env.NODE_OPTIONS ?? process.env.NODE_OPTIONS ?? '');
   return chosen || share >= NODE_V8_THREADS ? [] : [`--v8-pool-size=${share}`, '--require', HIDE_POOL_SIZE];
+}
+
+/** A host's ranks take whole cores in turn, and begin again when those run out. */
+export function cpusFor(localRank: number, { count, unit }: Binding, cores: readonly number[][]): number[] {
+  const share = Math.min(cores.length, unit === 'core' ? count : Math.ceil(count / cores[0].length));
+  return Array.from(
+    { length: share },
+    (_, index) => cores[(localRank * share + index) % cores.length],
+  ).flat();
 }
 
 /** Groups hardware threads by the core that they share. */

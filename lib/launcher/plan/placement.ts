@@ -2,15 +2,19 @@ import { isIPv4 } from 'node:net';
 import { availableParallelism, hostname, networkInterfaces } from 'node:os';
 import { cpuQuota } from '../../base/cpu-quota.js';
 import { HawserError } from '../../base/errors.js';
+import type { Binding } from '../messages.js';
 import type { JobOptions, Program } from '../options.js';
 import { listHosts } from './allocation.js';
 import { MAX_RANKS, type HostEntry } from './hosts.js';
-import { slurmAllocation } from './slurm.js';
+import { cpusPerTask, slurmAllocation, type SlurmComponent } from './slurm.js';
 
 export interface Host {
   readonly name: string;
   /** How its agent is started. */
   readonly route: 'local' | 'rsh' | 'srun';
+  /** The part of a Slurm allocation that it belongs to. */
+  readonly component: SlurmComponent | undefined;
+  readonly binding: Binding | undefined;
   slots: number;
   maxSlots: number;
 }
@@ -23,15 +27,17 @@ export interface Placement {
 
 /** Decides where each rank runs. */
 export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env): Placement {
-  const slurmNodes = slurmAllocation(env);
+  const components = slurmAllocation(env);
+  const slurmNodes = components?.flatMap(({ nodes }) => nodes);
   const listed = listHosts(job.hostfile, slurmNodes, env);
   const allocated = job.hostfile === undefined ? listed?.hosts : undefined;
-  const pool = new HostPool(allocated, job.rsh === undefined ? slurmNodes : undefined, env);
+  const pool = new HostPool(job, allocated, components ?? [], env);
   for (const entry of listed?.hosts ?? []) pool.add(entry);
   const ownHosts = job.programs.map(
     ({ hosts }) => hosts && (listed ? pool.select(hosts, listed.source) : pool.extend(hosts)),
   );
-  if (pool.hosts.length === 0) pool.add({ name: hostname(), slots: usableCpus() });
+  if (pool.hosts.length === 0)
+    pool.add({ name: hostname(), slots: Math.max(1, Math.floor(usableCpus() / (job.coresPerRank ?? 1))) });
 
   const ranks: { program: Program; host: Host }[] = [];
   const load = new Map<Host, number>();
@@ -42,9 +48,10 @@ export function placeRanks(job: JobOptions, env: NodeJS.ProcessEnv = process.env
       // A program's own host list says how many of its ranks go there, whatever runs there already.
       const free = ownHosts[index] ? count : Math.max(0, count - used);
       const room = host.maxSlots - used;
-      return { host, free: Math.min(program.perHost ?? free, room), room, taken: 0 };
+      const quota = program.perHost ?? (job.ranksPerHost && Math.max(0, job.ranksPerHost - used));
+      return { host, free: Math.min(quota ?? free, room), room, taken: 0 };
     });
-    for (const host of distribute(program, offers, job.mapBy, ranks.length)) {
+    for (const host of distribute(program, offers, job, ranks.length)) {
       ranks.push({ program, host });
       load.set(host, (load.get(host) ?? 0) + 1);
     }
@@ -64,7 +71,7 @@ interface Capacity {
 function distribute(
   program: Program,
   offers: Capacity[],
-  mapBy: JobOptions['mapBy'],
+  { mapBy, ranksPerHost }: JobOptions,
   placed: number,
 ): Host[] {
   const sum = (field: 'free' | 'room'): number => offers.reduce((total, offer) => total + offer[field], 0);
@@ -73,8 +80,9 @@ function distribute(
   if (placed + count > MAX_RANKS)
     refuse(`${placed + count} ranks are more than the ${MAX_RANKS} that a job may have`);
   if (count > sum('room')) refuse(`${count} ranks do not fit: max_slots allows ${sum('room')}`);
-  if (program.perHost !== undefined && count > sum('free')) {
-    refuse(`${count} ranks do not fit on ${offers.length} host(s) at ${program.perHost} a host`);
+  const perHost = program.perHost ?? ranksPerHost;
+  if (perHost !== undefined && count > sum('free')) {
+    refuse(`${count} ranks do not fit on ${offers.length} host(s) at ${perHost} a host`);
   }
 
   const order: Host[] = [];
@@ -97,17 +105,19 @@ function distribute(
 /** The job's hosts, with every name for this one taken as the same. */
 class HostPool {
   private readonly byKey: Map<string, Host> = new Map();
-  private readonly srunNodes: Set<string>;
+  private readonly slurmNodes: Map<string, SlurmComponent> = new Map();
   /** How many of the allocation's hosts have each short name. */
   private readonly sharers: Map<string, number> = new Map();
   private localNames: Set<string> | undefined = undefined;
 
   constructor(
+    private readonly job: JobOptions,
     allocated: readonly HostEntry[] | undefined,
-    srunNodes: readonly HostEntry[] | undefined,
+    components: readonly SlurmComponent[],
     private readonly env: NodeJS.ProcessEnv,
   ) {
-    this.srunNodes = new Set(srunNodes?.map(({ name }) => name));
+    for (const component of components.toReversed())
+      for (const { name } of component.nodes) this.slurmNodes.set(name, component);
     for (const name of new Set(allocated?.map(({ name }) => name.toLowerCase()))) {
       const short = shortNameOf(name);
       this.sharers.set(short, (this.sharers.get(short) ?? 0) + 1);
@@ -120,7 +130,7 @@ class HostPool {
 
   add({ name, slots = 1, maxSlots = Infinity }: HostEntry): Host {
     const key = this.keyOf(name);
-    const host = this.byKey.get(key) ?? { name, route: this.routeTo(name), slots: 0, maxSlots: 0 };
+    const host = this.byKey.get(key) ?? this.create(name);
     this.byKey.set(key, host);
     host.slots += slots;
     host.maxSlots += maxSlots;
@@ -147,6 +157,12 @@ class HostPool {
     return slots;
   }
 
+  private create(name: string): Host {
+    const component = this.slurmNodes.get(name);
+    const binding = bindingOf(this.job, component, this.env);
+    return { name, route: this.routeTo(name), component, binding, slots: 0, maxSlots: 0 };
+  }
+
   private keyOf(name: string): string {
     // A batch system may list full names where users, and the hosts themselves, say short ones.
     const short = shortNameOf(name.toLowerCase());
@@ -155,7 +171,8 @@ class HostPool {
   }
 
   private routeTo(name: string): Host['route'] {
-    if (!this.srunNodes.has(name)) return this.keyOf(name) === '' ? 'local' : 'rsh';
+    if (!this.slurmNodes.has(name) || this.job.rsh !== undefined)
+      return this.keyOf(name) === '' ? 'local' : 'rsh';
     // A batch script already has all of its node's share. Any other shell gets it only through srun.
     return name === this.env.SLURMD_NODENAME && !this.env.SLURM_STEP_ID ? 'local' : 'srun';
   }
@@ -169,6 +186,16 @@ class HostPool {
     ]);
     return this.localNames.has(name.toLowerCase());
   }
+}
+
+function bindingOf(
+  { bindTo, coresPerRank }: JobOptions,
+  component: SlurmComponent | undefined,
+  env: NodeJS.ProcessEnv,
+): Binding | undefined {
+  if (bindTo === 'none') return undefined;
+  if (coresPerRank !== undefined) return { count: coresPerRank, unit: 'core' };
+  return bindTo && { count: component?.cpusPerTask ?? cpusPerTask(env), unit: 'cpu' };
 }
 
 function shortNameOf(name: string): string {

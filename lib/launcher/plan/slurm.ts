@@ -1,20 +1,64 @@
-import { HawserError } from '../../base/errors.js';
+import { HawserError, messageOf } from '../../base/errors.js';
+import { integer } from '../../settings/setting.js';
 import { MAX_RANKS, type HostEntry } from './hosts.js';
 
-/** The nodes of the surrounding Slurm allocation, each with its tasks. Undefined outside one. */
-export function slurmAllocation(env: NodeJS.ProcessEnv): HostEntry[] | undefined {
-  const nodeList = env.SLURM_JOB_NODELIST || env.SLURM_NODELIST;
-  if (!nodeList || !(env.SLURM_JOB_ID || env.SLURM_JOBID)) return undefined;
+/** Slurm's own limit. */
+const MAX_COMPONENTS = 128;
+
+/** A Slurm allocation, or one part of a heterogeneous one. */
+export interface SlurmComponent {
+  /** Its number, in a heterogeneous job. */
+  readonly group: number | undefined;
+  /** Each with its tasks. */
+  readonly nodes: readonly HostEntry[];
+  readonly cpusPerTask: number;
+  /** What its GPUs were counted by, unless that is the node. */
+  readonly gpusPer: 'job' | 'task' | undefined;
+}
+
+/** The surrounding Slurm allocation. Undefined outside one. */
+export function slurmAllocation(env: NodeJS.ProcessEnv): SlurmComponent[] | undefined {
+  if (!(env.SLURM_JOB_ID || env.SLURM_JOBID)) return undefined;
+  if (!env.SLURM_HET_SIZE)
+    return env.SLURM_JOB_NODELIST || env.SLURM_NODELIST ? [readComponent(env)] : undefined;
+  const length = readCount('SLURM_HET_SIZE', env.SLURM_HET_SIZE, MAX_COMPONENTS);
+  return Array.from({ length }, (_, group) => readComponent(env, group));
+}
+
+function readComponent(env: NodeJS.ProcessEnv, group?: number): SlurmComponent {
+  const suffix = group === undefined ? '' : `_HET_GROUP_${group}`;
+  const variable = (name: string): string => env[`SLURM_${name}${suffix}`] ?? '';
+  const nodeList = variable('JOB_NODELIST') || variable('NODELIST');
+  if (nodeList === '') throw new HawserError('HAWSER_LAUNCH', `SLURM_JOB_NODELIST${suffix} is not set`);
   const names = expandNodeList(nodeList);
   // Inside a step, such as `srun --pty bash`, the task counts are the step's and may cover fewer nodes.
-  const counts = [env.SLURM_TASKS_PER_NODE, env.SLURM_JOB_CPUS_PER_NODE]
-    .map((text) => expandCounts(text ?? '', names.length))
+  const counts = [variable('TASKS_PER_NODE'), variable('JOB_CPUS_PER_NODE')]
+    .map((text) => expandCounts(text, names.length))
     .find((list) => list !== undefined);
   if (counts === undefined) {
-    const message = `SLURM_TASKS_PER_NODE "${env.SLURM_TASKS_PER_NODE ?? ''}" does not fit the nodes "${nodeList}"`;
+    const message = `SLURM_TASKS_PER_NODE${suffix} "${variable('TASKS_PER_NODE')}" does not fit the nodes "${nodeList}"`;
     throw new HawserError('HAWSER_LAUNCH', message);
   }
-  return names.map((name, index) => ({ name, slots: counts[index] }));
+  const perTask = variable('GPUS_PER_TASK') || variable('NTASKS_PER_GPU');
+  return {
+    group,
+    nodes: names.map((name, index) => ({ name, slots: counts[index] })),
+    cpusPerTask: cpusPerTask(env, suffix),
+    gpusPer: variable('GPUS') ? 'job' : perTask ? 'task' : undefined,
+  };
+}
+
+export function cpusPerTask(env: NodeJS.ProcessEnv, suffix: string = ''): number {
+  const name = `SLURM_CPUS_PER_TASK${suffix}`;
+  return readCount(name, env[name] || '1', MAX_RANKS);
+}
+
+function readCount(name: string, text: string, max: number): number {
+  try {
+    return integer(1, max)(text);
+  } catch (error) {
+    throw new HawserError('HAWSER_LAUNCH', `cannot read ${name} "${text}": ${messageOf(error)}`);
+  }
 }
 
 /** Numbers that are as wide as `first`, or wider. */

@@ -18,6 +18,8 @@ export interface ShellCommand {
 
 export interface ShellEvents {
   data(chunk: Buffer): void;
+  /** Its stderr. Without this, all of that is noted. */
+  errorData?(chunk: Buffer): void;
   /** `status` is a number or a signal's name. */
   ended(status: string): void;
   failed(reason: string): void;
@@ -42,7 +44,8 @@ export class RemoteShell {
     this.input = this.child.stdio[forks ? 3 : 0] as Writable;
     this.input.on('error', () => {});
     this.child.stdout!.on('data', (chunk: Buffer) => events.data(chunk));
-    this.child.stderr!.setEncoding('utf8').on('data', (text: string) => this.note(text));
+    if (events.errorData) this.child.stderr!.on('data', events.errorData);
+    else this.child.stderr!.setEncoding('utf8').on('data', (text: string) => this.note(text));
     this.child.on('error', (error) => events.failed(`cannot run ${name}: ${error.message}`));
     this.child.on('exit', (code, signal) => {
       const end = (): void => events.ended(signal ?? `${code}`);

@@ -5,7 +5,14 @@ import type { SlurmComponent } from '../plan/slurm.js';
 import { agentCommand, RemoteAgent } from '../remote-agent.js';
 import type { Remote, RemoteContext } from './remote.js';
 import { RemoteShell } from './shell.js';
-import { encodeEnd, encodeLines, EVERY_NODE, LineDecoder, NODE_VARIABLE } from './step-lines.js';
+import {
+  encodeEnd,
+  encodeLines,
+  EVERY_NODE,
+  LineDecoder,
+  type LineEvents,
+  NODE_VARIABLE,
+} from './step-lines.js';
 
 // At SIGTERM srun kills its step, and Slurm may send that to all of a batch script's descendants. So it runs as an orphan.
 const ORPHAN = `{ trap '' TERM HUP USR1 USR2; "$@" <&3 3<&-; echo "${encodeEnd(EVERY_NODE, '$?')}"; } &`;
@@ -18,23 +25,25 @@ const INTERACTIVE_STEP = '4294967290';
 export class SlurmStep implements Remote {
   private readonly shell: RemoteShell;
   private readonly agents: Map<string, RemoteAgent> = new Map();
+  /** The nodes that have ended one of their two streams. */
+  private readonly halfEnded: Set<string> = new Set();
   private open: number;
   private srunStatus: string = '0';
 
   constructor(component: SlurmComponent, hosts: readonly Host[], context: RemoteContext) {
-    const lines = new LineDecoder({
+    const events: LineEvents = {
       data: (node, bytes) => this.agents.get(node)?.receive(bytes),
-      end: (node, status) => {
-        if (node === EVERY_NODE) this.srunStatus = status;
-        else this.agents.get(node)?.ended('its agent', status);
-      },
+      end: (node, status) => this.streamEnded(node, status),
       stray: (line) => this.shell.note(`${line}\n`),
-    });
+    };
+    const stdout = new LineDecoder(events);
+    const stderr = new LineDecoder({ ...events, data: () => {} });
     const words = ['/bin/sh', '-c', ORPHAN, 'sh', ...srunCommand(component, hosts, context)];
     const env = { ...process.env };
     for (const name of STREAM_VARIABLES) delete env[`SLURM_${name}`];
     this.shell = new RemoteShell({ name: 'srun', words, env, forks: true }, context.reaper, {
-      data: (chunk) => lines.push(chunk),
+      data: (chunk) => stdout.push(chunk),
+      errorData: (chunk) => stderr.push(chunk),
       ended: () => this.end((agent) => agent.ended('srun', this.srunStatus)),
       failed: (reason) => this.end((agent) => agent.close(reason)),
     });
@@ -57,6 +66,13 @@ export class SlurmStep implements Remote {
     // Slurm's records would show a step whose srun was killed as cancelled.
     if (this.open > 0) await this.shell.awaitKill();
     this.end((agent) => agent.close('given up'));
+  }
+
+  /** srun keeps no order between stdout and stderr, and an agent's last words may be on either. */
+  private streamEnded(node: string, status: string): void {
+    if (node === EVERY_NODE) this.srunStatus = status;
+    else if (this.halfEnded.has(node)) this.agents.get(node)?.ended('its agent', status);
+    else this.halfEnded.add(node);
   }
 
   private release(host: Host): string {
@@ -102,5 +118,5 @@ exec 3<&0
 exec ${agent} <&3 3<&- &
 for signal in TERM USR1; do trap "again=1; kill -s $signal $! 2>/dev/null" $signal; done
 until again=; wait $!; status=$?; [ -z "$again" ]; do :; done
-echo; echo "${encodeEnd('$SLURMD_NODENAME', '$status')}"`;
+for stream in 1 2; do { echo; echo "${encodeEnd('$SLURMD_NODENAME', '$status')}"; } >&$stream; done`;
 }

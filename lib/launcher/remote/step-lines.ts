@@ -38,7 +38,8 @@ export class LineDecoder {
     for (const line of lines) {
       // A stray line may lack its newline.
       const match = /#([\w.*-]+) (?:\.(\w*)|([\w+/=]+))$/.exec(line);
-      if (match?.index !== 0 && line !== '') this.events.stray(line.slice(0, match?.index));
+      if (match?.index !== 0 && line !== '')
+        this.events.stray(Buffer.from(line.slice(0, match?.index), 'latin1').toString());
       if (match === null) continue;
       const [, node, status, data] = match;
       if (data === undefined) this.events.end(node, status);

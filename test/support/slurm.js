@@ -17,7 +17,8 @@ export function inSlurm(command, { nodes = 1, ...options } = {}) {
 /** Calls `define` beside one Slurm for all of a test file, by running that file again in the rig. */
 export function besideSlurm(t, nodes, define) {
   if (process.env.HAWSER_TEST_IN_SLURM) return define();
-  const command = ['--nodes', `${nodes}`, process.execPath, process.argv[1]];
-  const env = { ...process.env, HAWSER_TEST_IN_SLURM: '1' };
-  t.spawn(`${root}ci/slurm`, command, { env, skip: skipWithoutSlurm() }, `on ${nodes} Slurm nodes`);
+  // tap's loaders cannot load the rig's scripts on every Node.
+  const variables = ['NODE_OPTIONS=', 'HAWSER_TEST_IN_SLURM=1'];
+  const command = [`${root}ci/slurm`, '--nodes', `${nodes}`, process.execPath, process.argv[1]];
+  t.spawn('env', [...variables, ...command], { skip: skipWithoutSlurm() }, `on ${nodes} Slurm nodes`);
 }

@@ -47,7 +47,7 @@ export class Keeper {
 
   /** For a restarted rank 0, whose replay will not take the lock again. */
   reclaim(): void {
-    if (this.lock.wasOurs) this.lock.take();
+    this.lock.retake();
   }
 
   checkFree(): void {

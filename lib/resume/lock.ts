@@ -1,5 +1,5 @@
 // Keeps other jobs out of a checkpoint folder. The kernel holds the lock, so it goes with its process however that ends.
-import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { closeSync, constants, ftruncateSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { nativeModule } from '../base/addon.js';
@@ -34,9 +34,18 @@ export class Lock {
     return this.fd !== undefined;
   }
 
-  /** Whether this launch was the last to take it. */
-  get wasOurs(): boolean {
-    return this.holder().launch === this.launch;
+  /** Takes it again, if this launch was the last to have it. */
+  retake(): void {
+    const wasOurs = (): boolean => this.holder().launch === this.launch;
+    if (!wasOurs()) return;
+    try {
+      this.take();
+    } catch (error) {
+      if (!(error instanceof HawserError) || !wasOurs()) throw error;
+      // A file server keeps a lost host's lock for minutes, or until that host is back.
+      rmSync(this.folder.lock);
+      this.take();
+    }
   }
 
   take(): void {

@@ -1,5 +1,5 @@
 // Each error names its cause, is the same on every rank, and loses nothing.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { file, folder, hawserProgram, startJob } from '../launcher/support.js';
 import { cli, hawser, run, skipUnless } from '../support/run.js';
@@ -161,6 +161,52 @@ for (const [mode, flags] of Object.entries(modes)) {
     t.same(contentsOf(saved), before);
   });
 }
+
+t.test(
+  'a restarted rank 0 takes back a lock that has outlived it, as that of a lost host does',
+  async (t) => {
+    const saved = folder(t);
+    // The lock belongs to the open file, so a child that shares that keeps it.
+    const program = hawserProgram(
+      t,
+      `await hawser.restore();
+    if (hawser.stats().restarts === 0) {
+      const isLock = (fd) => fs.existsSync('/proc/self/fd/' + fd) && fs.readlinkSync('/proc/self/fd/' + fd).endsWith('hawser.lock');
+      const stdio = ['ignore', 'ignore', 'ignore', Number(fs.readdirSync('/proc/self/fd').find(isLock))];
+      const { pid } = spawn('/bin/sleep', ['600'], { stdio, detached: true, env: {} });
+      fs.writeFileSync('${saved}/holder', String(pid));
+      die();
+    }
+    await hawser.checkpointJob(1);`,
+      `import { spawn } from 'node:child_process';`,
+    );
+    const { status, stderr } = await resume(1, saved, '--recover', program);
+    t.ok(process.kill(Number(readFileSync(`${saved}/holder`, 'utf8'))), 'the lock was held throughout');
+    t.same([status, namesIn(saved)], [0, ['generation-1']], stderr);
+  },
+);
+
+t.test('where the lock does not hold, a job is refused once another has saved', async (t) => {
+  const [saved, go] = [copy(t), `${folder(t)}/go`];
+  const program = trying(
+    t,
+    `await hawser.restore();
+    if (world.rank === 0) console.log('holding');
+    while (!fs.existsSync('${go}')) await new Promise((wake) => setTimeout(wake, 20));
+    await tried(() => hawser.checkpointJob('late'));`,
+  );
+  const first = startJob(t, resuming(2, saved, program).slice(1));
+  await first.printed('holding');
+  rmSync(`${saved}/hawser.lock`);
+  await resume(2, saved, ...walk());
+  const contents = contentsOf(saved);
+  writeFileSync(go, '');
+  checkLines(t, await first.finished, [
+    /^holding$/,
+    /^HAWSER_FOLDER_IN_USE: another job has saved .*generation-3/,
+  ]);
+  t.same(contentsOf(saved), contents);
+});
 
 t.test('jobs that only recover may share a folder', async (t) => {
   const saved = folder(t);

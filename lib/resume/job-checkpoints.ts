@@ -22,6 +22,7 @@ export class JobCheckpoints {
   private picked: Picked | undefined = undefined;
   /** The generation that this rank would load if it were restarted. */
   private needed: number | undefined = undefined;
+  private triedToRestore: boolean = false;
   private saving: boolean = false;
   private hasSaved: boolean = false;
 
@@ -42,6 +43,7 @@ export class JobCheckpoints {
   restoreLaunch(classes: Classes): unknown {
     const { picked, start } = this;
     if (picked !== undefined) {
+      this.triedToRestore = true;
       const state = this.revive(picked, classes);
       this.picked = undefined;
       return state;
@@ -78,7 +80,8 @@ export class JobCheckpoints {
       refuse(this.stack, 'HAWSER_INVALID_STATE', 'checkpointJob() is under way already: await it first');
     this.saving = this.hasSaved = true;
     try {
-      const claims = { needed: this.needed, unrestored: this.picked !== undefined };
+      const unrestored = this.picked !== undefined;
+      const claims = { needed: this.needed, unrestored, thwarted: unrestored && this.triedToRestore };
       return yield* new Save(this.site, this.start, blocking).steps(read, claims);
     } finally {
       this.saving = false;

@@ -25,6 +25,8 @@ export interface Claims {
   readonly needed: number | undefined;
   /** Whether it has yet to take its state from the one that the launch resumed. */
   readonly unrestored: boolean;
+  /** Whether it has tried to, and could not. */
+  readonly thwarted: boolean;
 }
 
 /** What each rank tells rank 0. */
@@ -130,11 +132,7 @@ export class Save {
     const keeper = this.site.keeper!;
     const decision = attempt(this.site.cannot('write in'), () => {
       const files = reports.map(({ file }) => valueOf(file));
-      if (reports.every(({ unrestored }) => unrestored)) {
-        const message =
-          'under --resume, call restore() before checkpointJob(), or what was saved would be lost';
-        throw new HawserError('HAWSER_INVALID_STATE', message);
-      }
+      checkRestored(reports);
       const needed = new Set(reports.flatMap((report) => report.needed ?? []));
       return keeper.commit({ id: this.id, files }, this.start, [...needed]);
     });
@@ -151,4 +149,18 @@ export class Save {
     ifPossible(() => unlinkSync(path));
     removeFolder();
   }
+}
+
+/** Later generations would push out the one whose state the program never took. Some ranks may have no state to take. */
+function checkRestored(ranks: readonly Claims[]): void {
+  const thwarted = ranks.findIndex((claims) => claims.thwarted);
+  if (thwarted < 0 && !ranks.every(({ unrestored }) => unrestored)) return;
+  const rule =
+    thwarted < 0
+      ? 'under --resume, call restore()'
+      : `restore() failed on rank ${thwarted}, and must succeed`;
+  throw new HawserError(
+    'HAWSER_INVALID_STATE',
+    `${rule} before checkpointJob(), or what was saved would be lost`,
+  );
 }

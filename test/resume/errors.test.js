@@ -248,19 +248,25 @@ t.test('a folder that cannot be made is refused before the work begins', async (
     });
 });
 
-t.test('a class that restore() is not given is named, and the state is still there', async (t) => {
+t.test('a class that restore() is not given is named, and nothing is saved over the state', async (t) => {
   const saved = folder(t);
+  const save = `class Body {}
+    await hawser.restore({ classes: [Body] });
+    await hawser.checkpointJob(world.rank === 1 ? new Body() : 0);`;
+  await resume(2, saved, hawserProgram(t, save));
   const program = trying(
     t,
     `class Body {}
-    await tried(() => hawser.restore());
-    console.log(await hawser.restore({ classes: [Body] }));
-    await hawser.checkpointJob(new Body());`,
+    const refusal = await hawser.restore().catch((error) => error.message);
+    await tried(() => hawser.checkpointJob(1));
+    const both = world.gatherValueSync(world.rank === 1 && [refusal, await hawser.restore({ classes: [Body] }) instanceof Body]);
+    if (both) console.log(String(both[1]));
+    await tried(() => hawser.checkpointJob(1));`,
   );
-  await resume(1, saved, program);
-  checkLines(t, await resume(1, saved, program), [
-    /the state holds a Body, which is not among the classes/,
-    /^Body {}$/,
+  checkLines(t, await resume(2, saved, program), [
+    /^HAWSER_INVALID_STATE: restore\(\) failed on rank 1/,
+    /the state holds a Body, which is not among the classes,true$/,
+    /^ok$/,
   ]);
 });
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { COMMAND_FILE } from '../base/package.js';
 import { HawserError } from '../base/errors.js';
-import { asCommand } from '../launcher/remote-agent.js';
+import { asCommand } from '../launcher/remote/remote-agent.js';
 import { flagOf } from '../settings/table.js';
 import {
   type ClusterReport,

@@ -4,7 +4,7 @@ import { obstacleToCount } from './agent/limits.js';
 import { Job } from './job.js';
 import type { JobOptions } from './options.js';
 import { placeRanks } from './plan/placement.js';
-import { quote } from './remote-agent.js';
+import { quote } from './remote/remote-agent.js';
 
 /** Runs a job and gives its exit status. Bad options are thrown, with nothing started. */
 export async function launch(options: JobOptions, dryRun: boolean): Promise<number> {

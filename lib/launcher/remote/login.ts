@@ -1,7 +1,7 @@
 import { encodeFrame } from '../../bootstrap/link-frames.js';
 import type { ToAgent } from '../messages.js';
 import type { Host } from '../plan/placement.js';
-import { agentCommand, asCommand, RemoteAgent } from '../remote-agent.js';
+import { agentCommand, asCommand, RemoteAgent } from './remote-agent.js';
 import type { Remote, RemoteContext } from './remote.js';
 import { RemoteShell } from './shell.js';
 

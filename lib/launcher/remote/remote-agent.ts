@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { COMMAND_FILE } from '../base/package.js';
-import { messageOf } from '../base/errors.js';
-import { FrameDecoder } from '../bootstrap/link-frames.js';
-import type { FromAgent } from './messages.js';
-import type { JobOptions } from './options.js';
-import type { Host } from './plan/placement.js';
-import type { RemoteContext } from './remote/remote.js';
-import { KEPT_TEXT } from './remote/shell.js';
-import { GREETING, HEARTBEAT_MS, version } from './version.js';
+import { COMMAND_FILE } from '../../base/package.js';
+import { messageOf } from '../../base/errors.js';
+import { FrameDecoder } from '../../bootstrap/link-frames.js';
+import type { FromAgent } from '../messages.js';
+import type { JobOptions } from '../options.js';
+import type { Host } from '../plan/placement.js';
+import type { RemoteContext } from './remote.js';
+import { KEPT_TEXT } from './shell.js';
+import { GREETING, HEARTBEAT_MS, version } from '../version.js';
 
 const DEFAULT_START_SECONDS = 30;
 const LOGIN_ADVICE =

@@ -11,9 +11,12 @@ export interface Lease {
   readonly offset: number;
 }
 
-/** A key ends with its port's place in its rank's list, since it is good there alone. */
+/**
+ * A key ends with its port's place in its rank's list, since it is good there alone. Keys come from Buffer's pool:
+ * V8 would have to move a short array of its own out of the heap before C could read it.
+ */
 export function newKey(port: number): Uint8Array {
-  const key = new Uint8Array(KEY_BYTES + 1);
+  const key = Buffer.allocUnsafe(KEY_BYTES + 1);
   key[KEY_BYTES] = port;
   return key;
 }

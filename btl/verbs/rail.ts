@@ -1,4 +1,5 @@
 // The path from one port to one port of a peer.
+import { copyBytes } from '../../lib/base/bytes.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Outlet, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { Exchanges } from '../net/exchange.js';
@@ -70,7 +71,6 @@ export class VerbsRail implements Rail, Owner, Outlet {
   ) {
     this.device = port.name;
     this.peerDevice = remote.device;
-
     this.record = recordOf(context.settings, port.plan, port.found.state, remote.terms);
     this.connector = new Connector(this, context, exchanges);
     this.reporter = context.timers.create(() => this.report());
@@ -239,10 +239,12 @@ export class VerbsRail implements Rail, Owner, Outlet {
   private transfer(
     write: boolean,
     span: Span,
-    key: Uint8Array,
+    lentKey: Uint8Array,
     keyOffset: number,
     done: Done,
   ): Transfer | undefined {
+    const key = Buffer.allocUnsafe(lentKey.length);
+    copyBytes(lentKey, 0, key, 0, key.length);
     const { pins, found } = this.port;
     const { length } = span;
     if (
@@ -254,16 +256,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
 
     const lease = pins.lease(span, !write);
     if (lease === undefined) return undefined;
-    const transfer = new RdmaTransfer(
-      write,
-      lease,
-      length,
-      new Uint8Array(key),
-      keyOffset,
-      pins,
-      this.abort,
-      done,
-    );
+    const transfer = new RdmaTransfer(write, lease, length, key, keyOffset, pins, this.abort, done);
     this.waiting.push(transfer);
     if (this.connection === undefined) this.want();
     else this.startWaiting();

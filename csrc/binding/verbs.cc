@@ -171,7 +171,6 @@ double OpenWindow(Call info) {
 // Three arguments: a peer's key, then an offset and a length within it.
 bool KeyAt(Call info, size_t index, hw_key *part) {
   auto key = info[index].As<Napi::Uint8Array>();
-
   return hw_key_decode(key.Data(), key.ByteLength(), SizeAt(info, index + 1), SizeAt(info, index + 2), part);
 }
 

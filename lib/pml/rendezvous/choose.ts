@@ -34,7 +34,7 @@ export interface Situation {
 const STREAMED_BYTES = 2 ** 18;
 
 /** The sum of the last one alone overlaps no transfer. */
-const SUMMED_PIECES = 4;
+const SUMMED_PIECES = 8;
 
 export const enum Way {
   Fragments,

@@ -8,7 +8,9 @@ import { comparisonLine, comparisonTable, short } from './table.js';
 const MIB = 2 ** 20;
 const ROUNDS = 5;
 /** More than the CPU's caches hold. */
-const COLD_ARRAYS = 128;
+const MANY_ARRAYS = 128;
+const COLD_STEPS = 500;
+const TRUSTING = ['--verbs-checksum', 0];
 
 async function onModel(costs, run) {
   const model = openModel({ hosts: 2, ...costs });
@@ -58,35 +60,39 @@ async function rate(id) {
   return (await compare(id, contenders, () => raw({}, 'rate'), options)).lines;
 }
 
-async function long(id, label, arrays) {
-  const run = (form, ...flags) => hawser(COSTS, ['pingpong', form, MIB, arrays], ...flags);
+async function long(id) {
+  const run = (costs, form, ...flags) => hawser(costs, ['pingpong', form, MIB, 1], ...flags);
   const contenders = {
-    ...inBothForms(label, run),
-    [`${label}, \`--verbs-checksum 0\``]: () => run('blocking', '--verbs-checksum', 0),
+    ...inBothForms('1 MiB', (form) => run(COSTS, form)),
+    '1 MiB, `--verbs-checksum 0`': () => run(COSTS, 'blocking', ...TRUSTING),
   };
-  const { lines, ours } = await compare(id, contenders, () => raw(COSTS, 'read', '--arrays', arrays));
-  const middle = (key) => median(ours[`${label}, blocking`].map((result) => result[key]));
-  const asleep = await run('blocking', '--spin', 0);
-  const counted = [
-    `${middle('sends').toFixed(2)} sends of ${short(middle('sendBytes'))} B in all`,
-    `${middle('reads').toFixed(1)} reads`,
-    `${middle('registrations').toFixed(2)} registrations`,
-  ];
+  const { lines, ours } = await compare(id, contenders, () => raw(COSTS, 'read'));
+  const middle = (key) => median(ours['1 MiB, blocking'].map((result) => result[key]));
+  const unhindered = {
+    '1 MiB, no wire': () => run({}, 'blocking'),
+    '1 MiB, no wire, `--verbs-checksum 0`': () => run({}, 'blocking', ...TRUSTING),
+  };
+  const sends = `${middle('sends').toFixed(2)}, of ${short(middle('sendBytes'))} B in all`;
   return [
     ...lines,
-    [`${label}, counted`, counted.join(', '), '', ''],
-    [`${label}, the model's copying`, `${short(middle('pausedNs') / 1e3)} µs`, '', ''],
-    [`${label}, both ranks' own CPU time`, `${short(asleep.cpuUs - asleep.copyNs / 1e3)} µs`, '', ''],
+    ...(await compare(id, unhindered, () => raw({}, 'read'), { byDifference: true })).lines,
+    ['1 MiB: sends', sends, 'C: 2', ''],
+    ['1 MiB: reads', middle('reads').toFixed(2), 'C: 1', ''],
+    ['1 MiB: registrations', middle('registrations').toFixed(2), 'C: 0', ''],
+    ["1 MiB: the model's copying, left out above", `${short(middle('pausedNs') / 1e3)} µs`, '', ''],
   ];
 }
 
-await runCases(
-  'model',
-  {
-    latency,
-    rate,
-    long: (id) => long(id, '1 MiB', 1),
-    cold: (id) => long(id, '1 MiB out of cache', COLD_ARRAYS),
-  },
-  comparisonTable,
-);
+async function uncached(id) {
+  const run = (form) => hawser(COSTS, ['pingpong', form, MIB, MANY_ARRAYS]);
+  const peer = () => raw(COSTS, 'read', '--arrays', MANY_ARRAYS, '--warm-up', 0);
+  return (await compare(id, inBothForms('1 MiB out of cache', run), peer)).lines;
+}
+
+async function cold(id) {
+  const run = (form) => hawser(COSTS, ['pingpong', form, MIB, 1, COLD_STEPS]);
+  const peer = () => raw(COSTS, 'read', '--count', COLD_STEPS, '--warm-up', 0);
+  return (await compare(id, inBothForms(`1 MiB, first ${COLD_STEPS} round trips`, run), peer)).lines;
+}
+
+await runCases('model', { latency, rate, long, uncached, cold }, comparisonTable);

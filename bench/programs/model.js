@@ -1,13 +1,13 @@
-// Hawser's side of bench/model.js: CASE FORM BYTES ARRAYS. Rank 0 prints one line of JSON.
+// Hawser's side of bench/model.js: CASE FORM BYTES ARRAYS [STEPS]. With STEPS there is no warm-up. Rank 0 prints one line of JSON.
 import { init, waitAll, waitAllSync } from 'hawser';
 import { currentFabric } from '../../test/support/model-adapter.js';
 
 const WINDOW = 64;
-const WARM_UP_MS = 1500;
-const TIMED_MS = 500;
-const COUNTS = ['sends', 'sendBytes', 'reads', 'registrations', 'pausedNs', 'copyNs'];
+const WARM_UP_MS = 3000;
+const TIMED_MS = 1000;
+const COUNTS = ['sends', 'sendBytes', 'reads', 'registrations', 'pausedNs'];
 
-const [name, form, bytes, count] = process.argv.slice(2);
+const [name, form, bytes, count, coldSteps] = process.argv.slice(2);
 const comm = await init();
 const fabric = currentFabric();
 const [leads, peer] = [comm.rank === 0, 1 - comm.rank];
@@ -61,21 +61,18 @@ async function time(steps) {
   return performance.now() - start;
 }
 
-let steps = arrays.length;
-for (let spent = 0; spent < WARM_UP_MS;) {
+let steps = Number(coldSteps ?? arrays.length);
+for (let spent = 0; coldSteps === undefined && spent < WARM_UP_MS;) {
   const ms = comm.bcastValueSync(await time(steps));
   spent += ms;
   steps = Math.ceil(steps * Math.min(TIMED_MS / ms, 4));
 }
 
+comm.barrierSync();
 const before = fabric.counts();
 comm.barrierSync();
-const cpuBefore = process.cpuUsage();
 const ms = await time(steps);
-const { user, system } = process.cpuUsage(cpuBefore);
 const after = fabric.counts();
-const cpuUs = comm.allreduceValueSync(user + system, 'sum');
 const messages = steps * LOOPS[name].messages;
 const each = Object.fromEntries(COUNTS.map((key) => [key, (after[key] - before[key]) / messages]));
-if (leads)
-  console.log(JSON.stringify({ microseconds: (1e3 * ms) / messages, cpuUs: cpuUs / messages, ...each }));
+if (leads) console.log(JSON.stringify({ microseconds: (1e3 * ms) / messages, ...each }));

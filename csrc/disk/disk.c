@@ -83,6 +83,8 @@ static int64_t run_once(const struct hw_disk_job *job) {
       return transfer(job, job->op == HW_DISK_WRITE);
     case HW_DISK_SYNC:
       return or_errno(fsync(job->fd));
+    case HW_DISK_WRITE_BACK:
+      return or_errno(sync_file_range(job->fd, 0, 0, SYNC_FILE_RANGE_WRITE));
     case HW_DISK_STAT:
       return read_status(job);
     case HW_DISK_CHMOD:

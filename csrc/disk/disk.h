@@ -19,13 +19,16 @@ enum hw_disk_op {
   HW_DISK_READ,
   HW_DISK_WRITE,
   HW_DISK_SYNC,
+  // Has the disk begin on a file's dirty pages. Any error is still there for a sync to report.
+  HW_DISK_WRITE_BACK,
   // Fills `bytes` with a hw_disk_status, of `path` if there is one.
   HW_DISK_STAT,
   // `number` is the mode.
   HW_DISK_CHMOD,
   // Reserves room for `number` bytes, where the file system can.
   HW_DISK_ALLOCATE,
-  // Locks the byte at `number` until the descriptor is closed, or fails at once.
+  // Locks the byte at `number` until the descriptor is closed, or fails at once. It is a record lock,
+  // because some cluster file systems keep flock() to one host.
   HW_DISK_LOCK,
   HW_DISK_CHECK_WRITABLE,
   // These two fill `bytes`, and give the length. A list has a NUL after each name, and as many as fit.

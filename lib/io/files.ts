@@ -13,6 +13,7 @@ export const enum Op {
   Read,
   Write,
   Sync,
+  WriteBack,
   Stat,
   Chmod,
   Allocate,

@@ -2,13 +2,12 @@
 import { closeSync, constants, ftruncateSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { getSystemErrorName } from 'node:util';
-import { nativeModule } from '../base/addon.js';
 import { HawserError } from '../base/errors.js';
+import { Op, runJob } from '../io/files.js';
 import { ifPossible } from './failure.js';
 import { type Folder, PRIVATE_FILE } from './folder.js';
 
 const { O_RDWR, O_CREAT, O_NOFOLLOW } = constants;
-const native = nativeModule<{ tryLock(fd: number): number }>('lock');
 
 /** A job that has just been killed may take a moment to die. */
 const PATIENCE_MS = 5000;
@@ -80,9 +79,9 @@ export class Lock {
 
   private acquire(fd: number): void {
     const { path } = this.folder;
-    for (let waited = 0, errno; (errno = native.tryLock(fd)) !== 0; waited += RETRY_MS) {
-      const cause = getSystemErrorName(-errno);
-      if (!['EAGAIN', 'EACCES', 'EINTR'].includes(cause))
+    for (let waited = 0, errno; (errno = runJob({ op: Op.Lock, fd })) !== 0; waited += RETRY_MS) {
+      const cause = getSystemErrorName(errno);
+      if (!['EAGAIN', 'EACCES'].includes(cause))
         return this.warn(
           `${path} cannot be locked (${cause}), so another job there is noticed only when both save`,
         );

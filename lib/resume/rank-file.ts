@@ -1,9 +1,9 @@
 // One rank's state in a generation. docs/resuming.md gives the format.
 import { closeSync, fstatSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { types } from 'node:util';
-import { nativeModule } from '../base/addon.js';
 import { copyBytes } from '../base/bytes.js';
 import { crc32c } from '../base/crc.js';
+import { Op, runJob } from '../io/files.js';
 import { type ByteSource, loadBuffers } from '../values/memory.js';
 import type { LoadedState, SavedState } from '../values/state.js';
 import { Damage, refuseUnread } from './failure.js';
@@ -23,8 +23,6 @@ const CHUNK_BYTES = 2 ** 18;
 const MIN_DIRECT_BYTES = 2 ** 16;
 /** The disk is set to work after each run of this length, so that it does not wait for the last. */
 const WRITEBACK_BYTES = 2 ** 23;
-
-const writeback = nativeModule<{ start(fd: number): number }>('writeback');
 
 let sharedStage: Uint8Array | undefined;
 
@@ -72,7 +70,7 @@ class Output {
     this.bytes += chunk.length;
     if (this.bytes - this.started < WRITEBACK_BYTES) return;
     this.started = this.bytes;
-    writeback.start(this.fd);
+    runJob({ op: Op.WriteBack, fd: this.fd });
   }
 }
 

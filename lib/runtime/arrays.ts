@@ -1,18 +1,15 @@
 // Array files, as the process sees them.
-import { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { ELEMENT_TYPES } from '../coll/element.js';
 import type { ArrayType, TypedArray } from '../data/typed-array.js';
-import { type Log, provideHost } from '../io/host.js';
+import { provideHost } from '../io/host.js';
 import { checkPath, headerOf, headerOfSync } from '../io/info.js';
 import type { Header } from '../io/npy.js';
-import { EventKind } from '../vprotocol/events.js';
-import type { Journal } from '../vprotocol/journal.js';
 import { currentSession, sessionIfJoined } from './index.js';
 
 provideHost(() => {
   const { rank, recovery } = currentSession('writeArray');
-  return { poller: rank.poller, log: recovery && logIn(recovery.protocol['journal']) };
+  return { poller: rank.poller, log: recovery?.protocol.values };
 });
 
 /** What a .npy file holds. */
@@ -42,19 +39,4 @@ function inspect<T>(path: string, options: NoOptions | undefined, read: (path: s
 
 function infoOf({ shape, type }: Header): ArrayInfo {
   return { shape, type: ELEMENT_TYPES.get(type)!.array as unknown as ArrayType<TypedArray> };
-}
-
-// `logged` would not do: it gives a later outcome only through the event loop, which a blocking call does not run.
-function logIn(journal: Journal): Log {
-  return {
-    reserve(name) {
-      const event = journal.count(name, EventKind.Value);
-      const call = journal.clock;
-      return {
-        recorded: event && Buffer.from(event.bytes).toString(),
-        record: (text) => journal.record(EventKind.Value, call, [], Buffer.from(text)),
-      };
-    },
-    fail: (message) => journal['around'].fail(new HawserError('HAWSER_UNRECOVERABLE', message)),
-  };
 }

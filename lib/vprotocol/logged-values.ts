@@ -45,6 +45,22 @@ export class LoggedValues {
     });
   }
 
+  /** For an outcome that a blocking call needs, which `logged` would give only through the event loop. It counts as a call. */
+  reserve(name: string): { recorded: string | undefined; record(text: string): void } {
+    const { journal } = this;
+    const event = journal.count(name, EventKind.Value);
+    const call = journal.clock;
+    return {
+      recorded: event && Buffer.from(event.bytes).toString(),
+      record: (text) => journal.record(EventKind.Value, call, [], Buffer.from(text)),
+    };
+  }
+
+  /** Ends the job, since a replay cannot get what the first run read. */
+  fail(message: string): never {
+    return this.around.fail(new HawserError('HAWSER_UNRECOVERABLE', message));
+  }
+
   private attempt(source: () => unknown): Outcome {
     this.inSource = true;
     try {

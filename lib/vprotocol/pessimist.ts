@@ -7,7 +7,6 @@ import type { Pml } from '../pml/pml.js';
 import { Checkpoints } from './checkpoints.js';
 import { Deliveries } from './deliveries.js';
 import { Journal } from './journal.js';
-
 import { LoggedValues } from './logged-values.js';
 import { PessimistPml } from './pessimist-pml.js';
 import { Settler } from './settler.js';
@@ -25,7 +24,7 @@ export class Pessimist {
   private readonly journal: Journal;
   private readonly settler: Settler;
   private readonly checkpoints: Checkpoints;
-  private readonly values: LoggedValues;
+  readonly values: LoggedValues;
 
   constructor(
     inner: Pml,

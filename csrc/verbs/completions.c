@@ -31,9 +31,12 @@ int hw_port_activate(hw_port *port, hw_completion *completions) {
 // A queue is locked memory, so settle for less if need be.
 static hw_completion_queue *add_queue(hw_port *port, int least, int64_t wanted) {
   struct ibv_device_attr device;
-  errno =
+  int error =
       port->queue_count == HW_MOST_COMPLETION_QUEUES ? ENOSPC : hw_ibv.query_device(port->context, &device);
-  if (errno != 0) return NULL;
+  if (error != 0) {
+    errno = error;
+    return NULL;
+  }
   hw_completion_queue *queue = &port->queues[port->queue_count];
   struct ibv_cq *cq = NULL;
   for (int entries = wanted < device.max_cqe ? (int)wanted : device.max_cqe; cq == NULL; entries /= 2) {
@@ -151,7 +154,8 @@ int hw_port_poll(hw_port *port) {
 
 // Moves one completion from a queue to the backlog.
 static struct ibv_wc *collect(hw_port *port) {
-  if (port->backlog_start == port->backlog_end) port->backlog_start = port->backlog_end = 0;
+  if (port->backlog == NULL || port->backlog_start == port->backlog_end)
+    port->backlog_start = port->backlog_end = 0;
   if (port->backlog == NULL || port->backlog_end == port->backlog_capacity) {
     size_t capacity = 2 * port->backlog_capacity + HW_COMPLETION_BATCH;
     struct ibv_wc *grown = realloc(port->backlog, capacity * sizeof *grown);

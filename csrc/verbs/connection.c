@@ -72,7 +72,7 @@ hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t
   LIST_INSERT_HEAD(&port->connections, connection, link);
   connection->queue = hw_port_claim_entries(port, connection->entries);
   int result = connection->queue == NULL ? -errno : hw_local_end_of(port, route, &connection->local);
-  for (int size = 0; size < HW_SIZES && result == 0; size++)
+  for (int size = 0; size < HW_SIZES && connection->queue != NULL && result == 0; size++)
     result = create(connection, size, own_receives[size]);
   connection->local.endpoint.first_packet = first_packet;
   if (result == 0) return connection;

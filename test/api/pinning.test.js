@@ -15,6 +15,8 @@ const JOBS = {
   tcp: ['--btl', 'tcp'],
   'tcp under recovery': ['--btl', 'tcp', '--recover', '--log-memory', '4M'],
 };
+/** The others pin nothing that these do not, so they run on one Node alone. */
+const PINNING_JOBS = ['sm', 'sm under recovery', 'tcp'];
 // A collection then frees a buffer's memory before it returns.
 const NODE_FLAGS = ['--expose-gc', '--no-concurrent-array-buffer-sweeping'];
 /** Hawser's own pools, and the log. A lap moves several times as much. */
@@ -75,6 +77,7 @@ for (const major of new Set([20, 22, 24, 26, ...nodes.keys()])) {
       const result = await run(nodes.get(major), ['--allow-natives-syntax', `${PROGRAMS}/optimized.js`]);
       t.strictSame([result.status, result.stderr], [0, '']);
     });
-    for (const job of Object.keys(JOBS)) await t.test(job, (t) => fuzz(t, job, major));
+    const own = major === Number.parseInt(process.versions.node);
+    for (const job of own ? Object.keys(JOBS) : PINNING_JOBS) await t.test(job, (t) => fuzz(t, job, major));
   });
 }

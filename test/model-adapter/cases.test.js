@@ -81,6 +81,7 @@ const FAULTS = {
     { pinnedBytes: (3 * 32 + 2 * 64) * KIB, registrations: 2, relaxedRegistrations: 1 },
   ],
   fault_late_write_finds_its_key_gone: [{}, { heldWrites: 1, remoteAccessErrors: 1, writes: 0 }],
+  fault_read_passes_the_end_of_a_window: [{}, { remoteAccessErrors: 1, reads: 1 }],
   fault_mended_path_loses_nothing: [{}, { droppedByLink: /^[1-8]$/, receives: 1 }],
   fault_stall_ends_by_itself: [{}, { retriesExceeded: 0, receives: 1 }],
   fault_port_goes_down_and_up: [quirk(), { droppedByLink: 8, retriesExceeded: 1 }],

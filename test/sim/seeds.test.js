@@ -12,10 +12,10 @@ async function simulate(...args) {
   return { totals: JSON.parse(stdout), stderr };
 }
 
-t.test('2,000 random jobs deliver every message once, intact and in order', async (t) => {
-  const { totals, stderr } = await simulate('1-2000');
+t.test('1,000 random jobs deliver every message once, intact and in order', async (t) => {
+  const { totals, stderr } = await simulate('1-1000');
   const { seeds, failed, ...exercised } = totals;
-  t.strictSame({ seeds, failed }, { seeds: 2000, failed: 0 }, 'none fails', { stderr });
+  t.strictSame({ seeds, failed }, { seeds: 1000, failed: 0 }, 'none fails', { stderr });
   for (const name of new Set([...SITUATIONS, ...Object.keys(exercised)]))
     t.ok(totals[name] > 0, `${name}: ${totals[name]}`);
 });

@@ -33,8 +33,8 @@ export interface Situation {
 /** Up to here, two CPUs that copy through a ring at once beat a system call that copies alone. */
 const STREAMED_BYTES = 2 ** 18;
 
-/** The sum of the last one alone overlaps no transfer. */
-const SUMMED_PIECES = 8;
+/** The sum of the last one alone overlaps no transfer. More would not all be in flight at once. */
+const SUMMED_PIECES = 4;
 
 export const enum Way {
   Fragments,

@@ -20,22 +20,19 @@ test('it shows what was chosen, and why', async (t) => {
   t.match(await info('irdma'), /for each peer, since the adapter has no shared receive queues/);
 });
 
-test('it tests and times RDMA on every rail', async (t) => {
-  const model = modelAdapter(t, { hosts: 2, devices: 2, quirks: ['separateFabrics'], timeoutDivisor: 100 });
+test('it tests and times RDMA on every rail, and names a port that reaches nothing', async (t) => {
+  const devices = (...fabrics) => ({ devices: fabrics.map((fabric) => ({ fabric })) });
+  const model = modelAdapter(t, {
+    hosts: { a: devices('x', 'y'), b: devices('x', 'z') },
+    timeoutDivisor: 100,
+  });
   const { status, stdout } = await model.hawser(BETWEEN);
   t.equal(status, 0);
   t.match(
     stdout,
-    /model1 to model1 +ok, round trip [\d.]+ us; RDMA of 1 MiB: write [\d.]+ MB\/s, read [\d.]+ MB/,
+    /model0 to model0 +ok, round trip [\d.]+ us; RDMA of 1 MiB: write [\d.]+ MB\/s, read [\d.]+ MB/,
   );
-  t.match(stdout, /model0 to model1 +no path, and none needed[^]*No problems found/);
-  t.ok(model.counts({ where: 'model1' }).readBytes >= 2 ** 20);
-});
-
-test('it names a port that reaches nothing', async (t) => {
-  const model = modelAdapter(t, { hosts: 2, devices: 2, timeoutDivisor: 100 });
-  model.cut('a/model1');
-  const { rails, problems } = JSON.parse((await model.hawser([...BETWEEN, '--json'])).stdout);
-  t.match(rails[0], { device: 'model0', peerDevice: 'model0', rdma: { bytes: 2 ** 20, readMBps: Number } });
-  t.match(problems[0], { problem: /^verbs model1 from .* fails: .*path test/ });
+  t.match(stdout, /model0 to model1 +no path, and none needed/);
+  t.match(stdout, /model1 to model1 +FAILED[^]*verbs model1 from .* fails: .*path test/);
+  t.ok(model.counts({ where: 'model0' }).readBytes >= 2 ** 20);
 });

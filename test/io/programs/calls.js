@@ -118,6 +118,7 @@ await play({
         writeSync(fd, Uint16Array.of(3, 4), 0, 4, header.length + 2 * (side * side - 2));
         closeSync(fd);
       }
+      await world.barrier();
       const into = new Uint16Array(2);
       await world.readArray(order, into, {
         shape: [side, side],

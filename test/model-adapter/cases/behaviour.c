@@ -133,22 +133,31 @@ static uint32_t bind_window(struct ibv_mw *window, uint64_t length) {
   return window->rkey;
 }
 
-CASE(any_window_opens_its_range_until_it_is_bound_again) {
+static struct ibv_mw *read_through_window(void) {
   connect_both();
   struct ibv_mw *window = ibv_alloc_mw(b.pd, IBV_MW_TYPE_1);
   assert(window != NULL);
   fill(b.memory, 100, 3);
-  for (int unbinds = 0; unbinds < 2; unbinds++) {
-    a.peer.rkey = bind_window(window, 100);
-    assert(post_simple(&a, IBV_WR_RDMA_READ, 100) == 0);
-    expect(&a, IBV_WC_SUCCESS);
-    assert(memcmp(a.memory, b.memory, 100) == 0);
-    if (unbinds) bind_window(window, 0);
-    assert(post_simple(&a, IBV_WR_RDMA_READ, unbinds ? 100 : 101) == 0);
-    expect(&a, IBV_WC_REM_ACCESS_ERR);
-    reconnect();
-  }
+  a.peer.rkey = bind_window(window, 100);
+  assert(post_simple(&a, IBV_WR_RDMA_READ, 100) == 0);
+  expect(&a, IBV_WC_SUCCESS);
+  assert(memcmp(a.memory, b.memory, 100) == 0);
+  return window;
+}
+
+CASE(any_window_is_open_until_it_is_bound_again) {
+  struct ibv_mw *window = read_through_window();
+  bind_window(window, 0);
+  assert(post_simple(&a, IBV_WR_RDMA_READ, 100) == 0);
+  expect(&a, IBV_WC_REM_ACCESS_ERR);
   assert(ibv_dealloc_mw(window) == 0 && ibv_dereg_mr(b.mr) == 0);
+}
+
+// Soft-RoCE lets this read through.
+CASE(fault_read_passes_the_end_of_a_window) {
+  read_through_window();
+  assert(post_simple(&a, IBV_WR_RDMA_READ, 101) == 0);
+  expect(&a, IBV_WC_REM_ACCESS_ERR);
 }
 
 CASE(any_error_state_flushes_both_queues) {

@@ -225,7 +225,7 @@ const rdmaChecks = {
       const keys = new Set();
       for (let round = 0; round < 300; round++) {
         const region = b.railTo(0).expose(spanOf(far), 'write');
-        keys.add(String(region.key));
+        keys.add(region.key.join());
         if (round % 60 === 0)
           assert(job.transfer('put', spanOf(fillPattern(near, round)), region.key) && same(near, far));
         region.close();

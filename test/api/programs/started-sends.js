@@ -67,7 +67,8 @@ await play({
       comm.barrierSync();
     }
     const afterLoneSends = flushers();
-    await exchange(3);
+    // Among a few slow calls, the chores of each could end the burst.
+    await exchange(1000);
     return { afterLoneSends, afterBurst: flushers() };
   },
 });

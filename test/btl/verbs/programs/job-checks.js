@@ -105,7 +105,7 @@ await runChecks({
       awaited: (buffer) => (sender ? comm.send(buffer, peer) : comm.recv(buffer, peer)),
     };
     for (const [form, move] of Object.entries(moves)) {
-      const buffer = new Int32Array(Number(process.env.LONG_BYTES ?? 64 * KIB) / 4);
+      const buffer = new Int32Array((64 * KIB) / 4);
       const registrations = spyOn(native, 'register');
       const before = stats().gets;
       for (let id = 1; id <= 1000; id++) {

@@ -62,13 +62,17 @@ await play({
       );
     comm.barrierSync();
     for (let round = 0; round < 20; round++) {
-      if (comm.rank === 0) await waitAll([comm.isend(data, 1)]);
-      else comm.recvSync(data, 0);
+      // Only the last is started: a probe that happened to follow an earlier one would make a burst of it.
+      if (comm.rank === 1) comm.recvSync(data, 0);
+      else await (round < 19 ? comm.send(data, 1) : waitAll([comm.isend(data, 1)]));
       comm.barrierSync();
     }
     const afterLoneSends = flushers();
     // Among a few slow calls, the chores of each could end the burst.
     await exchange(1000);
-    return { afterLoneSends, afterBurst: flushers() };
+    const afterBurst = flushers();
+    // The thread ends with the connection.
+    comm.barrierSync();
+    return { afterLoneSends, afterBurst };
   },
 });

@@ -13,7 +13,7 @@ import { type Copy, Flight, type Vfrag } from './vfrag.js';
 
 const SHORT_FRAGMENT_BYTES = 192 * 1024;
 const PIPELINE_DEPTH = 8;
-/** Reading the clock costs as much as the rest of DR, so only one short frame in so many is timed. */
+/** Reading the clock shows in the time of a short frame, so only one in so many is timed. */
 const TIMED_EVERY = 32;
 
 /** What the sending half needs of its link. */

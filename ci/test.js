@@ -1,10 +1,16 @@
-// Runs tap on the given files, or on all. Prints a line for each file, then every failure, then the totals.
+// Runs the given test files and folders, or all. Prints a line for each file, then every failure, then the totals.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Parser } from 'tap-parser';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const FILE_TIMEOUT_S = 600;
+/** Time for tap to say which test hung. It cannot if the file blocks its event loop. */
+const GRACE_S = 15;
 
 const total = { passed: 0, failed: 0, skipped: 0 };
 const failures = [];
@@ -50,36 +56,76 @@ function onPoints(parser, take) {
   });
 }
 
-const parser = new Parser();
-onPoints(parser, (file) => {
+/**
+ * Runs a file in plain Node, and gives it as a point. tap's own runner would add module loaders to the file and,
+ * whatever NODE_OPTIONS a test sets, to every rank that it starts, which more than doubles the cost of a job.
+ */
+async function runFile(file) {
+  const child = spawn(process.execPath, [file], {
+    cwd: root,
+    stdio: ['ignore', 'pipe', 'inherit'],
+    // No test needs TLS, and reading certificates doubles the start-up of every rank.
+    env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, TAP_TIMEOUT: FILE_TIMEOUT_S },
+  });
+  const timer = setTimeout(
+    () => {
+      child.kill('SIGKILL');
+      child.stdout.destroy();
+    },
+    (FILE_TIMEOUT_S + GRACE_S) * 1000,
+  );
+  const parser = new Parser();
+  const subtest = [];
+  onPoints(parser, (point) => subtest.push(point));
+  child.stdout.setEncoding('utf8').on('data', (text) => parser.write(text));
+  const [status, signal] = await once(child, 'close');
+  clearTimeout(timer);
+  parser.end();
+
+  const { plan, count } = parser.results;
+  const ok = status === 0 && parser.results.ok;
+  const skip = ok && plan.skipAll && (plan.skipReason || true);
+  return {
+    ok,
+    name: relative(root, file),
+    skip,
+    diag: { status, signal, planned: plan.end, count },
+    subtest,
+  };
+}
+
+async function runAndReport(file) {
+  const start = performance.now();
+  const point = await runFile(file);
+  const seconds = ((performance.now() - start) / 1000).toFixed(1);
   const counts = { passed: 0, failed: 0, skipped: 0 };
-  tally(file, [], counts);
+  tally(point, [], counts);
   for (const key of Object.keys(total)) total[key] += counts[key];
-  const seconds = ((file.time ?? 0) / 1000).toFixed(1);
-  console.log(`${counts.failed > 0 ? 'FAIL' : 'ok  '}  ${file.name}: ${summary(counts)} (${seconds} s)`);
-});
-
-/** Given a folder, tap would also run the programs and support files in it. */
-function testsIn(argument) {
-  if (!statSync(argument, { throwIfNoEntry: false })?.isDirectory()) return [argument];
-  const tests = readdirSync(argument, { recursive: true }).filter((file) => file.endsWith('.test.js'));
-  if (tests.length === 0) throw new Error(`there are no tests in ${argument}`);
-  return tests.map((file) => join(argument, file));
+  console.log(`${counts.failed > 0 ? 'FAIL' : 'ok  '}  ${point.name}: ${summary(counts)} (${seconds} s)`);
 }
 
-const tap = fileURLToPath(new URL('../node_modules/.bin/tap', import.meta.url));
-const runner = spawn(process.execPath, [tap, '--reporter=tap', ...process.argv.slice(2).flatMap(testsIn)], {
-  stdio: ['ignore', 'pipe', 'inherit'],
-  // No test needs TLS, and reading certificates doubles the start-up of every rank.
-  env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined },
-});
-runner.stdout.setEncoding('utf8').pipe(parser);
-const [status] = await once(runner, 'close');
-
-if (status !== 0 && total.failed === 0) {
-  total.failed++;
-  failures.push(`FAIL  tap itself ended with status ${status}`);
+function testsIn(path) {
+  if (!statSync(path).isDirectory()) return [resolve(path)];
+  const tests = readdirSync(path, { recursive: true }).filter((file) => file.endsWith('.test.js'));
+  if (tests.length === 0) throw new Error(`there are no tests in ${path}`);
+  return tests.sort().map((file) => resolve(path, file));
 }
+
+/** Runs files one at a time, from the first queue that has any. */
+async function lane(first, second) {
+  for (let file; (file = first.shift() ?? second.shift());) await runAndReport(file);
+}
+
+const paths = process.argv.length > 2 ? process.argv.slice(2) : [join(root, 'test')];
+const files = [...new Set(paths.flatMap(testsIn))];
+// Files that boot guests are the longest, and a guest keeps two CPUs busy. So one lane takes them, from the start.
+const emulated = files.filter((file) => readFileSync(file, 'utf8').includes('/soft-roce.js'));
+const native = files.filter((file) => !emulated.includes(file));
+await Promise.all([
+  lane(emulated, native),
+  ...Array.from({ length: availableParallelism() - 1 }, () => lane(native, emulated)),
+]);
+
 for (const failure of failures) console.log(`\n${failure}`);
 console.log(`\n${summary(total)}`);
 process.exitCode = total.failed > 0 ? 1 : 0;

@@ -83,8 +83,6 @@ t.test('under any launcher, importing Hawser leaves open only a debugger that wa
     ['--inspect', ['--inspect'], 'open\n'],
     ['inspector.open()', ['-r', file(t, 'editor.cjs', `require('node:inspector').open();`)], 'open\n'],
   ]) {
-    // tap adds a loader that uses the inspector.
-    const node = ['-u', 'NODE_OPTIONS', process.execPath, '--inspect-port=0'];
-    t.match(await run('env', [...node, ...flags, script]), { status: 0, stdout }, what);
+    t.match(await run(process.execPath, ['--inspect-port=0', ...flags, script]), { status: 0, stdout }, what);
   }
 });

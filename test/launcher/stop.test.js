@@ -76,9 +76,7 @@ t.test('calls in flight have answers of their own, and no other call matches one
 t.test('with no launcher, SIGUSR1 counts from the import, and SIGTERM from the first call', async (t) => {
   const kill = (signal) => `process.kill(process.pid, '${signal}');`;
   const ask = 'console.log(world.stopRequestedSync());';
-  // tap adds a loader that listens for SIGTERM.
-  const node = ['-u', 'NODE_OPTIONS', process.execPath];
-  const alone = (source, early) => run('env', [...node, hawserProgram(t, source, early)]);
+  const alone = (source, early) => run(process.execPath, [hawserProgram(t, source, early)]);
   t.match(await alone(ask + ask, kill('SIGUSR1')), { status: 0, stdout: 'true\ntrue\n', stderr: /^$/ });
   t.match(await alone(kill('SIGTERM') + ask), { signal: 'SIGTERM', stdout: /^$/ });
   const deaf = `process.removeAllListeners('SIGTERM');`;

@@ -9,7 +9,6 @@ export const cli = `${root}dist/lib/cli/main.js`;
 export function start(command, args, { env, input, timeoutMs = 240_000, ...options } = {}) {
   const child = spawn(command, args, {
     cwd: root,
-    // tap's loaders would slow the start of every rank.
     env: { ...process.env, NODE_OPTIONS: '', ...env },
     timeout: timeoutMs,
     killSignal: 'SIGKILL',

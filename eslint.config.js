@@ -17,6 +17,7 @@ const stack = [
   'vprotocol',
   'comm',
   'coll',
+  'osc',
   'io',
   'api',
   'pool',

@@ -4,6 +4,7 @@ export type { GridOptions } from './api/grid.js';
 export type { MessageRequest, PersistentRequest } from './api/handles.js';
 export type { ProbeStatus, Received, ReceivedArray, Status } from './api/status.js';
 export * from './api/wait.js';
+export type { LockOptions, Window, WindowOptions } from './api/window.js';
 export { alloc } from './base/alloc.js';
 export { type ErrorCode, HawserError } from './base/errors.js';
 export type { NoOptions } from './base/options.js';

@@ -31,11 +31,13 @@ import type { Box, Section } from '../data/section.js';
 import type { ArrayType, Like, TypedArray } from '../data/typed-array.js';
 import { readArray } from '../io/read.js';
 import { writeArray } from '../io/write.js';
+import { createWindow } from '../osc/create.js';
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import { type Grid, gridFor, type GridOptions } from './grid.js';
 import type { MessageRequest, PersistentRequest } from './handles.js';
 import { Messenger } from './messenger.js';
 import type { ProbeStatus, Received, ReceivedArray, Status } from './status.js';
+import { Window, type WindowOptions } from './window.js';
 
 /** A rank's place among the ranks of a communicator that share its host. */
 export interface HostPlace {
@@ -623,6 +625,20 @@ export class Communicator {
     block(this.group, 'readArray', options, readArray, path, into, box);
   }
 
+  /** Gives each rank zeroed memory that the others can reach. Lengths may differ, and may be 0. */
+  window<T extends TypedArray>(
+    type: ArrayType<T>,
+    length: number,
+    options?: WindowOptions,
+  ): Pending<Window<T>> {
+    return promise(this.group, 'window', undefined, window<T>, this, type, length, options);
+  }
+
+  /** As {@link Communicator.window}, but blocks the thread. */
+  windowSync<T extends TypedArray>(type: ArrayType<T>, length: number, options?: WindowOptions): Window<T> {
+    return block(this.group, 'window', undefined, window<T>, this, type, length, options);
+  }
+
   /** The same ranks, in a communicator whose messages never match this one's. */
   dup(options?: NoOptions): Pending<this> {
     return promise(this.group, 'dup', options, dup<this>, this);
@@ -797,6 +813,16 @@ function split(
     color,
     key,
   );
+}
+
+function window<T extends TypedArray>(
+  group: Group,
+  { family }: Communicator,
+  type: ArrayType<T>,
+  length: number,
+  options: WindowOptions | undefined,
+): Collective<Window<T>> {
+  return createWindow(group, family, { type, length, options }, (state) => new Window(state, type));
 }
 
 function sharingHost(group: Group, comm: Communicator, key: number): Collective<Communicator> {

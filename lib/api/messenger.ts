@@ -1,6 +1,7 @@
 // A communicator's messages between two ranks. Every send goes through `post`, and every receive through `expect`.
 import type { HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
+import { checkArrayType } from '../comm/array-type.js';
 import {
   checkData,
   checkRank,
@@ -28,7 +29,7 @@ import type { Envelope, Request } from '../pml/request.js';
 import { decode, encode, giveBack } from '../values/codec.js';
 import { Handle, PersistentHandle } from './handles.js';
 import { blockWithin, describeWait, limitWait } from './patience.js';
-import { checkArrayType, receivedArray } from './received-array.js';
+import { receivedArray } from './received-array.js';
 import {
   emptyStatus,
   type ProbeStatus,

@@ -23,13 +23,21 @@ interface ArrayType<T> {
   readonly BYTES_PER_ELEMENT: number;
 }
 
-function pin(buffer: ArrayBuffer): void {
+/** Has a buffer of the addon's making count as one from `alloc`. */
+export function keepInPlace(buffer: ArrayBuffer): ArrayBuffer {
   workerThreads().markAsUntransferable(buffer);
   // Before Node 24, `transfer()` or a byte stream aborts the process on a buffer that refuses to detach.
   // There they succeed, and the alias keeps the bytes in place for whoever holds the original.
   const refuses = Number.parseInt(process.versions.node) >= 24;
   if (refuses) native.forbidDetaching(buffer);
   allocated.set(buffer, refuses ? undefined : native.alias(buffer));
+  return buffer;
+}
+
+/** Zeroed and page-aligned. Undefined if there is no memory. */
+export function allocatePages(byteLength: number): ArrayBuffer | undefined {
+  const buffer = native.allocate(byteLength);
+  return buffer && keepInPlace(buffer);
 }
 
 /**
@@ -54,10 +62,9 @@ export function alloc<T extends ArrayBufferView & ArrayLike<number | bigint>>(
     throw new HawserError('HAWSER_INVALID_ARGUMENT', message);
   }
   const byteLength = length * arrayType.BYTES_PER_ELEMENT;
-  const buffer = native.allocate(byteLength);
+  const buffer = allocatePages(byteLength);
   if (buffer === undefined)
     throw new HawserError('HAWSER_SYSTEM', `alloc found no memory for ${byteLength} bytes`);
-  pin(buffer);
   return (arrayType === (Buffer as unknown) ? Buffer.from(buffer) : new arrayType(buffer)) as T;
 }
 

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
-import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
+import { closeSync } from 'node:fs';
+import { type FileKey, keyOfFile, openByKey } from '../base/file-keys.js';
 import { Board } from './board.js';
 import { native } from './native.js';
 
@@ -9,10 +10,7 @@ const MAX_BOARDS = 16;
 const SPINS = 64;
 
 /** How another process finds a board. */
-export interface BoardKey {
-  readonly pid: number;
-  readonly fd: number;
-  readonly inode: number;
+export interface BoardKey extends FileKey {
   readonly token: number;
 }
 
@@ -48,7 +46,7 @@ export class Boards {
   create(ranks: readonly number[]): { board: Board; key: BoardKey } | undefined {
     const fd = this.attached.size < MAX_BOARDS ? native.create(ranks.length) : -1;
     if (fd < 0) return undefined;
-    const key = { pid: process.pid, fd, inode: fstatSync(fd).ino, token: randomInt(2 ** 47) };
+    const key = { ...keyOfFile(fd), token: randomInt(2 ** 47) };
     const board = this.attach(fd, ranks, 0, key.token);
     if (board !== undefined) return { board, key };
     this.retract(key);
@@ -60,19 +58,10 @@ export class Boards {
   }
 
   /** Undefined if there is no room, or this process cannot reach the maker's memory. */
-  join({ pid, fd, inode, token }: BoardKey, ranks: readonly number[], member: number): Board | undefined {
-    if (this.attached.size >= MAX_BOARDS) return undefined;
-    const path = `/proc/${Number(pid)}/fd/${Number(fd)}`;
-    let own: number;
-    try {
-      // In another pid namespace the path is a stranger's, and opening a device could have effects.
-      const found = statSync(path);
-      if (!found.isFile() || found.ino !== inode) return undefined;
-      own = openSync(path, 'r+');
-    } catch {
-      return undefined;
-    }
-    const board = this.attach(own, ranks, member, token);
+  join(key: BoardKey, ranks: readonly number[], member: number): Board | undefined {
+    const own = this.attached.size < MAX_BOARDS ? openByKey(key) : undefined;
+    if (own === undefined) return undefined;
+    const board = this.attach(own, ranks, member, key.token);
     closeSync(own);
     return board;
   }

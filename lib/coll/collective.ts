@@ -13,7 +13,7 @@ import type { LocalWork, Message, Round, Schedule } from './compile.js';
 
 import type { Reduction } from './ops/reduction.js';
 import type { Plan } from './plan.js';
-import type { Procedure, Runner, Script } from './runner.js';
+import type { Included, Procedure, Runner, Script } from './runner.js';
 import { OPEN, type Slice, Slot } from './schedule.js';
 import type { StagedSlots } from './staged-slots.js';
 import type { Team } from './team.js';
@@ -109,7 +109,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   start(): void {
     const { script } = this;
     this.started = true;
-    if (script === undefined) this.load(this.team.scheduleOf(this.plan), this.slots, this.reduction);
+    if (script === undefined) this.load(this.schedule(), this.slots, this.reduction);
     else this.procedure = script(this);
     this.advance();
   }
@@ -123,6 +123,18 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     if (schedule.scratchBytes > 0) slots[Slot.Scratch] = this.team.scratch.take(schedule.scratchBytes);
     if (this.staged !== undefined)
       for (const slice of schedule.outputs) this.staged.noteOutput(slots[slice.slot], slice);
+  }
+
+  schedule(): Schedule {
+    return this.team.scheduleOf(this.plan);
+  }
+
+  *include<R>(call: Included<R>): Procedure<R | undefined> {
+    this.slots = call.slots;
+    if (call.script === undefined) yield this.load(call.schedule(), call.slots, call.reduction);
+    else yield* call.script(this);
+    call.slots = this.slots;
+    return this.sound ? call.outcome() : undefined;
   }
 
   agree(): Procedure {

@@ -11,6 +11,7 @@ export interface ElementType extends Terms {
   readonly number: number;
   readonly bytes: number;
   readonly array: ArrayClass;
+  readonly isFloat: boolean;
 }
 
 const NAMES = [
@@ -32,7 +33,10 @@ const NAMES = [
 export const ELEMENT_TYPES: ReadonlyMap<string, ElementType> = new Map(
   NAMES.flatMap((name, number) => {
     const array = (globalThis as unknown as Record<string, ArrayClass | undefined>)[name];
-    return array ? [[name, { ...termsOf(name), number, bytes: array.BYTES_PER_ELEMENT, array }]] : [];
+    const isFloat = name.startsWith('Float');
+    return array
+      ? [[name, { ...termsOf(name), number, bytes: array.BYTES_PER_ELEMENT, array, isFloat }]]
+      : [];
   }),
 );
 export const FLOAT64: ElementType = ELEMENT_TYPES.get('Float64Array')!;

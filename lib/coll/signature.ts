@@ -35,6 +35,9 @@ const NAMES = [
   'exchangeValue',
   'allreduceValue',
   'a comparison of mismatched calls',
+  'window',
+  'fence',
+  'free',
 ] as const;
 
 export interface Call {

@@ -7,6 +7,14 @@ import type { Engine } from '../engine/engine.js';
 import type { Counters } from '../pml/counters.js';
 import type { Pml, PmlTap } from '../pml/pml.js';
 
+/** What two ranks can do with each other's memory. */
+export const enum Sharing {
+  None,
+  /** Map it, though what Hawser moves between them must take their rails. */
+  Mapping,
+  Access,
+}
+
 /** One rank's layers, as its communicators see them. */
 export interface Stack {
   /** In the world. */
@@ -27,6 +35,7 @@ export interface Stack {
   readonly synchronousSends: boolean;
   /** For each rank of the world, the number of the host on which it was first started. */
   hostMap(): readonly number[];
+  sharingWith(rank: number): Sharing;
   /** One line for the user. */
   warn(message: string): void;
   /** Whether this rank may be run again, and must then send the same messages. */

@@ -88,7 +88,7 @@ export class FileCall extends Collective<void> {
   /** As `share` with no value, and quicker while all is well. */
   *settle(own: Verdict<undefined>): Procedure {
     const failed = Uint8Array.of(own.problem === undefined ? 0 : 1);
-    yield* this.include(allreduce(this.group, failed, failed, 'max'));
+    yield* this.takePart(allreduce(this.group, failed, failed, 'max'));
     if (failed[0] !== 0) yield* this.share(own);
   }
 
@@ -140,7 +140,7 @@ export class FileCall extends Collective<void> {
     const [part, whole] = [Buffer.alloc(partBytes), Buffer.alloc(partBytes * group.size)];
     part.writeUInt32LE(LENGTH_BYTES + Buffer.byteLength(text));
     part.write(text, LENGTH_BYTES);
-    yield* this.include(allgather(group, part, whole, undefined));
+    yield* this.takePart(allgather(group, part, whole, undefined));
     const lengths = Array.from({ length: group.size }, (_, rank) => whole.readUInt32LE(rank * partBytes));
     const longest = lengths.reduce((a, b) => Math.max(a, b));
     if (longest > partBytes) return yield* this.gather(text, longest);
@@ -150,7 +150,7 @@ export class FileCall extends Collective<void> {
   }
 
   /** Runs another collective as a part of this one. */
-  private *include({ plan, slots, reduction }: Collective<void>): Procedure {
+  private *takePart({ plan, slots, reduction }: Collective<void>): Procedure {
     yield* this.communicate(this.group.scheduleOf(plan), slots, reduction);
     if (!this.sound) throw new Ended();
   }

@@ -58,7 +58,9 @@ export class DirectRoute implements Route {
     const { grants, target, part } = this;
     const verdict = part.lock.add(this.post.member.rank, exclusive);
     if (verdict === Verdict.Granted) return DONE;
-    return verdict === Verdict.Broken ? failed(grants.broken(target, part.lock.brokenBy)) : grants.wait(target);
+    return verdict === Verdict.Broken
+      ? failed(grants.broken(target, part.lock.brokenBy))
+      : grants.wait(target);
   }
 
   unlock(): Operation {

@@ -21,7 +21,9 @@ export class Grants {
     request.whenDone(() => {
       waits.delete(target);
       const { error, stamp } = request;
-      granted.complete(post.explain(target, error) ?? (stamp === 0 ? undefined : this.broken(target, stamp - 1)));
+      granted.complete(
+        post.explain(target, error) ?? (stamp === 0 ? undefined : this.broken(target, stamp - 1)),
+      );
     });
     return granted;
   }
@@ -55,6 +57,9 @@ export class Grants {
 
   broken(target: number, culprit: number): Error {
     if (culprit === target) return this.post.left(target);
-    return this.post.error('HAWSER_PEER_LEFT', `rank ${culprit} left while it held the lock on rank ${target}`);
+    return this.post.error(
+      'HAWSER_PEER_LEFT',
+      `rank ${culprit} left while it held the lock on rank ${target}`,
+    );
   }
 }

@@ -117,7 +117,10 @@ export class LockQueue {
 
   private ranksIn(start: number, end: number): readonly number[] {
     if (start >= end) return NOBODY;
-    return Array.from(this.words.subarray(Word.FirstEntry + start, Word.FirstEntry + end), (entry) => entry >> 1);
+    return Array.from(
+      this.words.subarray(Word.FirstEntry + start, Word.FirstEntry + end),
+      (entry) => entry >> 1,
+    );
   }
 
   private enter(): void {

@@ -25,6 +25,9 @@ export class MessageRoute implements Route, BatchSink, Serviced {
   /** Whether the target has been given work that no reply will vouch for. */
   private unconfirmed: boolean = false;
   private repliesDue: number = 0;
+  /** The batches that wait for credit or room. Each holds a whole block, so the next is left to fill. */
+  private held: number = 0;
+  private announced: boolean = true;
 
   constructor(
     private readonly post: Post,
@@ -40,34 +43,33 @@ export class MessageRoute implements Route, BatchSink, Serviced {
     if (isLong(data)) this.sendLong(Kind.LongPut, 0, data, offset, Limit.BodyBytes);
     else this.writer.write(Kind.Put, 0, data, offset);
     this.unconfirmed = true;
+    this.announce();
   }
 
   accumulate(data: Convertor, offset: number, op: number): void {
     if (isLong(data)) this.sendLong(Kind.LongAccumulate, op, data, offset, Limit.PieceBytes);
     else this.writer.write(Kind.Accumulate, op, data, offset);
     this.unconfirmed = true;
+    this.announce();
   }
 
   get(into: Convertor, offset: number): void {
-    if (!isLong(into)) return this.writer.get(into, offset);
-    for (let done = 0; done < into.length; done += Limit.PieceBytes) {
-      const piece = into.slice(done, Math.min(Limit.PieceBytes, into.length - done));
-      this.writer.append(Kind.LongGet, 0, offset + done, piece.length);
-      this.follow(this.post.recv(piece, this.target, Tag.Piece));
-    }
+    if (isLong(into)) this.getLong(into, offset);
+    else this.writer.get(into, offset);
+    this.announce();
   }
 
   fetch(offset: number, op: number): Fetch {
     const fetch = new Fetch();
     this.writer.fetch(fetch, this.operands, op, offset);
     // Behind another, it is one of a burst.
-    if (this.repliesDue === 0) this.service();
+    if (this.repliesDue === 0) this.ship();
     return fetch;
   }
 
   flush(): Operation {
     if (this.unconfirmed) this.send(this.writer.take(), true);
-    else this.service();
+    else this.ship();
     return this.unflushed.flush();
   }
 
@@ -76,7 +78,7 @@ export class MessageRoute implements Route, BatchSink, Serviced {
     const gone = post.stack.tap.whyGone(post.member.worldRank(target));
     if (gone !== undefined) return failed(post.explain(target, gone)!);
     this.writer.append(Kind.Lock, Number(exclusive), 0, 0);
-    this.service();
+    this.ship();
     return this.grants.wait(target);
   }
 
@@ -87,23 +89,42 @@ export class MessageRoute implements Route, BatchSink, Serviced {
   }
 
   close(): void {
-    this.service();
+    this.ship();
   }
 
   opened(): void {
     this.post.stack.tap.schedule(this);
-    this.started = true;
+    this.announced = false;
   }
 
   // A long run of accesses must still take in credit, and serve the ranks that make theirs to this one.
   full(): void {
-    this.service();
+    this.ship();
     this.post.stack.engine.poll();
   }
 
   service(): void {
+    if (this.held === 0) this.ship();
+  }
+
+  private ship(): void {
     const { batch } = this.writer;
     if (batch !== undefined) this.send(this.writer.take(), batch.replyBytes > 0);
+  }
+
+  /** Has a new batch leave from the event loop. This may make progress, so it waits until the access is whole. */
+  private announce(): void {
+    if (this.announced) return;
+    this.announced = true;
+    this.post.stack.engine.started();
+  }
+
+  private getLong(into: Convertor, offset: number): void {
+    for (let done = 0; done < into.length; done += Limit.PieceBytes) {
+      const piece = into.slice(done, Math.min(Limit.PieceBytes, into.length - done));
+      this.writer.append(Kind.LongGet, 0, offset + done, piece.length);
+      this.follow(this.post.recv(piece, this.target, Tag.Piece));
+    }
   }
 
   private sendLong(kind: Kind, op: number, data: Convertor, offset: number, most: number): void {
@@ -117,11 +138,13 @@ export class MessageRoute implements Route, BatchSink, Serviced {
     const { post, target, blocks } = this;
     const { block, bodies } = batch;
     if (wantsReply) appendRecord(block, Kind.Flush, 0, 0, 0, 0);
-    const modeBefore = (next: number): SendMode => (next < bodies.length ? SendMode.Burst : SendMode.Standard);
+    const modeBefore = (next: number): SendMode =>
+      next < bodies.length ? SendMode.Burst : SendMode.Standard;
     const request = post.send(block.message(), target, Tag.Batch, modeBefore(0));
     if (request === undefined) blocks.give(block);
     else {
-      request.whenDone(() => blocks.give(block));
+      this.held++;
+      request.whenDone(() => this.sent(block));
       this.follow(request);
     }
     for (let index = 0; index < bodies.length; index++) {
@@ -131,6 +154,11 @@ export class MessageRoute implements Route, BatchSink, Serviced {
       this.follow(post.send(intact ? bodies[index] : NO_DATA, target, Tag.Body, modeBefore(index + 1)));
     }
     if (wantsReply) this.awaitReply(batch);
+  }
+
+  private sent(block: Block): void {
+    this.blocks.give(block);
+    if (--this.held === 0 && this.writer.batch !== undefined) this.post.stack.tap.schedule(this);
   }
 
   private awaitReply(batch: Batch): void {

@@ -20,7 +20,7 @@ export class Operands {
   private readonly resultAt: number;
   private readonly byLength: (Convertor | undefined)[] = new Array(SHORT_BYTES + 1).fill(undefined);
 
-  constructor(private readonly type: ElementType) {
+  constructor(readonly type: ElementType) {
     this.elements = new type.array(this.bytes.buffer, 0, this.bytes.length / type.bytes);
     this.expectedAt = 8 / type.bytes;
     this.resultAt = SHORT_BYTES / type.bytes;
@@ -38,6 +38,11 @@ export class Operands {
 
   setExpected(value: number | bigint): void {
     this.elements[this.expectedAt] = value as never;
+  }
+
+  /** Writes what a fetch carries. */
+  pack(to: Uint8Array, offset: number): void {
+    copyBytes(this.bytes, 0, to, offset, FETCH_BYTES);
   }
 
   /** The element at `resultAddress`. */

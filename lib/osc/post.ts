@@ -42,7 +42,10 @@ export class Post {
   open(heard: (rank: number) => void): void {
     const { stack, context, member } = this;
     stack.pml.openContext(context, this.label, member.ranks);
-    stack.tap.onUnexpected(context, (peer) => heard(member.localRank(peer)));
+    stack.tap.onUnexpected(context, (peer) => {
+      const rank: number | undefined = member.localRank(peer);
+      if (rank !== undefined) heard(rank);
+    });
   }
 
   close(): void {
@@ -78,7 +81,10 @@ export class Post {
   }
 
   left(rank: number): HawserError {
-    return this.error('HAWSER_PEER_LEFT', `rank ${rank} has finalized or exited, so its part is out of reach`);
+    return this.error(
+      'HAWSER_PEER_LEFT',
+      `rank ${rank} has finalized or exited, so its part is out of reach`,
+    );
   }
 
   detached(rank: number): HawserError {

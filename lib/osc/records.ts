@@ -26,7 +26,8 @@ export const enum Limit {
   HeaderBytes = 16,
   /** Of a batch, and of its reply. */
   BatchBytes = 32768,
-  InlineBytes = 16384,
+  /** Of one record's data, so that a batch has room for two. */
+  InlineBytes = 16320,
   /** Of a long accumulate or get, for which the target needs memory of its own. */
   PieceBytes = 524288,
   /** Of a long put, whose length must fit its record. */
@@ -95,7 +96,8 @@ export class RecordReader {
       if (kind > Kind.Fetch) return this.stopAt(at, kind, op, offset, length);
       at += Limit.HeaderBytes;
       const carried = kind === Kind.Get ? 0 : kind === Kind.Fetch ? FETCH_BYTES : length;
-      if (carried > end - at || !this.apply(kind, op, offset, length, batch.address + at)) return Stop.Malformed;
+      if (carried > end - at || !this.apply(kind, op, offset, length, batch.address + at))
+        return Stop.Malformed;
       at += padded(carried);
     }
     return at === end ? Stop.End : Stop.Malformed;
@@ -120,7 +122,8 @@ export class RecordReader {
   private apply(kind: Kind, op: number, offset: number, length: number, data: number): boolean {
     const { part } = this;
     if (kind === Kind.Put) copy(part.address + offset, data, length);
-    else if (kind === Kind.Accumulate && this.takes(op, REPLACE)) part.accumulateFrom(data, offset, length, op);
+    else if (kind === Kind.Accumulate && this.takes(op, REPLACE))
+      part.accumulateFrom(data, offset, length, op);
     else return this.answer(kind, op, offset, length, data);
     return true;
   }

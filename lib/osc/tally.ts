@@ -46,6 +46,19 @@ export function both(first: Operation, second: Operation): Operation {
   return tally.seal();
 }
 
+/** Starts `next` once `first` is done, even if that has failed. Completes as `both` does. */
+export function after(first: Operation, next: () => Operation): Operation {
+  if (first.done) return both(first, next());
+  const tally = new Tally();
+  tally.begin();
+  first.watch(() => {
+    tally.fail(first.error);
+    tally.follow(next());
+    tally.end(undefined);
+  });
+  return tally.seal();
+}
+
 /** One route's accesses, from each flush to the next. */
 export class Unflushed {
   /** Counts the accesses since the last flush. */

@@ -10,6 +10,14 @@ export class Counters {
   puts: number = 0;
   /** RDMA reads begun. */
   gets: number = 0;
+  /** Calls of a window's `put`. */
+  windowPuts: number = 0;
+  /** Calls of a window's `get`. */
+  windowGets: number = 0;
+  /** Calls of a window's `accumulate`, `fetchAndOp` and `compareAndSwap`. */
+  windowAtomics: number = 0;
+  /** Calls of a window's `lock`. */
+  windowLocks: number = 0;
   /** Fragments sent again, and RDMA chunks asked for again. */
   retransmits: number = 0;
   /** Frames and RDMA chunks that arrived damaged. */

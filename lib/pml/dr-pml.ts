@@ -2,7 +2,7 @@ import type { RailSink } from '../../btl/btl.js';
 import type { Slab } from '../base/slab.js';
 import { Bml, type RailStats } from '../bml/bml.js';
 import type { Convertor } from '../data/convertor.js';
-import { Core, type PmlHooks, type PmlObserver, type PmlOptions } from './core.js';
+import { Core, type PmlHooks, type PmlObserver, type PmlOptions, type Serviced } from './core.js';
 import type { Counters } from './counters.js';
 import { Matchers } from './match/matchers.js';
 import { Operation } from './operation.js';
@@ -60,6 +60,14 @@ export class DrPml implements Pml, PmlTap {
 
   set onRefused(hear: PmlTap['onRefused']) {
     this.core.onRefused = hear;
+  }
+
+  get onGone(): PmlTap['onGone'] {
+    return this.peers.onGone;
+  }
+
+  set onGone(hear: PmlTap['onGone']) {
+    this.peers.onGone = hear;
   }
 
   /** Does the work that calls, frames and timers have left, and counts it. Call it after any of those. */
@@ -126,6 +134,18 @@ export class DrPml implements Pml, PmlTap {
 
   dump(): string {
     return formatSnapshot(this.snapshot());
+  }
+
+  whyGone(rank: number): Error | undefined {
+    return this.peers.whyGone(rank);
+  }
+
+  schedule(item: Serviced): void {
+    this.core.schedule(item);
+  }
+
+  onUnexpected(context: number, heard: ((peer: number) => void) | undefined): void {
+    this.matchers.of(context).onUnexpected = heard;
   }
 
   listen(context: number, heard: () => void): void {

@@ -39,6 +39,12 @@ export class Operation {
 export const DONE: Operation = new Operation();
 DONE.complete();
 
+export function failed(error: Error): Operation {
+  const operation = new Operation();
+  operation.complete(error);
+  return operation;
+}
+
 /** Watches operations one after another. */
 class Join {
   readonly all: Operation = new Operation();

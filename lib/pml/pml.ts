@@ -1,6 +1,7 @@
 // The PML's interface, which the vprotocol and the tracer wrap. Ranks here are the world's.
 // Arguments are already checked, and every failure is a request's `error`.
 import type { Convertor } from '../data/convertor.js';
+import type { Serviced } from './core.js';
 import type { Envelope, Request } from './request.js';
 
 /** Receives from whichever rank sends first. */
@@ -54,10 +55,18 @@ export interface Pml {
   dump(): string;
 }
 
-/** What collectives need of the PML beyond messages. It depends on timing, so a rank that may be replayed does not use it. */
+/** What collectives and windows need of the PML beyond messages. It depends on timing, so a rank that may be replayed does not use it. */
 export interface PmlTap {
   /** Hears of each message that is turned away because this rank is leaving. */
   onRefused: ((envelope: Envelope) => void) | undefined;
+  /** Hears of each rank that has left or is out of reach, once its receives have failed. */
+  onGone: ((rank: number) => void) | undefined;
+  /** Undefined while the rank is still there. */
+  whyGone(rank: number): Error | undefined;
+  /** Has `item` served at the end of the next pass of progress. */
+  schedule(item: Serviced): void;
+  /** Has `heard` called as soon as a message has come on `context` with no receive posted. */
+  onUnexpected(context: number, heard: ((peer: number) => void) | undefined): void;
   /** Has `heard` called at the end of each pass in which a message came on `context` with no receive posted. */
   listen(context: number, heard: () => void): void;
   unexpected(context: number): readonly Envelope[];

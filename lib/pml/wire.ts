@@ -1,7 +1,7 @@
 // The frames that PMLs exchange. docs/wire-format.md describes them.
 
 /** Changes whenever a frame's layout or meaning does. */
-export const WIRE_VERSION = 5;
+export const WIRE_VERSION = 6;
 
 /** The words of the header. The last four mean different things in different kinds of frame. */
 export const enum Word {

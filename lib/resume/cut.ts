@@ -2,11 +2,13 @@
 import { type Communicator, familyOf } from '../api/communicator.js';
 import { refuse } from '../comm/checks.js';
 import type { Stack } from '../comm/stack.js';
+import { windowsOf } from '../osc/windows.js';
 import type { Snapshot } from '../pml/snapshot.js';
 import { outcomeOf, type Steps } from './steps.js';
 
 /** Refuses a state that a request or a collective has yet to finish with. */
 export function checkIdle(stack: Stack, { pending }: Snapshot): void {
+  windowsOf(stack).checkBetweenEpochs('checkpointJob()');
   const waiting = pending.some(({ kind, context }) => kind !== 'send' && context >= 0);
   if (stack.activeRequests > 0 || waiting || stack.boards?.active) {
     const problem =

@@ -13,7 +13,9 @@ import type { Pessimist } from '../vprotocol/pessimist.js';
 import type { Lodging, Surroundings } from '../vprotocol/surroundings.js';
 
 export interface Environment<E extends Engine>
-  extends Omit<PmlOptions, 'checksum' | 'pin'>, Pick<Stack, 'synchronousSends' | 'hostMap' | 'boards'> {
+  extends
+    Omit<PmlOptions, 'checksum' | 'pin'>,
+    Pick<Stack, 'synchronousSends' | 'hostMap' | 'sharingWith' | 'boards'> {
   engineFor(pml: DrPml): E;
   /** Gives what the layers above call in place of the PML. */
   observe?(pml: DrPml): Pml;
@@ -50,6 +52,7 @@ export function buildStack<E extends Engine>(environment: Environment<E>): Layer
   if (protocol !== undefined) pml.hooks = protocol.pml;
   const stack: Stack = {
     ...{ rank, size, timers, synchronousSends, hostMap, boards, warn },
+    sharingWith: environment.sharingWith,
     tap: pml,
     counters: pml.counters,
     pml: protocol?.pml ?? observed,

@@ -4,18 +4,19 @@ import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.j
 import { checkRunning, refuse, show } from '../comm/checks.js';
 import type { FamilyState } from '../coll/family.js';
 import { familyOf } from '../api/communicator.js';
+import { type SavedWindows, windowsOf } from '../osc/windows.js';
 import type { Part } from '../resume/site.js';
 import { runAwaiting, runBlocking, type Steps } from '../resume/steps.js';
 import { readSettings } from '../settings/table.js';
-import { decode, encode, type Encoded } from '../values/codec.js';
+import { decode, decodeCopy, encode, type Encoded } from '../values/codec.js';
 import { saveState, type StateOptions } from '../values/state.js';
 import { decodeState, encodeState } from '../values/state-list.js';
 import { Classes } from '../values/traits.js';
 import { currentSession, sessionIfJoined } from './index.js';
 import type { Session } from './session.js';
 
-/** The first array of a rank's checkpoint. Its state follows, unless a generation holds that. */
-type Preface = readonly [communicators: FamilyState, part: Part | undefined];
+/** A rank's checkpoint has the number of this one's arrays, then those, and then its state unless a generation holds that. */
+type Preface = readonly [communicators: FamilyState, windows: SavedWindows, part: Part | undefined];
 
 let saidUnsaved = false;
 let saidJobOnly = false;
@@ -23,7 +24,7 @@ let saidLoss = false;
 let stateClasses: Classes | undefined;
 
 /**
- * Call once, after set-up (communicators, persistent requests), with no request active.
+ * Call once, after set-up (communicators, windows, persistent requests), with no request active.
  * Under `--resume` it gives this rank's state from the generation that {@link checkpointJob} last saved.
  * Under `--recover` a restarted rank runs from the top: the set-up before this call is replayed, then this call returns
  * the last checkpoint's state, and the replay goes on from there. With nothing saved it gives undefined.
@@ -47,12 +48,14 @@ export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | und
     throw new HawserError('HAWSER_INVALID_ARGUMENT', message);
   }
   const classes = new Classes(listed);
+  if (recovery !== undefined) windowsOf(stack).checkBetweenEpochs('restore()');
   const arrays = recovery?.protocol.restore();
   stateClasses = classes;
   if (arrays === undefined) return job?.restoreLaunch(classes) as T | undefined;
-  const [preface, ...state] = arrays;
-  const [communicators, part] = decode([preface]) as Preface;
+  const [count, ...state] = arrays;
+  const [communicators, windows, part] = decodeCopy(state.splice(0, decode([count]) as number)) as Preface;
   familyOf(world).load(communicators);
+  windowsOf(stack).load(windows);
   job?.restartsFrom(part);
   return (part === undefined ? decodeState(state, classes) : job!.revive({ part }, classes)) as T;
 }
@@ -60,7 +63,8 @@ export function restoreSync<T>(options?: Parameters<typeof restore>[0]): T | und
 /**
  * Saves this rank alone. `state` is any value that node:v8 can serialise, and is what {@link restore} will give,
  * with its views sharing their memory as they do now.
- * Refused while a request is active or a communicator made after `restore` is alive.
+ * It also saves each window's `local`.
+ * Refused while a request is active, in a window's epoch, or while a communicator or window made after `restore` is alive.
  * Without `--recover` it saves nothing, which rank 0 says once on stderr.
  */
 export async function checkpoint(state: unknown, options?: NoOptions): Promise<void> {
@@ -87,7 +91,7 @@ export function checkpointSync(state: unknown, options?: NoOptions): void {
  * leaves the earlier generations as they were.
  *
  * The state is read before this returns. Send and receive nothing until it completes.
- * Refused while a request is active or a message is unreceived. Under `--recover` it also acts as {@link checkpoint}.
+ * Refused while a request is active, a message is unreceived or a window is in an epoch. Under `--recover` it also acts as {@link checkpoint}.
  */
 export async function checkpointJob(state: unknown, options?: NoOptions): Promise<void> {
   // As a rank's checkpoint, it has to stand at one point of the program.
@@ -129,10 +133,13 @@ function checkpointRank(
   part: Part | undefined,
   state: Encoded,
 ): void {
-  const preface: Preface = [familyOf(world).save(), part];
+  const windows = windowsOf(stack);
+  windows.checkBetweenEpochs('checkpoint()');
+  const preface = encode([familyOf(world).save(), windows.save(), part] satisfies Preface);
   // Peers' word of their own checkpoints makes this one smaller.
   stack.engine.poll();
-  if (recovery!.protocol.checkpoint([...encode(preface), ...state])) job?.restartsFrom(part);
+  if (recovery!.protocol.checkpoint([...encode(preface.length), ...preface, ...state]))
+    job?.restartsFrom(part);
   stack.engine.poll();
 }
 

@@ -8,6 +8,7 @@ import { Timers } from '../base/timers.js';
 import { Boards } from '../board/boards.js';
 import type { Bootstrap } from '../bootstrap/bootstrap.js';
 import { connectBootstrap } from '../bootstrap/index.js';
+import { Sharing } from '../comm/stack.js';
 import { Progress } from '../engine/progress.js';
 import { RealEngine } from '../engine/real-engine.js';
 import { type Scheduler, SpinPolicy } from '../engine/spin-policy.js';
@@ -84,6 +85,7 @@ export class LocalRank {
       giveUpMs: settings.giveUp * 1000,
       synchronousSends: settings.synchronousSends,
       hostMap: () => bootstrap.hostMap(),
+      sharingWith: (peer) => this.sharingWith(peer),
       warn: (message) => this.warn(message),
       isRestarting: (peer) => this.restarting.has(peer),
       incarnationOf: (peer) => cards.of(peer).incarnation,
@@ -105,6 +107,16 @@ export class LocalRank {
     for (const btl of this.btls) btl.close();
     this.bootstrap.close();
     this.poller.close();
+  }
+
+  private sharingWith(peer: number): Sharing {
+    const { bootstrap, cards, settings } = this;
+    const pair = [cards.of(bootstrap.rank), cards.of(peer)];
+    if (pair[0].hostId !== pair[1].hostId) return Sharing.None;
+    // Faults are injected into rails.
+    return !settings.faults && pair.every(({ addresses }) => 'sm' in addresses)
+      ? Sharing.Access
+      : Sharing.Mapping;
   }
 
   // Spinning under a CPU quota spends the time that the other ranks need, and no yield shows it.

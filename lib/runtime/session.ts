@@ -4,6 +4,7 @@ import { HawserError } from '../base/errors.js';
 import { setStopVoter } from '../coll/calls/stop.js';
 import type { Stack } from '../comm/stack.js';
 import type { RealEngine } from '../engine/real-engine.js';
+import { windowsOf } from '../osc/windows.js';
 import type { DrPml } from '../pml/dr-pml.js';
 import { Operation } from '../pml/operation.js';
 import { JobCheckpoints } from '../resume/job-checkpoints.js';
@@ -103,6 +104,7 @@ export class Session {
   private drain(): Operation {
     const left = new Operation();
     this.engine.progress.drain();
+    windowsOf(this.stack).leave();
     familyOf(this.world).leave();
     this.pml.stopReceiving();
     const drained = this.pml.drained();

@@ -94,7 +94,7 @@ export class Checkpoints {
       this.refuse('call restore() after set-up, before the first checkpoint()');
     if ([...peers.members.keys()].some((context) => !this.setupContexts.has(context))) {
       this.refuse(
-        'checkpoint() is refused while a communicator made after restore() is alive: free it, or make it earlier',
+        'checkpoint() is refused while a communicator made after restore() is alive, or such a window: free it, or make it earlier',
       );
     }
     // A program may checkpoint by the clock. Saving here would drop events that are still to be replayed.

@@ -1,8 +1,10 @@
 import { withFaults } from '../../dist/btl/faults/index.js';
 import { createWorld, familyOf } from '../../dist/lib/api/communicator.js';
 import { Timers } from '../../dist/lib/base/timers.js';
-import { decode, encode } from '../../dist/lib/values/codec.js';
+import { decodeCopy, encode } from '../../dist/lib/values/codec.js';
 import { Boards } from '../../dist/lib/board/boards.js';
+import { Sharing } from '../../dist/lib/comm/stack.js';
+import { windowsOf } from '../../dist/lib/osc/windows.js';
 import { buildStack } from '../../dist/lib/runtime/build-stack.js';
 import { SimEngine } from './engine.js';
 import { EventLoop } from './event-loop.js';
@@ -50,6 +52,8 @@ export class SimRank {
       ...{ rank, size, btls, timers, credit, giveUpMs, firstSequence, synchronousSends },
       boards: sim.boards ? new Boards({ cpuIsFree: false }, () => true) : undefined,
       hostMap: () => sim.hostMap,
+      sharingWith: (peer) =>
+        sim.sharedMemory && sim.hostMap[peer] === sim.hostMap[rank] ? Sharing.Access : Sharing.None,
       warn: (message) => this.warnings.push(message),
       incarnationOf: (peer) => this.incarnationOf(peer),
       isRestarting: () => false,
@@ -129,14 +133,17 @@ export class SimRank {
   restore() {
     const arrays = this.protocol.restore();
     if (arrays === undefined) return undefined;
-    const [communicators, state] = decode(arrays);
+    const [communicators, windows, state] = decodeCopy(arrays);
     familyOf(this.comm).load(communicators);
+    windowsOf(this.stack).load(windows);
     this.sim.count('restores');
     return state;
   }
 
   checkpoint(state) {
-    this.protocol.checkpoint(encode([familyOf(this.comm).save(), state]));
+    const windows = windowsOf(this.stack);
+    windows.checkBetweenEpochs('checkpoint()');
+    this.protocol.checkpoint(encode([familyOf(this.comm).save(), windows.save(), state]));
     this.wake();
   }
 
@@ -178,6 +185,7 @@ export class SimRank {
       return this.sim.recovery.leave(this);
     }
     this.progress();
+    windowsOf(stack).leave();
     familyOf(this.comm).leave();
     pml.stopReceiving();
     const drained = await engine.promise(pml.drained(), (operation) => operation);

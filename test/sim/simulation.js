@@ -34,6 +34,7 @@ export class Simulation {
    * @param rails From rails.js. A self rail is added.
    * @param faults As for `--faults`.
    * @param boards Whether the ranks of a host run their collectives through real shared memory, which takes no virtual time.
+   * @param sharedMemory Whether the ranks of a host map each other's parts of a window.
    * @param limitMs The virtual time after which the job counts as hung.
    * @param recovery As `--recover`: `{}`, or `{ logMemory }`.
    * @param kills Under recovery, `most` kills in all, and the chance of one at each `step`, at each step of a rank's
@@ -49,12 +50,22 @@ export class Simulation {
     giveUpMs = 60_000,
     firstSequence = 0,
     boards = false,
+    sharedMemory = false,
     synchronousSends = false,
     limitMs = 600_000,
     recovery,
     kills,
   }) {
-    Object.assign(this, { size, credit, giveUpMs, firstSequence, boards, synchronousSends, limitMs });
+    Object.assign(this, {
+      size,
+      credit,
+      giveUpMs,
+      firstSequence,
+      boards,
+      sharedMemory,
+      synchronousSends,
+      limitMs,
+    });
     this.faults = faults && parseFaults(faults);
     this.random = new Random(seed, 'simulation');
     this.hostMap = Array.from({ length: size }, (_, rank) => hostOf(rank));

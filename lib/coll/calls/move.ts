@@ -32,13 +32,14 @@ function planOf(call: Call, { typeName }: Convertor, root: number, counts?: read
   return new Plan(call, { terms: ELEMENT_TYPES.get(typeName!), root, counts });
 }
 
-export function barrier(group: Group): Collective<void> {
-  const plan = group.plans.find(CALLS.barrier, '', 0, 0, '', NO_ROOT, undefined) ?? planBarrier(group);
+/** @param call The name by which the program knows it. */
+export function barrier(group: Group, call: Call = CALLS.barrier): Collective<void> {
+  const plan = group.plans.find(call, '', 0, 0, '', NO_ROOT, undefined) ?? planBarrier(group, call);
   return new Collective(group, plan, [NO_DATA, NO_DATA, NO_DATA], undefined);
 }
 
-function planBarrier(group: Group): Plan {
-  const plan = new Plan(CALLS.barrier, {});
+function planBarrier(group: Group, call: Call): Plan {
+  const plan = new Plan(call, {});
   plan.recipe = { record: (out) => algorithms.barrier(out, group) };
   return group.plans.add(plan, '', 0, 0, '', NO_ROOT, undefined);
 }

@@ -29,13 +29,13 @@ export interface Creation<T> {
 }
 
 /** Such as "split 4 (color 1) of world". The number tells apart communicators made the same way. */
-function labelOf(group: Group, { name }: Call, context: number, detail: string): string {
+export function labelOf(group: Group, { name }: Call, context: number, detail: string): string {
   return `${name} ${context / 2}${detail} of ${group.label.split(' of ', 1)[0]}`;
 }
 
-function createBy<T>(
+export function createBy<T>(
   group: Group,
-  { family, call, terms }: Creation<unknown>,
+  { family, call, terms }: Omit<Creation<unknown>, 'make'>,
   procedure: (runner: Runner) => Procedure<T>,
 ): Collective<T> {
   const plan = new Plan(call, { terms, root: NO_ROOT });

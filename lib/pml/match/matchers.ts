@@ -10,6 +10,8 @@ export class Matcher {
   label: string;
   /** Is scheduled whenever a message is unexpected. */
   listener: Serviced | undefined = undefined;
+  /** Hears of the same at once, and may receive it. */
+  onUnexpected: ((peer: number) => void) | undefined = undefined;
   /** Undefined for the world's. */
   ranks: readonly number[] | undefined = undefined;
 

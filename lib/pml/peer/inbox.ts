@@ -124,6 +124,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
     this.keep(message);
     matcher.unexpected.add(message);
     if (matcher.listener !== undefined) this.core.schedule(matcher.listener);
+    matcher.onUnexpected?.(message.peer);
     if (matcher.probes.empty) return true;
     const probes = [];
     for (let probe; (probe = matcher.probes.take(message.peer, message.tag)); probes.push(probe)) {

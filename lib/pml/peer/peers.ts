@@ -14,6 +14,7 @@ export class Peers implements RailSink, PeerHost {
   readonly table: PartTable = new PartTable();
   /** The first failure that took with it a send already reported complete. */
   loss: Error | undefined = undefined;
+  onGone: ((rank: number) => void) | undefined = undefined;
   /** Those that are not gone. */
   private readonly byRank: (Peer | undefined)[];
   private readonly known: Map<number, Peer> = new Map();
@@ -199,5 +200,6 @@ export class Peers implements RailSink, PeerHost {
     peer?.orphans.fail(error);
     for (const matcher of this.matchers.toArray())
       this.failPosted(matcher, error, (request) => request.peer === rank);
+    this.onGone?.(rank);
   }
 }

@@ -1,0 +1,78 @@
+import { viewsOf } from '../base/bytes.js';
+import { refuse } from '../comm/checks.js';
+import type { Stack } from '../comm/stack.js';
+import { Blocks } from './blocks.js';
+import type { Route } from './route.js';
+import type { WindowHost, WindowState } from './state.js';
+
+/** Each window's context, and the bytes of this rank's part. */
+export type SavedWindows = readonly (readonly [context: number, pieces: readonly Uint8Array[]])[];
+
+const PIECE_BYTES = 2 ** 30;
+const registries: WeakMap<Stack, Windows> = new WeakMap();
+
+function piecesOf({ own: { data } }: WindowState): Uint8Array[] {
+  return viewsOf(data.buffer!, 0, data.length, PIECE_BYTES);
+}
+
+/** The windows of one rank. */
+export class Windows implements WindowHost {
+  readonly blocks: Blocks = new Blocks();
+  readonly open: Set<WindowState> = new Set();
+  observe: WindowHost['observe'] = (route: Route) => route;
+
+  constructor(private readonly stack: Stack) {
+    if (!stack.replayable) stack.tap.onGone = (peer) => this.gone(peer);
+  }
+
+  opened(window: WindowState): void {
+    this.open.add(window);
+  }
+
+  closed(window: WindowState): void {
+    this.open.delete(window);
+  }
+
+  /** The rank is finalizing, and has read all that has arrived. */
+  leave(): void {
+    for (const window of this.open) window.leave();
+  }
+
+  /** A checkpoint holds no access that is under way, and no lock. */
+  checkBetweenEpochs(call: string): void {
+    const label = [...this.open].find(({ inEpoch }) => inEpoch)?.group.label;
+    if (label === undefined) return;
+    const cure = this.stack.replayable ? 'fence it first' : 'flush or fence it, and unlock it, first';
+    refuse(
+      this.stack,
+      'HAWSER_INVALID_STATE',
+      `${call} is refused in the middle of an epoch of ${label}: ${cure}`,
+    );
+  }
+
+  /** The bytes are the windows' own, not copies. */
+  save(): SavedWindows {
+    return Array.from(this.open, (window) => [window.group.context, piecesOf(window)]);
+  }
+
+  load(saved: SavedWindows): void {
+    const byContext = new Map(saved);
+    for (const window of this.open) {
+      const pieces = byContext.get(window.group.context);
+      if (pieces !== undefined) piecesOf(window).forEach((piece, index) => piece.set(pieces[index]));
+    }
+  }
+
+  private gone(peer: number): void {
+    for (const window of this.open) {
+      const rank: number | undefined = window.group.owner.localRank(peer);
+      if (rank !== undefined) window.gone(rank, this.stack.tap.whyGone(peer)!);
+    }
+  }
+}
+
+export function windowsOf(stack: Stack): Windows {
+  let windows = registries.get(stack);
+  if (windows === undefined) registries.set(stack, (windows = new Windows(stack)));
+  return windows;
+}

@@ -1,5 +1,9 @@
 import type { ElementType, TypeName } from './pattern.js';
 
+/** What completes the accesses to a window, by the names that OSU's -s takes. */
+export const SYNCHRONISATIONS = ['flush', 'lock', 'fence'] as const;
+export type Synchronisation = (typeof SYNCHRONISATIONS)[number];
+
 /** What `hawser bench` was asked for. It travels to the ranks as JSON. */
 export interface BenchOptions {
   readonly name: string;
@@ -13,6 +17,8 @@ export interface BenchOptions {
   readonly window: number;
   /** Tests of a non-blocking collective, spread over the computation. */
   readonly testCalls: number;
+  /** Only for a one-sided benchmark. */
+  readonly sync?: Synchronisation;
   readonly form: 'blocking' | 'promise';
   readonly validation: boolean;
   readonly percentiles: boolean;
@@ -35,6 +41,8 @@ export interface Loop {
   fill(round: number): void;
   /** Whether that data arrived. */
   check(round: number): boolean;
+  /** Collective. */
+  free?(): void;
 }
 
 export interface Benchmark {
@@ -47,6 +55,10 @@ export interface Benchmark {
   readonly bothWays?: boolean;
   /** Its name in the table of collectives. */
   readonly collective?: string;
+  /** The call of a one-sided benchmark. */
+  readonly access?: 'put' | 'get' | 'accumulate' | 'fetchAndOp' | 'compareAndSwap';
+  /** Whether its one size is that of an element. */
+  readonly oneElement?: boolean;
   /** The default range of sizes. None for a benchmark that moves no data. */
   readonly sizes?: readonly [min: number, max: number];
   /** Defaults to mpi_char. */

@@ -27,6 +27,18 @@ for (const [name, plain] of Object.entries(forTwo)) {
   benchmarks[`${name}_persistent`] = { ...plain, title: `${plain.title} Persistent`, persistent: true };
 }
 
+const { latency, bw, bibw } = forTwo;
+Object.assign(benchmarks, {
+  put_latency: { ...latency, title: 'Put Latency', access: 'put' },
+  get_latency: { ...latency, title: 'Get Latency', access: 'get' },
+  acc_latency: { ...latency, title: 'Accumulate Latency', access: 'accumulate' },
+  fop_latency: { ...latency, title: 'Fetch-and-op Latency', access: 'fetchAndOp', oneElement: true },
+  cas_latency: { ...latency, title: 'Compare-and-swap Latency', access: 'compareAndSwap', oneElement: true },
+  put_bw: { ...bw, title: 'Put Bandwidth', access: 'put' },
+  get_bw: { ...bw, title: 'Get Bandwidth', access: 'get' },
+  put_bibw: { ...bibw, title: 'Put Bi-Directional Bandwidth', access: 'put' },
+} satisfies Record<string, Benchmark>);
+
 for (const [name, { title, flow, reduces }] of Object.entries(collectives)) {
   const shared = {
     collective: name,

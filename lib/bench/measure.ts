@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import type { Communicator } from 'hawser';
 import type { BenchOptions, Benchmark, Loop } from './benchmark.js';
 import { CollectiveLoop, collectives } from './collectives.js';
+import { AccessLoop } from './one-sided.js';
 import { OverlapLoop, overlapPercent, withoutComputation } from './overlap.js';
 import { ELEMENT_TYPES, type TypeName } from './pattern.js';
 import { leads, pointToPointLoop } from './point-to-point.js';
@@ -23,7 +24,7 @@ export interface Row {
   /** None for a barrier. */
   type?: TypeName;
   iterations: number;
-  /** One way for a ping-pong, and the mean of the ranks for a collective. Of a non-blocking one, with no computation. */
+  /** One way for a ping-pong, one access for a window, and the mean of the ranks for a collective. Of a non-blocking one, with no computation. */
   latencyUs?: number;
   /** Of a collective's fastest and slowest rank. */
   minLatencyUs?: number;
@@ -71,7 +72,9 @@ export class Measurement {
   ) {
     const measured = { type: ELEMENT_TYPES[type], size };
     if (benchmark.collective === undefined) {
-      this.loop = pointToPointLoop(comm, benchmark, options, measured);
+      this.loop = benchmark.access
+        ? new AccessLoop(comm, benchmark, options, measured)
+        : pointToPointLoop(comm, benchmark, options, measured);
       return;
     }
     const loop = new CollectiveLoop(comm, collectives[benchmark.collective], measured);
@@ -89,6 +92,10 @@ export class Measurement {
     if (options.seconds === undefined || options.warmup !== undefined)
       await this.time(options.warmup ?? warmup);
     return this.rowOf(iterations, await this.time(iterations));
+  }
+
+  free(): void {
+    this.loop.free?.();
   }
 
   /** Combines a number over the ranks. */
@@ -177,14 +184,15 @@ export class Measurement {
 
   private rowOf(iterations: number, timing: Timing): Row {
     const { size, comm } = this;
-    const { kind, bothWays, collective, sizes } = this.benchmark;
+    const { kind, bothWays, collective, sizes, access } = this.benchmark;
     const { overlapped } = timing;
     const row: Row = { size, type: sizes && this.type, iterations };
     const meanMs = timing.totalMs / iterations;
     const isWindowed = kind === 'bandwidth' || kind === 'rate';
     const messages = this.options.window * (comm.size / 2) * (bothWays ? 2 : 1);
+    const isRoundTrip = kind === 'latency' && (access === undefined || this.options.sync === 'fence');
     const figureOf = (ms: number): number =>
-      isWindowed ? (size * messages) / (ms * 1000) : ms * (kind === 'latency' ? 500 : 1000);
+      isWindowed ? (size * messages) / (ms * 1000) : ms * (isRoundTrip ? 500 : 1000);
 
     if (isWindowed) {
       const slowestMs = this.across('max', meanMs);

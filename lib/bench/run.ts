@@ -19,6 +19,7 @@ function transportsUsed(): string[] {
 function printHeader(comm: Communicator, benchmark: Benchmark, options: BenchOptions): void {
   console.log(`# Hawser ${benchmark.title} Test`);
   console.log(`# Transport: ${transportsUsed().join(', ')}; ranks: ${comm.size}; form: ${options.form}`);
+  if (options.sync !== undefined) console.log(`# Synchronization: ${options.sync}`);
   if (benchmark.kind === 'rate')
     console.log(`# [ pairs: ${comm.size / 2} ] [ window size: ${options.window} ]`);
   if (benchmark.kind === 'overlap') console.log('# Overall = Coll. Init + Compute + MPI_Test + MPI_Wait');
@@ -44,6 +45,7 @@ async function measureSizes(comm: Communicator, options: BenchOptions): Promise<
       rendezvousSeen = true;
       if (!first) row = await measurement.run(options.jitMs * NEW_PATH_JIT_FACTOR);
     }
+    measurement.free();
     rows.push(row);
     if (comm.rank !== 0 || options.json) continue;
     if (rows.length === 1) printHeader(comm, benchmark, options);
@@ -51,7 +53,7 @@ async function measureSizes(comm: Communicator, options: BenchOptions): Promise<
   }
   if (comm.rank !== 0) return 0;
   if (options.json) {
-    const { name, form, window, testCalls } = options;
+    const { name, form, sync, window, testCalls } = options;
     const windowed = benchmark.kind === 'bandwidth' || benchmark.kind === 'rate';
     const transports = transportsUsed();
     console.log(
@@ -60,6 +62,7 @@ async function measureSizes(comm: Communicator, options: BenchOptions): Promise<
         transports,
         ranks: comm.size,
         form,
+        sync,
         ...(windowed && { window }),
         ...(benchmark.kind === 'overlap' && { testCalls }),
         rows,

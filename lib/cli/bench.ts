@@ -1,7 +1,7 @@
 import { Argument, type Command, Option } from 'commander';
 import { packagePath } from '../base/package.js';
 import { HawserError } from '../base/errors.js';
-import type { BenchOptions } from '../bench/benchmark.js';
+import { type BenchOptions, type Synchronisation, SYNCHRONISATIONS } from '../bench/benchmark.js';
 import { benchmarks, doubling, isForTwoRanks, STARTUP, whyNotOn } from '../bench/catalogue.js';
 import { ELEMENT_TYPES, type TypeName } from '../bench/pattern.js';
 import { bytes, integer, list, seconds } from '../settings/setting.js';
@@ -18,6 +18,7 @@ interface Flags extends RunOptions {
   readonly jit: number;
   readonly windowSize: number;
   readonly numTestCalls: number;
+  readonly syncOption?: Synchronisation;
   readonly type?: TypeName[];
   readonly form: BenchOptions['form'];
 }
@@ -69,7 +70,7 @@ export function addBenchCommand(program: Command): void {
     )
     .option(
       '-W, --window-size <N>',
-      'messages in flight in the bandwidth tests',
+      'messages or accesses in flight in the bandwidth tests',
       checked(integer(1, 10 ** 6)),
       64,
     )
@@ -78,6 +79,12 @@ export function addBenchCommand(program: Command): void {
       'tests of a non-blocking collective during the computation',
       checked(integer(0, 10 ** 6)),
       0,
+    )
+    .addOption(
+      new Option(
+        '-s, --sync-option <SYNC>',
+        'what completes a one-sided access (default: flush; put_bibw: fence)',
+      ).choices(SYNCHRONISATIONS),
     )
     .addOption(
       new Option('--form <FORM>', 'the calls to use').choices(['blocking', 'promise']).default('blocking'),
@@ -100,6 +107,7 @@ function sizesOf(name: string, type: TypeName, flags: Flags): number[] {
   const range = benchmarks[name]?.sizes;
   const elementBytes = ELEMENT_TYPES[type].BYTES_PER_ELEMENT;
   if (range === undefined) return [0];
+  if (benchmarks[name].oneElement) return [elementBytes];
   const { min = range[0], max = Math.max(range[1], min) } = flags.messageSize ?? {};
   const sizes = flags.sizes ?? doubling(min, max, elementBytes);
   if (sizes.length === 0)
@@ -111,7 +119,9 @@ function sizesOf(name: string, type: TypeName, flags: Flags): number[] {
 }
 
 function optionsOf(name: string, flags: Flags): BenchOptions {
-  const { sizes, type = 'mpi_char' } = benchmarks[name] ?? {};
+  const { sizes, type = 'mpi_char', access, bothWays } = benchmarks[name] ?? {};
+  if (flags.syncOption !== undefined && access === undefined)
+    refuse(`-s is for one-sided benchmarks, and ${name} is not one`);
   const types = (sizes && flags.type) ?? [type];
   return {
     name,
@@ -122,6 +132,7 @@ function optionsOf(name: string, flags: Flags): BenchOptions {
     jitMs: flags.jit,
     window: flags.windowSize,
     testCalls: flags.numTestCalls,
+    sync: access && (flags.syncOption ?? (bothWays ? 'fence' : 'flush')),
     form: flags.form,
     validation: flags.validation === true,
     percentiles: flags.percentiles === true,

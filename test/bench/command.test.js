@@ -89,6 +89,24 @@ t.test('a non-blocking collective prints its overlap, and with -f its phases', a
   t.ok(Math.abs(overlap - Math.max(0, 100 - (100 * (overall - compute)) / pure)) < 1);
 });
 
+t.test('a one-sided test names what completes its accesses', async (t) => {
+  const text = await bench(t, 'fop_latency', '-T', 'mpi_int,mpi_double', '-c');
+  t.match(text, /^# Hawser Fetch-and-op Latency Test\n# Transport: sm;.*\n# Synchronization: flush\n/);
+  t.match(
+    rowsOf(text),
+    [4, 8].map((size) => new RegExp(`^${size}${FIGURE} +Pass$`)),
+  );
+  const flags = ['--sizes', '8,100K', '-c', '--json', '--btl', 'tcp', '--iface', 'lo'];
+  const rows = [8, 102_400].map((size) => ({ size, valid: true }));
+  t.has(JSON.parse(await bench(t, 'put_bibw', ...flags)), {
+    transports: ['tcp'],
+    sync: 'fence',
+    window: 64,
+    rows,
+  });
+  t.has(JSON.parse(await bench(t, 'get_latency', '-s', 'lock', ...flags)), { sync: 'lock', rows });
+});
+
 t.test('JSON has the rows, and what was run', async (t) => {
   const flags = ['-n', '3', '--sizes', '4,100K', '--form', 'promise', '-c', '--json'];
   const result = JSON.parse(await bench(t, 'allreduce', ...flags));
@@ -121,6 +139,8 @@ t.test('a bad request is refused, with the cause', async (t) => {
     ['bw_persistent -n 4', /exactly 2 ranks, not 4/],
     ['bcast -T mpi_long', /expected all, or some of mpi_char/],
     ['bcast -T mpi_double --sizes 4', /multiples of 8 bytes, not 4/],
+    ['put_bw -s pscw', /Allowed choices are flush, lock, fence/],
+    ['bw -s fence', /-s is for one-sided benchmarks/],
     ['latency -m 8:4', /no size from 8 to 4/],
     ['latency -m 1:2:3', /MIN:MAX/],
     ['latency -i 0', /--iterations.*whole number/],

@@ -13,13 +13,18 @@ export const OTHER = 'other checkout';
 const SETTINGS = {
   sm: { ranks: 2, btl: 'sm', peers: [OPEN_MPI, MPI4PY] },
   tcp: { ranks: 2, btl: 'tcp', peers: [OPEN_MPI, MPI4PY] },
+  // Open MPI's fastest components. Left to choose, it shares a window's memory within a host, whatever the BTL.
+  'sm-window': { ranks: 2, btl: 'sm', osc: 'sm', peers: [OPEN_MPI] },
+  'tcp-window': { ranks: 2, btl: 'tcp', osc: 'pt2pt', peers: [OPEN_MPI] },
   crowded: { ranks: 4, btl: 'sm', peers: [OPEN_MPI, MPI4PY], cpus: 2 },
   six: { ranks: 6, btl: 'sm', peers: [OPEN_MPI], cpus: 2 },
   recover: { ranks: 2, btl: 'sm', peers: [WITHOUT], flags: ['--recover'] },
   cold: { ranks: 2, btl: 'sm', peers: [OPEN_MPI] },
 };
 
-const C_SOURCES = ['peer', 'peer-collectives', 'peer-sections'].map((name) => `bench/wide/${name}.c`);
+const C_SOURCES = ['peer', 'peer-collectives', 'peer-sections', 'peer-windows'].map(
+  (name) => `bench/wide/${name}.c`,
+);
 /** The kinds of row that a peer does not run. */
 const LEFT_OUT = {
   [OPEN_MPI]: ['value', 'value-collective'],
@@ -27,6 +32,8 @@ const LEFT_OUT = {
 };
 
 export const ranksOf = (setting) => SETTINGS[setting].ranks;
+/** The words that start a program of Open MPI's in a setting. */
+export const mpirunOf = (setting) => mpirun(SETTINGS[setting]);
 
 /** The first few of the CPUs that this process may use. */
 function firstCpus(count) {
@@ -58,7 +65,7 @@ function hawser(checkout, { ranks, btl, flags = [] }) {
   return async () => [...launcher, ...flags, `${root}bench/wide/hawser/rank.js`, require.resolve('hawser')];
 }
 
-function mpirun({ ranks, btl, cpus }) {
+function mpirun({ ranks, btl, cpus, osc }) {
   // Open MPI 5 still takes vader as a name for sm.
   const transport = btl === 'sm' ? ['self,vader'] : ['self,tcp', '--mca', 'btl_tcp_if_include', 'lo'];
   // It counts the machine's cores and not taskset's, so it would neither yield nor stay on those CPUs.
@@ -75,6 +82,7 @@ function mpirun({ ranks, btl, cpus }) {
     '--mca',
     'btl',
     ...transport,
+    ...(osc === undefined ? [] : ['--mca', 'osc', osc]),
   ];
 }
 

@@ -104,27 +104,7 @@ static void make_period(uint64_t *period, MPI_Datatype type, unsigned senders, i
       int own = (31 * from + 7 * key + index) % PERIOD;
       if (senders >> from & 1) value = value < 0 ? own : combine(value, own);
     }
-    union {
-      double d;
-      float f;
-      int64_t q;
-      int32_t i;
-      int16_t h;
-      uint8_t b;
-    } element;
-    if (type == MPI_DOUBLE)
-      element.d = value;
-    else if (type == MPI_FLOAT)
-      element.f = (float)value;
-    else if (width == 8)
-      element.q = value;
-    else if (width == 4)
-      element.i = value;
-    else if (width == 2)
-      element.h = (int16_t)value;
-    else
-      element.b = (uint8_t)value;
-    memcpy((uint8_t *)period + index * width, &element, width);
+    set_element(period, index, type, value);
   }
 }
 
@@ -156,17 +136,12 @@ static void make_buffer(struct slot *slot, bool is_sent) {
     part->bytes = buffer->counts[other] * width;
     make_period(part->period, slot->type, is_cut && !is_sent ? 1U << other : senders, key);
     if (!is_sent) memset(part->words, UNWRITTEN, part->bytes);
-    for (int at = 0; is_sent && at < part->bytes; at += 8 * PERIOD)
-      memcpy(part->words + at / 8, part->period,
-             part->bytes - at < 8 * PERIOD ? part->bytes - at : 8 * PERIOD);
+    if (is_sent) repeat(part->words, part->bytes, part->period, 8 * PERIOD);
   }
 }
 
 static void prepare(void) {
-  const char *names[] = {"sum", "min", "max", "bxor"};
-  for (int index = 0; index < 4; index++) {
-    if (strcmp(turn.op, names[index]) == 0) op = (MPI_Op[]){MPI_SUM, MPI_MIN, MPI_MAX, MPI_BXOR}[index];
-  }
+  op = op_of(turn.op);
   EACH(slot, slots, turn.slots) {
     slot->type = type_of(turn.content[(slot - slots) % strlen(turn.content)]);
     make_buffer(slot, true);
@@ -189,9 +164,7 @@ static void run(long steps) {
 static void check(void) {
   EACH(slot, slots, turn.slots) {
     EACH(part, slot->received.parts, slot->received.used) {
-      int head = part->bytes < 8 * PERIOD ? part->bytes : 8 * PERIOD;
-      expect(memcmp(part->words, part->period, head) == 0);
-      expect(memcmp(part->words + head / 8, part->words, part->bytes - head) == 0);
+      expect_repeats(part->words, part->bytes, part->period, 8 * PERIOD);
     }
   }
 }

@@ -9,6 +9,7 @@ enum { PERIOD = 251, CACHE_LINE = 64 };
 
 struct turn turn;
 int rank, size;
+long max_bytes;
 
 static struct slot {
   uint8_t *data, *into;
@@ -31,7 +32,7 @@ void fail(const char *why) {
 
 // Slots
 
-static const uint8_t *pattern_of(int sender, int index) { return cycle + (31 * sender + 7 * index) % PERIOD; }
+const uint8_t *pattern_of(int sender, int index) { return cycle + (31 * sender + 7 * index) % PERIOD; }
 
 static inline unsigned read_lines(const uint8_t *bytes) {
   unsigned sum = 0;
@@ -61,6 +62,49 @@ MPI_Datatype type_of(char letter) {
   const char *letters = "dfqihB";
   MPI_Datatype types[] = {MPI_DOUBLE, MPI_FLOAT, MPI_INT64_T, MPI_INT32_T, MPI_INT16_T, MPI_UINT8_T};
   return types[strchr(letters, letter) - letters];
+}
+
+MPI_Op op_of(const char *name) {
+  const char *names[] = {"sum", "min", "max", "bxor"};
+  int index = 0;
+  while (index < 3 && strcmp(name, names[index]) != 0) index++;
+  return (MPI_Op[]){MPI_SUM, MPI_MIN, MPI_MAX, MPI_BXOR}[index];
+}
+
+void set_element(void *array, int index, MPI_Datatype type, long value) {
+  int width = bytes_of(type);
+  union {
+    double d;
+    float f;
+    int64_t q;
+    int32_t i;
+    int16_t h;
+    uint8_t b;
+  } element;
+  if (type == MPI_DOUBLE)
+    element.d = (double)value;
+  else if (type == MPI_FLOAT)
+    element.f = (float)value;
+  else if (width == 8)
+    element.q = value;
+  else if (width == 4)
+    element.i = (int32_t)value;
+  else if (width == 2)
+    element.h = (int16_t)value;
+  else
+    element.b = (uint8_t)value;
+  memcpy((uint8_t *)array + index * width, &element, width);
+}
+
+void repeat(void *array, int bytes, const void *period, int period_bytes) {
+  for (int at = 0; at < bytes; at += period_bytes)
+    memcpy((uint8_t *)array + at, period, bytes - at < period_bytes ? bytes - at : period_bytes);
+}
+
+void expect_repeats(const void *array, int bytes, const void *period, int period_bytes) {
+  int head = bytes < period_bytes ? bytes : period_bytes;
+  expect(memcmp(array, period, head) == 0);
+  expect(memcmp((const uint8_t *)array + head, array, bytes - head) == 0);
 }
 
 static void set_route(struct slot *slot, int dest, int source, int origin) {
@@ -262,6 +306,7 @@ static double take_turn(void) {
   const struct pattern *pattern = find_among(patterns);
   if (!pattern) pattern = find_collective();
   if (!pattern) pattern = find_section();
+  if (!pattern) pattern = find_access();
   if (!pattern) fail("has no such pattern");
   if (turn.slots > MAX_SLOTS || turn.width > MAX_SLOTS || size > MAX_RANKS) fail("has too few slots");
   pattern->prepare();
@@ -288,7 +333,8 @@ int main(int argc, char **argv) {
   MPI_Comm_size(WORLD, &size);
   left = (rank + size - 1) % size;
   right = (rank + 1) % size;
-  long cycle_bytes = atol(argv[3]) + PERIOD;
+  max_bytes = atol(argv[3]);
+  long cycle_bytes = max_bytes + PERIOD;
   arena = calloc(atol(argv[2]), 1);
   cycle = malloc(cycle_bytes);
   for (long index = 0; index < cycle_bytes; index++) cycle[index] = index % PERIOD;
@@ -302,5 +348,6 @@ int main(int argc, char **argv) {
                 turn.op, &turn.bytes, &turn.slots, &turn.width, &turn.offset, &turn.root, &turn.shape[0],
                 &turn.shape[1], &turn.shape[2], &turn.untimed, &turn.steps) == 13)
     answer(take_turn());
+  free_windows();
   return MPI_Finalize();
 }

@@ -24,6 +24,7 @@ struct pattern {
 };
 
 extern int rank, size;
+extern long max_bytes;
 
 void fail(const char *why);
 
@@ -35,8 +36,16 @@ static inline void expect(bool is_right) {
 uint8_t *allocate(long bytes);
 MPI_Datatype type_of(char letter);
 int bytes_of(MPI_Datatype type);
+MPI_Op op_of(const char *name);
+// The bytes that tell a sender and a slot.
+const uint8_t *pattern_of(int sender, int index);
+void set_element(void *array, int index, MPI_Datatype type, long value);
+void repeat(void *array, int bytes, const void *period, int period_bytes);
+void expect_repeats(const void *array, int bytes, const void *period, int period_bytes);
+void free_windows(void);
 
 // Each gives the turn's pattern, or NULL if it is not one of these.
 const struct pattern *find_among(const struct pattern *patterns);
 const struct pattern *find_collective(void);
 const struct pattern *find_section(void);
+const struct pattern *find_access(void);

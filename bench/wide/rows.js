@@ -9,7 +9,7 @@
 //   slots       buffers or values that a step goes through
 //   width       messages in a burst
 //   offset      where the views start in a large array, or OWN_ARRAYS
-//   shape       of the array that a section is cut from; for indexed, its elements and its longest run
+//   shape       of the array that a section is cut from; for indexed, its elements and its longest run; for a window, the first byte reached
 //   note        what else the report says of its data
 //   turnShare   the length of its turns, as a share of the usual
 //   operations  what a step's time is divided by
@@ -300,6 +300,51 @@ function sectionRows(seed, setting) {
   });
 }
 
+/** The element types that each family of accesses draws from. */
+const ACCESSES = [
+  { pattern: 'put', types: ELEMENT_TYPES },
+  { pattern: 'get', types: ELEMENT_TYPES },
+  { pattern: 'accumulate', name: 'accumulate-float', types: ['d', 'd', 'f', 'df'] },
+  { pattern: 'accumulate', name: 'accumulate-integer', types: ['q', 'q', 'i', 'i', 'h', 'B', 'qi'] },
+];
+
+function updatesOf(content) {
+  // With AVX, Open MPI's sums of 8 and 16 bits saturate where they should wrap, and so fail the check.
+  if (/[hB]/.test(content)) return ['max', 'bxor'];
+  return ['sum', 'sum', 'sum', 'max', /[df]/.test(content) ? 'sum' : 'bxor'];
+}
+
+function windowRows(seed, setting) {
+  const fields = { setting, kind: 'access', turnShare: SHORT_TURN };
+  const placed = (bytes, draw) => {
+    const slots = someSlots(bytes, draw);
+    return {
+      slots,
+      operations: slots,
+      offset: someOffset(bytes, draw),
+      shape: [8 * draw.below(MIB / 8), 0, 0],
+    };
+  };
+  const copies = ACCESSES.flatMap(({ types, ...names }, index) => {
+    const shape = (bytes, draw) => {
+      const content = draw.oneOf(types);
+      const op = names.pattern === 'accumulate' && draw.oneOf(updatesOf(content));
+      return { content, ...placed(bytes, draw), ...(op && { op, note: op }) };
+    };
+    return family(seed, { ...fields, ...names }, BANDS, shape, index);
+  });
+  const counters = [...'dfqi'].flatMap((content, index) => {
+    const names = { pattern: 'fetchAndOp', name: `fetchAndOp-${content}`, content };
+    const shape = (bytes, draw) => ({
+      ...placed(bytes, draw),
+      bytes: ELEMENT_BYTES[content],
+      offset: OWN_ARRAYS,
+    });
+    return family(seed, { ...fields, ...names }, [BANDS[0]], shape, index);
+  });
+  return [...copies, ...counters];
+}
+
 export function pingPongRow(setting, bytes, content = 'd') {
   const offset = bytes > 16 * KIB ? 0 : OWN_ARRAYS;
   return row({
@@ -367,6 +412,7 @@ export function drawRows(seed) {
       ...sectionRows(seed, btl),
       ...(btl === 'sm' ? [...allreduceRows(seed), ...valueCollectiveRows(seed)] : []),
     ]),
+    ...['sm-window', 'tcp-window'].flatMap((setting) => windowRows(seed, setting)),
     ...messageRows(seed, 'crowded', ['halo', 'persistent'], BANDS.slice(0, -1)),
     ...poolRows(seed, 'crowded'),
     // Where ranks share CPUs, a turn must span several of the scheduler's slices.

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { MPICC, MPIRUN, PYTHON } from '../../bench/commands.js';
+import { contendersOn } from '../../bench/random-access/contenders.js';
 import { contendersOf, HAWSER, MPI4PY, OPEN_MPI, OTHER, peersOf } from '../../bench/wide/contenders.js';
 import { groups, select } from '../../bench/wide/groups.js';
 import { withJobs } from '../../bench/wide/job.js';
@@ -26,9 +27,8 @@ t.test('a seed draws the same rows again, and every seed draws rows that fit', a
   for (let seed = 0; seed < 20; seed++) {
     const drawn = drawRows(seed);
     const fits = ({ pattern, bytes, slots, offset }) =>
-      (bytes >= 8 || pattern === 'barrier') &&
+      (['barrier', 'fetchAndOp'].includes(pattern) || (bytes >= 8 && bytes % 8 === 0)) &&
       bytes <= MAX_BYTES &&
-      bytes % 8 === 0 &&
       slots >= 1 &&
       offset + 2 * slots * bytes <= ARENA_BYTES;
     t.same(
@@ -112,6 +112,13 @@ t.test('every contender runs every loop, and its data are right', needsPeers, as
   t.match(report(results), /Geometric mean[^]*Fixed row[^]*Worst drawn row/);
 });
 
+t.test('RandomAccess verifies in both languages, on sm and on tcp', needsPeers, async (t) => {
+  for (const btl of ['sm', 'tcp']) {
+    for (const [name, rate] of Object.entries(await contendersOn(btl, 12, t)))
+      t.ok((await rate()) > 0, `${name} on ${btl}`);
+  }
+});
+
 t.test('another checkout is a contender, and each rank can be profiled', async (t) => {
   const chosen = select(rows, 'recover/latency/blocking');
   const profileFolder = t.testdir();
@@ -176,6 +183,15 @@ for (const [part, pattern, method, damage] of [
       runAlone(damagedCheckout(t, method, damage), row),
       new RegExp(`other checkout failed at ${row.id}:[^]*received wrong data`),
     );
+  });
+}
+
+for (const call of ['put', 'get', 'accumulate']) {
+  t.test(`a checkout whose ${call} loses an element fails the run`, async (t) => {
+    const row = select(rows, `sm-window/${call}.*/blocking`).find(({ bytes }) => bytes > 64);
+    const shortened = `(data, rank, offset, op) => whole(data.subarray(1), rank, offset + 1, op)`;
+    const damage = `const whole = result.${call}.bind(result); result.${call} = ${shortened}`;
+    await t.rejects(runAlone(damagedCheckout(t, 'windowSync', damage), row), /received wrong data/);
   });
 }
 

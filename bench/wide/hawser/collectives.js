@@ -4,7 +4,7 @@
 // period of a result is the operator applied to its senders' periods. A part's first 8 bytes are its stamp: each step
 // puts another 8 bytes of the period there, and the last step its first. Stamps go through Int32Arrays, whatever the type.
 import { rank, size, world } from './api.js';
-import { allocator, bytesOf, expect, TYPES, UNWRITTEN } from './slots.js';
+import { allocator, bytesOf, expect, expectRepeats, TYPES, UNWRITTEN } from './slots.js';
 
 /** In words of 8 bytes. It also bounds the numbers, so that six of them sum within a byte. */
 const PERIOD = 41;
@@ -189,12 +189,8 @@ async function awaited({ slots, call }, steps) {
 }
 
 function check({ slots }) {
-  for (const { words, period } of slots.flatMap(({ received }) => received)) {
-    const bytes = bytesOf(words);
-    const head = Math.min(bytes.length, period.byteLength);
-    expect(bytes.subarray(0, head).equals(bytesOf(period).subarray(0, head)));
-    expect(bytes.subarray(head).equals(bytes.subarray(0, bytes.length - head)));
-  }
+  for (const { words, period } of slots.flatMap(({ received }) => received))
+    expectRepeats(bytesOf(words), bytesOf(period));
 }
 
 function patternOf(call, isUneven) {

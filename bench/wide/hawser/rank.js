@@ -10,8 +10,9 @@ import { patterns as messages } from './messages.js';
 import { patterns as sections } from './sections.js';
 import { patterns as step } from './step.js';
 import { patterns as values } from './values.js';
+import { patterns as windows } from './windows.js';
 
-const patterns = { ...messages, ...collectives, ...sections, ...step, ...values };
+const patterns = { ...messages, ...collectives, ...sections, ...step, ...values, ...windows };
 
 /** Gives the function that ends the profile. */
 async function startProfile(path) {

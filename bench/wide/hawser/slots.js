@@ -2,7 +2,7 @@
 // tells its sender and slot. Both go through byte views, so that the harness costs the same for every element type.
 import { rank } from './api.js';
 
-const [arenaBytes, maxBytes] = process.argv.slice(4).map(Number);
+export const [arenaBytes, maxBytes] = process.argv.slice(4).map(Number);
 export const TYPES = {
   d: Float64Array,
   f: Float32Array,
@@ -25,7 +25,7 @@ export function expect(isRight) {
   if (!isRight) throw new Error(`rank ${rank} received wrong data`);
 }
 
-function patternOf(sender, index, bytes) {
+export function patternOf(sender, index, bytes) {
   return new Uint8Array(cycle.buffer, (31 * sender + 7 * index) % PERIOD, bytes);
 }
 
@@ -38,6 +38,13 @@ export function read(bytes) {
 }
 
 export const bytesOf = (array) => Buffer.from(array.buffer, array.byteOffset, array.byteLength);
+
+/** Both are Buffers. */
+export function expectRepeats(bytes, period) {
+  const head = Math.min(bytes.length, period.length);
+  expect(bytes.subarray(0, head).equals(period.subarray(0, head)));
+  expect(bytes.subarray(head).equals(bytes.subarray(0, bytes.length - head)));
+}
 
 /** Gives a function that makes the turn's next buffer, as an array of its own or as a view. */
 export function allocator({ offset }) {

@@ -8,7 +8,7 @@ import type { Counters } from '../pml/counters.js';
 import type { Pml, PmlTap } from '../pml/pml.js';
 
 /** What two ranks can do with each other's memory. */
-export const enum Sharing {
+export enum Sharing {
   None,
   /** Map it, though what Hawser moves between them must take their rails. */
   Mapping,

@@ -1,7 +1,7 @@
 // Reads the likely causes of a hang from what each rank waits for.
 import { ANY_SOURCE, ANY_TAG } from '../pml/pml.js';
 import type { Entry } from './messages.js';
-import { nameCollective, namePeer, nameTag, type RankView, STATES } from './rank-view.js';
+import { isOfWindow, nameCollective, namePeer, nameTag, type RankView, STATES } from './rank-view.js';
 import { nameRanks } from './text.js';
 
 /** One rank's operation that has not met its other half. */
@@ -52,6 +52,8 @@ function underWay({ rank, entry }: Wait, views: readonly RankView[]): boolean {
     send.context === receive.context &&
     (receive.peer === ANY_SOURCE || receive.peer === sender) &&
     (receive.tag === ANY_TAG || receive.tag === send.tag);
+  // A rank that waits in any call serves its windows.
+  if (entry.kind === 'access' || entry.kind === 'service') return views[entry.peer].state === 'waiting';
   if (entry.matched) return true;
   if (entry.peer === ANY_SOURCE) return false;
   const other = views[entry.peer];
@@ -63,7 +65,7 @@ function underWay({ rank, entry }: Wait, views: readonly RankView[]): boolean {
 
 /** A receive that would take a message that is already here, but for one part of its envelope. */
 function nearMiss({ rank, entry }: Wait, { unexpected }: RankView): string | undefined {
-  if (entry.kind === 'send' || entry.collective !== undefined) return undefined;
+  if (entry.kind === 'send' || entry.collective !== undefined || isOfWindow(entry)) return undefined;
   const messages = unexpected.filter(({ collective }) => collective === undefined);
   const source = ({ peer }: Entry): boolean => entry.peer === ANY_SOURCE || entry.peer === peer;
   const tag = ({ tag }: Entry): boolean => entry.tag === ANY_TAG || entry.tag === tag;
@@ -139,7 +141,9 @@ function describeCycle(cycle: readonly Wait[]): string {
   let reason = '';
   if (all(({ kind }) => kind === 'send')) {
     reason = ` Each sends before it receives, and a long or synchronous send waits for its receive. ${cure}`;
-  } else if (all(({ kind }) => kind !== 'send')) {
+  } else if (all(({ kind }) => kind === 'lock')) {
+    reason = ' Each awaits a lock that the next holds. Take locks in one order.';
+  } else if (all(({ kind }) => kind === 'recv' || kind === 'probe')) {
     reason = ' Each is in a receive that the next has not sent for.';
   }
   return `Deadlock: ranks wait on each other in the cycle ${chain.join(' -> ')}.${reason}`;

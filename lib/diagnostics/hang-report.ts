@@ -1,9 +1,10 @@
 import { findCauses } from './causes.js';
+import { describeLocks, waitingOnHolders } from './locks.js';
 import type { Entry } from './messages.js';
 import { describeEntry, type RankView, STATES } from './rank-view.js';
 
 const ENTRIES_SHOWN = 10;
-const CAUSES_SHOWN = 10;
+const LINES_SHOWN = 10;
 
 const total = (entries: readonly Entry[]): number => entries.reduce((sum, { count }) => sum + count, 0);
 
@@ -19,12 +20,17 @@ function describeRank({ rank, place, state, pending, unexpected, omitted }: Rank
   ];
 }
 
+function firstOf(lines: readonly string[]): string[] {
+  const rest = lines.length > LINES_SHOWN ? [`and ${lines.length - LINES_SHOWN} more`] : [];
+  return [...lines.slice(0, LINES_SHOWN), ...rest].map((line) => `  ${line}`);
+}
+
 /** The causes come last, where a terminal leaves them in view. */
 export function formatHangReport(views: readonly RankView[]): string {
-  const causes = findCauses(views);
+  const causes = findCauses(waitingOnHolders(views));
+  const locks = describeLocks(views);
   const lines = ['hawser: what each rank is doing', ...views.flatMap(describeRank)];
+  if (locks.length > 0) lines.push('Locks:', ...firstOf(locks));
   if (causes.length > 0) lines.push(causes.length > 1 ? 'Likely causes:' : 'Likely cause:');
-  lines.push(...causes.slice(0, CAUSES_SHOWN).map((cause) => `  ${cause}`));
-  if (causes.length > CAUSES_SHOWN) lines.push(`  and ${causes.length - CAUSES_SHOWN} more`);
-  return lines.join('\n');
+  return [...lines, ...firstOf(causes)].join('\n');
 }

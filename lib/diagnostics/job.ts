@@ -84,6 +84,7 @@ export class JobDiagnostics {
         unexpected: report?.unexpected ?? [],
         omitted: report?.omitted ?? 0,
         cutOff: report?.cutOff ?? [],
+        locks: report?.locks ?? [],
       };
     });
   }

@@ -2,7 +2,8 @@
 
 /** An operation that is not done, or a message that no receive has taken. Alike ones are counted. */
 export interface Entry {
-  readonly kind: 'send' | 'recv' | 'probe' | 'message';
+  /** The last three are a window's: this rank's accesses to the peer, the peer's to this rank, and the peer's lock. */
+  readonly kind: 'send' | 'recv' | 'probe' | 'message' | 'access' | 'service' | 'lock';
   readonly peer: number;
   readonly context: number;
   readonly tag: number;
@@ -18,7 +19,21 @@ export interface Entry {
   readonly count: number;
 }
 
+/** The queue of one part's lock, which is not empty. */
+export interface LockReport {
+  readonly context: number;
+  readonly label: string;
+  readonly target: number;
+  readonly exclusive: boolean;
+  readonly holders: readonly number[];
+  readonly waiters: readonly number[];
+}
+
 export interface RankStats {
+  readonly windowPuts: number;
+  readonly windowGets: number;
+  readonly windowAtomics: number;
+  readonly windowLocks: number;
   readonly retransmits: number;
   readonly checksumFailures: number;
   readonly duplicates: number;
@@ -42,19 +57,24 @@ export interface RankReport {
   readonly omitted: number;
   /** Peers to which every rail is down. */
   readonly cutOff: readonly { readonly peer: number; readonly reason: string }[];
-  /** How many messages the rank has sent so far. */
+  readonly locks: readonly LockReport[];
+  /** How many messages and accesses the rank has made so far. */
   readonly sends: number;
 }
 
+export type AccessKind = 'put' | 'get' | 'accumulate' | 'fetch' | 'flush' | 'lock' | 'unlock';
+
 /** Times are nanoseconds on the host's monotonic clock. */
 export interface Slice {
-  readonly kind: 'send' | 'recv' | 'probe';
+  readonly kind: 'send' | 'recv' | 'probe' | AccessKind;
   start: number;
   end: number;
   /** Operations that overlap have different lanes. */
   readonly lane: number;
   peer: number;
   tag: number;
+  /** In a window, in elements. */
+  readonly offset?: number;
   length: number;
   readonly label: string;
   readonly collective: string | undefined;

@@ -29,8 +29,19 @@ export function nameCollective({
   return `${collective} (collective call ${tag + 1} on ${label})`;
 }
 
+const WINDOW_WAITS: Partial<Record<Entry['kind'], string>> = {
+  access: 'accesses to',
+  service: 'accesses from',
+  lock: 'the lock on',
+};
+
+export function isOfWindow({ kind }: Entry): boolean {
+  return kind in WINDOW_WAITS;
+}
+
 export function describeEntry(entry: Entry): string {
   const { kind, peer, tag, length, label, count } = entry;
+  if (isOfWindow(entry)) return `${WINDOW_WAITS[kind]} rank ${peer}, in ${label}`;
   const what = `${kind} ${kind === 'send' ? 'to' : 'from'} ${namePeer(peer)}`;
   const open = (kind === 'recv' || kind === 'probe') && !entry.matched;
   const size = open && length === 0 ? [] : [`${open ? 'up to ' : ''}${length} bytes`];

@@ -3,7 +3,16 @@ import { nameRanks, table } from './text.js';
 
 type Counter = Exclude<keyof RankStats, 'rails'>;
 
-const COUNTERS: Record<Counter, string> = {
+type Titles = Partial<Record<Counter, string>>;
+
+const ACCESSES: Titles = {
+  windowPuts: 'puts',
+  windowGets: 'gets',
+  windowAtomics: 'atomics',
+  windowLocks: 'locks',
+};
+
+const EVENTS: Titles = {
   retransmits: 'resends',
   checksumFailures: 'bad sums',
   duplicates: 'duplicates',
@@ -20,7 +29,6 @@ export function formatStats(byRank: readonly (RankStats | undefined)[]): string 
   const heard = byRank.flatMap((stats, rank) => (stats === undefined ? [] : [{ rank, ...stats }]));
   const silent = byRank.flatMap((stats, rank) => (stats === undefined ? [rank] : []));
   const rails = heard.flatMap(({ rank, rails }) => rails.map((rail) => ({ rank, ...rail })));
-  const counters = Object.keys(COUNTERS) as Counter[];
   const traffic = table([
     ['rank', 'rail', 'state', 'bytes sent', 'bytes received'],
     ...rails.map((rail) => [
@@ -32,11 +40,17 @@ export function formatStats(byRank: readonly (RankStats | undefined)[]): string 
     ]),
     ['all', '', '', sum(rails.map((rail) => rail.bytesSent)), sum(rails.map((rail) => rail.bytesReceived))],
   ]);
-  const events = table([
-    ['rank', ...Object.values(COUNTERS)],
-    ...heard.map((stats) => [stats.rank, ...counters.map((counter) => stats[counter])]),
-    ['all', ...counters.map((counter) => sum(heard.map((stats) => stats[counter])))],
-  ]);
+  const countersOf = (titles: Titles): Counter[] => Object.keys(titles) as Counter[];
+  const total = (counter: Counter): number => sum(heard.map((stats) => stats[counter]));
+  const tableOf = (titles: Titles): string[] => [
+    '',
+    ...table([
+      ['rank', ...Object.values(titles)],
+      ...heard.map((stats) => [stats.rank, ...countersOf(titles).map((counter) => stats[counter])]),
+      ['all', ...countersOf(titles).map(total)],
+    ]),
+  ];
+  const accesses = countersOf(ACCESSES).some(total) ? tableOf(ACCESSES) : [];
   const missing = silent.length > 0 ? ['', `No counters came from ${nameRanks(silent)}.`] : [];
-  return ['hawser: statistics', ...traffic, '', ...events, ...missing].join('\n');
+  return ['hawser: statistics', ...traffic, ...tableOf(EVENTS), ...accesses, ...missing].join('\n');
 }

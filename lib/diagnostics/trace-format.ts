@@ -1,7 +1,7 @@
 // The Trace Event Format, as Perfetto reads it. A rank is a process, and its lanes are threads.
 import { createHash } from 'node:crypto';
 import { ANY_TAG } from '../pml/pml.js';
-import { LANES, type Mark, type Slice } from './messages.js';
+import { type AccessKind, LANES, type Mark, type Slice } from './messages.js';
 import { nameCollective, namePeer } from './rank-view.js';
 
 /** An arrow's ends must lie strictly inside slices, so no slice is shorter than this many nanoseconds. */
@@ -39,8 +39,38 @@ export function drawMark(rank: number, { name, start, details }: Mark, offset: n
   ];
 }
 
+const ACCESSES: Record<AccessKind, string> = {
+  put: 'put to',
+  get: 'get from',
+  accumulate: 'accumulate to',
+  fetch: 'atomic on',
+  flush: 'flush',
+  lock: 'lock',
+  unlock: 'unlock',
+};
+
+function captionAccess({ kind, peer, offset, length, label, outcome }: Slice): Event {
+  const range = offset === undefined ? {} : { offset, bytes: length };
+  const name = `${ACCESSES[kind as AccessKind]} rank ${peer}`;
+  return { cat: 'window', name, args: { window: label, ...range, outcome } };
+}
+
+function captionMessage(slice: Slice): Event {
+  const { kind, peer, tag, length, label, collective, outcome } = slice;
+  const call = `${kind} ${kind === 'send' ? 'to' : 'from'} ${namePeer(peer)}`;
+  const envelope =
+    collective === undefined
+      ? { tag: tag === ANY_TAG ? 'any' : tag, communicator: label }
+      : { in: nameCollective(slice) };
+  return {
+    cat: collective === undefined ? kind : 'collective',
+    name: collective === undefined ? call : `${collective}: ${call}`,
+    args: { ...envelope, bytes: length, outcome },
+  };
+}
+
 export function drawSlice(rank: number, slice: Slice, offset: number): Event[] {
-  const { kind, peer, tag, length, label, collective, message, outcome } = slice;
+  const { kind, message } = slice;
   const where = track(rank, slice.lane);
   const start = slice.start + offset;
   const end = Math.max(slice.end + offset, start + LEAST_NS);
@@ -50,18 +80,8 @@ export function drawSlice(rank: number, slice: Slice, offset: number): Event[] {
     ts: micros(from),
     dur: micros(to - from),
   });
-  const call = `${kind} ${kind === 'send' ? 'to' : 'from'} ${namePeer(peer)}`;
-  const envelope =
-    collective === undefined
-      ? { tag: tag === ANY_TAG ? 'any' : tag, communicator: label }
-      : { in: nameCollective(slice) };
   const events: Event[] = [
-    {
-      ...span(start, end),
-      cat: collective === undefined ? kind : 'collective',
-      name: collective === undefined ? call : `${collective}: ${call}`,
-      args: { ...envelope, bytes: length, outcome },
-    },
+    { ...span(start, end), ...(kind in ACCESSES ? captionAccess : captionMessage)(slice) },
   ];
   if (message === undefined) return events;
 

@@ -28,7 +28,7 @@ export function isWindowContext(context: number): boolean {
 /** A window's own messages. Ranks are the window's. */
 export class Post {
   readonly stack: Stack;
-  private readonly context: number;
+  readonly context: number;
 
   constructor(
     readonly member: Member,

@@ -47,6 +47,7 @@ export class Session {
     this.pml = pml;
     this.engine = engine;
     this.world = createWorld(stack);
+    this.diagnostics.watch(pml, windowsOf(stack));
     this.stopping = new Stopping(bootstrap.stop, protocol);
     setStopVoter(stack, this.stopping);
     process.on('exit', this.atExit);

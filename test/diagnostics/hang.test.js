@@ -81,6 +81,28 @@ t.test('a rank that computes is shown as such', async (t) => {
   t.notMatch(report, 'Deadlock');
 });
 
+for (const btl of ['sm', 'tcp']) {
+  t.test(`crossed locks are a cycle, with who holds and who awaits each, on ${btl}`, async (t) => {
+    const report = await reportOn(t, 2, ['crossedLocks'], { flags: ['--btl', btl], state: /awaited by/g });
+    t.match(report, /rank 0 \(.*\) is waiting\n {2}pending: the lock on rank 1, in window 1 of world\n/);
+    t.match(report, 'the lock on rank 0 of window 1 of world is held by rank 0, and awaited by rank 1\n');
+    t.match(report, 'the lock on rank 1 of window 1 of world is held by rank 1, and awaited by rank 0\n');
+    t.match(report, /Likely cause:\n {2}Deadlock: .* 0 -> 1 -> 0\. Each awaits a lock that the next holds/);
+  });
+}
+
+t.test('a lock is shown though its owner and holder computes', async (t) => {
+  const report = await reportOn(t, 3, ['lockedAndComputing'], { settled: 2 });
+  t.match(report, 'is shared by rank 0, and awaited by ranks 1-2');
+  t.match(report, 'Rank 0 holds up ranks 1-2. It is computing');
+});
+
+t.test('an access by messages waits for a target that computes', async (t) => {
+  const report = await reportOn(t, 2, ['targetComputing'], { flags: ['--btl', 'tcp'], settled: 1 });
+  t.match(report, 'pending: accesses to rank 1, in window 1 of world');
+  t.match(report, 'Rank 1 holds up rank 0. It is computing');
+});
+
 t.test('a rank that never calls init() is named', async (t) => {
   const report = await reportOn(t, 2, ['noInit'], { state: /waits in init/g, settled: 1 });
   t.match(report, /rank 0 \(.*\) waits in init\(\)/);

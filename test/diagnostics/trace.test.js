@@ -153,3 +153,29 @@ t.test('--stats ends with a row for each rank and rail, and the totals agree', a
   t.match(stderr, new RegExp(`all +${(zero[1] + one[1]).toLocaleString('en-US')} `));
   t.match(stderr, /rank +resends +bad sums +duplicates +failovers +restarts/);
 });
+
+for (const btl of ['sm', 'tcp']) {
+  t.test(`a window's accesses are traced and counted, on ${btl}`, async (t) => {
+    const program = `${root}test/diagnostics/programs/accesses.js`;
+    const { status, stderr, events } = await traceOf(t, ['-n', '2', '--btl', btl, '--stats', program]);
+    t.equal(status, 0);
+    checkShape(t, events);
+    const window = 'window 1 of world';
+    const accesses = events
+      .filter(({ cat, pid }) => cat === 'window' && pid === 1)
+      .sort((a, b) => a.ts - b.ts);
+    t.strictSame(
+      accesses.map(({ name, args }) => [name, args]),
+      [
+        ['lock rank 1', { window }],
+        ['put to rank 1', { window, offset: 3, bytes: 80 }],
+        ['accumulate to rank 1', { window, offset: 20, bytes: 16 }],
+        ['flush rank 1', { window }],
+        ['get from rank 1', { window, offset: 40, bytes: 40 }],
+        ['atomic on rank 1', { window, offset: 50, bytes: 8 }],
+        ['unlock rank 1', { window }],
+      ],
+    );
+    t.match(stderr, /rank +puts +gets +atomics +locks\n +0 +1 +1 +2 +1\n +1 +1 +1 +2 +1\n +all +2 +2 +4 +2/);
+  });
+}

@@ -2,9 +2,11 @@ import type { Timers } from '../../base/timers.js';
 import type { Bootstrap } from '../../bootstrap/bootstrap.js';
 import type { Settings } from '../../settings/table.js';
 import type { DiagnosticMessage, RankStats } from '../messages.js';
+import type { Windows } from '../../osc/windows.js';
 import type { DrPml } from '../../pml/dr-pml.js';
 import type { Pml } from '../../pml/pml.js';
 import { TracingPml } from './tracing-pml.js';
+import { TracingRoute } from './tracing-route.js';
 import { reportOf } from './report.js';
 import { Timeline } from './timeline.js';
 
@@ -46,13 +48,20 @@ export class Diagnostics {
   /** Gives what the layers above should call. */
   observe(pml: DrPml): Pml {
     const { timeline } = this;
-    this.rank.bootstrap.diagnostics?.onReportRequest(() => this.report(pml));
     if (timeline === undefined) return pml;
     pml.observer = {
       resent: (peer, rail) => timeline.mark('resend', { peer, rail }),
       railChanged: (peer, rail, state) => timeline.mark(RAIL_MARKS[state], { peer, rail }),
     };
     return new TracingPml(pml, this.rank.bootstrap.rank, timeline);
+  }
+
+  /** Call once the stack stands. */
+  watch(pml: DrPml, windows: Windows): void {
+    const { timeline } = this;
+    this.rank.bootstrap.diagnostics?.onReportRequest(() => this.report(pml, windows));
+    if (timeline !== undefined)
+      windows.observe = (route, window, rank) => new TracingRoute(route, window, rank, timeline);
   }
 
   /** Call before the rank closes its bootstrap or aborts. */
@@ -62,10 +71,10 @@ export class Diagnostics {
   }
 
   /** The job may be killed next, so the trace and the counters go too. */
-  private report(pml: DrPml): void {
+  private report(pml: DrPml, windows: Windows): void {
     this.timeline?.flush();
     this.sendStats();
-    this.send({ type: 'report', report: reportOf(pml.snapshot(), pml.counters) });
+    this.send({ type: 'report', report: reportOf(pml.snapshot(), pml.counters, windows) });
   }
 
   private sendStats(): void {

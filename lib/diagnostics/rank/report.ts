@@ -1,7 +1,10 @@
 import { collectiveName } from '../../coll/signature.js';
 import type { Entry, RankReport } from '../messages.js';
+import { isWindowContext } from '../../osc/post.js';
+import type { Windows } from '../../osc/windows.js';
 import type { Counters } from '../../pml/counters.js';
 import type { MessageSummary, PendingSummary, Snapshot } from '../../pml/snapshot.js';
+import { locksOf, windowWait } from './window-report.js';
 
 /** Of each list, so that a rank with a million requests still sends a short report. */
 const MAX_ENTRIES = 200;
@@ -11,7 +14,11 @@ export function collectiveOf(context: number, signature: number): string | undef
   return context % 2 === 1 ? collectiveName(signature) : undefined;
 }
 
-export function reportOf({ pending, unexpected, peers }: Snapshot, counters: Counters): RankReport {
+export function reportOf(
+  { pending, unexpected, peers }: Snapshot,
+  counters: Counters,
+  windows: Windows,
+): RankReport {
   const lists = { pending: condense(pending), unexpected: condense(unexpected) };
   const listed = [...lists.pending, ...lists.unexpected].reduce((sum, { count }) => sum + count, 0);
   const cutOff = peers
@@ -24,27 +31,36 @@ export function reportOf({ pending, unexpected, peers }: Snapshot, counters: Cou
       peer: rank,
       reason: rails.map(({ name, lastError }) => `${name}: ${lastError}`).join('; '),
     }));
+  const { eagerSends, rendezvousSends, sharedSteps, windowPuts, windowGets, windowAtomics, windowLocks } =
+    counters;
   return {
     ...lists,
     omitted: pending.length + unexpected.length - listed,
     cutOff,
-    sends: counters.eagerSends + counters.rendezvousSends + counters.sharedSteps,
+    locks: [...windows.open].flatMap(locksOf).slice(0, MAX_ENTRIES),
+    sends: eagerSends + rendezvousSends + sharedSteps + windowPuts + windowGets + windowAtomics + windowLocks,
   };
 }
 
 function condense(items: readonly (MessageSummary & Partial<PendingSummary>)[]): Entry[] {
   const entries = new Map<string, Entry & { count: number }>();
-  for (const { kind, committed, peer, context, label, tag, signature, bytes } of items) {
-    const matched = kind === 'recv' && committed === true;
-    const key = `${kind} ${peer} ${context} ${tag} ${signature} ${bytes} ${matched}`;
+  for (const item of items) {
+    const entry = entryOf(item);
+    const { kind, peer, context, tag, signature, length, matched } = entry;
+    const key = `${kind} ${peer} ${context} ${tag} ${signature} ${length} ${matched}`;
     const known = entries.get(key);
     if (known !== undefined) known.count++;
-    else if (entries.size < MAX_ENTRIES) {
-      const collective = collectiveOf(context, signature);
-      const entry = { peer, context, label, tag, signature, length: bytes, collective, matched, count: 1 };
-      // A collective that waits on shared memory leaves a probe to show for it.
-      entries.set(key, { kind: collective && kind === 'probe' ? 'recv' : (kind ?? 'message'), ...entry });
-    }
+    else if (entries.size < MAX_ENTRIES) entries.set(key, { ...entry, count: 1 });
   }
   return [...entries.values()];
+}
+
+function entryOf(item: MessageSummary & Partial<PendingSummary>): Omit<Entry, 'count'> {
+  const { kind, committed, peer, context, label, tag, signature, bytes } = item;
+  const collective = collectiveOf(context, signature);
+  const common = { context, label, signature, collective };
+  if (isWindowContext(context)) return { ...common, ...windowWait(item), tag: 0, length: 0, matched: false };
+  // A collective that waits on shared memory leaves a probe to show for it.
+  const shown = collective && kind === 'probe' ? 'recv' : (kind ?? 'message');
+  return { ...common, kind: shown, peer, tag, length: bytes, matched: kind === 'recv' && committed === true };
 }

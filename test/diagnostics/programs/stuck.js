@@ -50,6 +50,31 @@ const programs = {
     else computeForEver();
   },
 
+  crossedLocks() {
+    const win = world.windowSync(Int32Array, 1);
+    win.lockSync(rank);
+    world.barrierSync();
+    posted();
+    win.lockSync(next);
+  },
+
+  // Rank 0 owns the lock and holds it too, so only its neighbours can tell of it.
+  lockedAndComputing() {
+    const win = world.windowSync(Int32Array, 1);
+    if (rank === 0) win.lockSync(0, { shared: true });
+    world.barrierSync();
+    posted();
+    if (rank === 0) computeForEver();
+    else win.lockSync(0);
+  },
+
+  async targetComputing() {
+    const win = world.windowSync(Int32Array, 2);
+    posted();
+    if (rank === 1) computeForEver();
+    for (;;) await win.fetchAndOp(1, 1, 0, 'sum');
+  },
+
   healthy() {
     posted();
     for (;;) world.sendrecvSync(small, next, small, previous);

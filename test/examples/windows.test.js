@@ -11,11 +11,11 @@ async function output(t, ranks, ...args) {
 }
 
 t.test('RandomAccess leaves no entry wrong on 1 to 8 ranks', async (t) => {
-  const check = async (ranks, flags, logSize) =>
-    t.match(
-      await output(t, ranks, ...flags, 'examples/random-access.ts', '--log-size', `${logSize}`),
-      `${4 * 2 ** logSize} updates on ${ranks} ranks`,
-    );
+  const check = async (ranks, flags, logSize) => {
+    const stdout = await output(t, ranks, ...flags, 'examples/random-access.ts', '--log-size', `${logSize}`);
+    t.match(stdout, `${4 * 2 ** logSize} updates on ${ranks} ranks`);
+    t.match(stdout, `ok, 0 of ${2 ** logSize} entries are wrong`);
+  };
   for (let ranks = 1; ranks <= 8; ranks++) await check(ranks, [], 14);
   await check(3, TCP, 14);
   // Two of these ranks have no entries.

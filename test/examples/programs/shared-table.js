@@ -7,6 +7,9 @@ function bytesOf(field) {
   return 1024 * new RegExp(`^${field}: +(\\d+) kB`, 'm').exec(rollup)[1];
 }
 
+/** Leaves out files, since this process's share of Node's own pages changes as other processes come and go. */
+const pss = () => bytesOf('Pss_Anon') + bytesOf('Pss_Shmem');
+
 function wrongEntries(table) {
   let wrong = 0;
   for (let index = 0; index < table.length; index++) if (table[index] !== index) wrong++;
@@ -16,7 +19,7 @@ function wrongEntries(table) {
 const world = await init();
 const length = process.argv[2] / Float64Array.BYTES_PER_ELEMENT;
 await world.barrier();
-const before = { Pss: bytesOf('Pss'), Rss: bytesOf('Rss') };
+const before = { Pss: pss(), Rss: bytesOf('Rss') };
 const window = await world.window(Float64Array, world.rank === 0 ? length : 0);
 const { local } = window;
 for (let index = 0; index < local.length; index++) local[index] = index;
@@ -24,7 +27,7 @@ await window.fence();
 const wrong = wrongEntries(window.shared(0));
 // A page's share is settled only once every rank has touched it.
 await world.barrier();
-const grown = { wrong, Pss: bytesOf('Pss') - before.Pss, Rss: bytesOf('Rss') - before.Rss };
+const grown = { wrong, Pss: pss() - before.Pss, Rss: bytesOf('Rss') - before.Rss };
 const ranks = await world.allgatherValue(grown);
 if (world.rank === 0) console.log(JSON.stringify(ranks));
 await window.free();

@@ -3,12 +3,11 @@
 // An end that wants one makes it and sends an offer. The other end joins it to its own, making a new one if that is
 // joined to an older offer, and answers with that. So two ends that offer at once join the same two. The end
 // that offered then tests the path, and so does the other. Whichever end drops its connection of its own accord offers again.
-import { READABLE } from '../../lib/base/poller.js';
-import { describeErrno } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext } from '../btl.js';
 import type { Exchanges, Outcome } from '../net/exchange.js';
-import { native, Size } from './native.js';
+import { connect } from './connect.js';
+import { Size } from './native.js';
 import { type Answer, type Ends, failureIn, type Offer, offerIn } from './offer.js';
 import type { Connection } from './connection.js';
 
@@ -44,8 +43,8 @@ export class Connector {
   /** The latest of the peer's offers, and whether `connection` is joined to it. */
   private peerEpoch: number = 0;
   private joined: boolean = false;
-  /** Readable when the adapter has the path, else -1. */
-  private connectFd: number = -1;
+  /** Set while the adapter looks for the path. */
+  private stopJoining: (() => void) | undefined = undefined;
   private peerListens: boolean = false;
   private asking: boolean = false;
   private testKey: Uint8Array = new Uint8Array(0);
@@ -128,8 +127,8 @@ export class Connector {
     this.timer.stop();
     this.doubtTimer.stop();
     this.testTimer.stop();
-    if (this.connectFd >= 0) this.context.poller.unwatch(this.connectFd);
-    this.connectFd = -1;
+    this.stopJoining?.();
+    this.stopJoining = undefined;
     this.joined = this.peerListens = this.asking = this.testBegun = false;
     this.connection = undefined;
     if (connection !== undefined) this.owner.closeConnection(connection);
@@ -183,26 +182,24 @@ export class Connector {
 
   private join({ epoch, endpoint, testKey, credits }: Offer): string | undefined {
     const connection = this.connection!;
-    const fd = native.connect(connection.handle, Buffer.from(endpoint, 'base64'));
-    if (fd < 0) return `the queue pair does not connect (${describeErrno(fd)})`;
+    const joining = connect(this.context.poller, connection.handle, endpoint, (outcome) => {
+      this.stopJoining = undefined;
+      if (typeof outcome === 'string') return this.fail(outcome);
+      this.packetBytes = outcome;
+      this.testPathIfReady();
+    });
+    if (typeof joining === 'string') return joining;
     connection.small.credits = credits[Size.Small];
     connection.large.credits = credits[Size.Large];
     this.testKey = Buffer.from(testKey, 'base64');
     this.peerEpoch = epoch;
     this.joined = true;
-    this.connectFd = fd;
-    this.context.poller.watch(fd, READABLE, () => {
-      this.context.poller.unwatch(fd);
-      this.connectFd = -1;
-      const result = (this.packetBytes = native.connected(connection.handle));
-      if (result < 0) this.fail(`the adapter finds no path to the peer (${describeErrno(result)})`);
-      else this.testPathIfReady();
-    });
+    this.stopJoining = joining;
     return undefined;
   }
 
   private testPathIfReady(): void {
-    if (!this.joined || !this.peerListens || this.connectFd >= 0 || this.testBegun) return;
+    if (!this.joined || !this.peerListens || this.stopJoining !== undefined || this.testBegun) return;
     this.testBegun = true;
     this.testTimer.start(SILENT_TEST_MS);
     this.connection!.testPath(this.testKey, this.packetBytes);

@@ -2,11 +2,13 @@
 import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
 import { Exchanges } from '../net/exchange.js';
 import type { NetworkAddress } from '../net/index.js';
+import type { RdmaPath } from '../one-sided.js';
 import { describe } from './describe.js';
 import { DEFAULT_PARTITION } from './fabric.js';
 import { joinPorts, type PortAddress } from './joins.js';
 import { native } from './native.js';
 import { type Answer, offerIn } from './offer.js';
+import { pathsOf } from './paths.js';
 import { PinBudget } from './pin-budget.js';
 import type { Plan } from './plan.js';
 import { Port } from './port.js';
@@ -50,6 +52,7 @@ class VerbsBtl implements Btl {
         ...(partitions.some((key) => key !== DEFAULT_PARTITION) && { pkeys: partitions }),
         ...(!state.active && { down: true as const }),
         ...(!near && { far: true as const }),
+        ...(!state.atomics && { plain: true as const }),
       })),
       maxSendSize: plan.maxSendSize,
       ...(!context.settings.verbsChecksum && { trusts: true as const }),
@@ -64,6 +67,11 @@ class VerbsBtl implements Btl {
   railsTo(peer: number): readonly VerbsRail[] {
     if (!this.rails.has(peer)) this.rails.set(peer, this.buildRails(peer));
     return this.rails.get(peer)!;
+  }
+
+  pathsTo(peer: number): readonly RdmaPath[] {
+    const rails = peer === this.context.rank ? undefined : this.railsTo(peer);
+    return pathsOf(this.ports, this.address.ports, this.addressOf(peer)?.ports ?? [], rails);
   }
 
   forget(peer: number): void {

@@ -15,6 +15,8 @@ export interface PortAddress {
   readonly down?: true;
   /** Set if its rank has nearer ones. */
   readonly far?: true;
+  /** Set if its adapter has no atomics. */
+  readonly plain?: true;
 }
 
 /** Two ports that make a rail, as places in their ranks' lists. */

@@ -11,6 +11,7 @@ export interface PortState {
   readonly active: boolean;
   readonly ethernet: boolean;
   readonly iwarp: boolean;
+  readonly atomics: boolean;
 
   readonly lid: number;
   readonly mtu: number;
@@ -70,6 +71,17 @@ export const enum Request {
   Result,
 }
 
+/** What `access` takes besides: the first two in `addresses`, then words of `request`, and last the key's bytes. */
+export const enum AccessField {
+  Offset = 7,
+  KeyOffset,
+  Opcode = 2 * (KeyOffset + 1),
+  Id,
+  Signalled,
+  Length,
+  Key,
+}
+
 export const enum SendFlag {
   None = 0,
   Signalled = 1,
@@ -82,6 +94,8 @@ export const enum Access {
   RemoteRead = 2,
   RemoteWrite = 4,
   Windows = 8,
+  RemoteAtomic = 16,
+  Ordered = 32,
 }
 
 export const enum PortEvent {
@@ -108,6 +122,7 @@ interface NativeVerbs {
   readonly request?: ArrayBuffer;
   poll(): void;
   send(): void;
+  access(): void;
 
   openPort(device: string, number: number): PortHandle | number;
   closePort(port: PortHandle): void;
@@ -132,6 +147,7 @@ interface NativeVerbs {
     firstPacket: number,
     ownReceives: Int32Array,
   ): ConnectionHandle;
+  openOneSided(port: PortHandle, route: Int32Array, firstPacket: number, depth: number): ConnectionHandle;
   closeConnection(connection: ConnectionHandle): void;
   describeConnection(connection: ConnectionHandle): {
     smallNumber: number;
@@ -160,6 +176,7 @@ interface NativeVerbs {
   ): number;
 
   register(port: PortHandle, bytes: Uint8Array, offset: number, length: number, access: number): MemoryHandle;
+  registerBuffer(port: PortHandle, buffer: ArrayBuffer, access: number): MemoryHandle;
   deregister(memory: MemoryHandle): number;
   writeKey(memory: MemoryHandle, offset: number, length: number, key: Uint8Array): void;
   openBinder(port: PortHandle, route: Int32Array): number;

@@ -8,6 +8,7 @@ import { type Plan, roundUp } from './plan.js';
 
 /** Adapters have only so many keys. */
 const MOST_CACHED = 1024;
+const KEPT_CONNECTIONS = 2;
 const SWEEP_MS = 1000;
 /** A sweep asks about every registration, so it comes once in so many. */
 const REGISTRATIONS_PER_SWEEP = 32;
@@ -61,6 +62,14 @@ export class PinBudget {
   charge(bytes: number): void {
     this.chargedBytes += bytes;
     this.makeRoom(0);
+  }
+
+  /** As `charge`, but false, and nothing charged, if that would leave too little for the next connections. */
+  reserve(bytes: number): boolean {
+    const { spareBytes, connectionBytes } = this.plan;
+    if (this.chargedBytes + bytes + KEPT_CONNECTIONS * connectionBytes > spareBytes) return false;
+    this.charge(bytes);
+    return true;
   }
 
   /** @param cache Where it stays once it is released. */

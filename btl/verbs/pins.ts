@@ -1,6 +1,8 @@
 // One port's registrations of the program's memory, and the keys that open them to a peer.
+import { constants } from 'node:os';
 import { reaches } from '../../lib/base/reaches.js';
 import type { Region, Span } from '../btl.js';
+import type { Registration } from '../one-sided.js';
 import { Access, KEY_BYTES, native, type PortHandle, type WindowHandle } from './native.js';
 import type { Pin, PinBudget } from './pin-budget.js';
 import type { RegistrationCache } from './registration-cache.js';
@@ -24,6 +26,18 @@ export function newKey(port: number): Uint8Array {
 export function keyOpens(key: Uint8Array, port: number, offset: number, length: number): boolean {
   if (key.length !== KEY_BYTES + 1 || key[KEY_BYTES] !== port || !Number.isSafeInteger(offset)) return false;
   return native.keyCovers(key, offset, length) !== 0;
+}
+
+/** A lease that the layers above hold. */
+export class HeldLease implements Registration {
+  constructor(
+    readonly lease: Lease,
+    private readonly pins: Pins,
+  ) {}
+
+  release(): void {
+    this.pins.release(this.lease);
+  }
 }
 
 class Exposure implements Region {
@@ -81,6 +95,31 @@ export class Pins {
     if (lease === undefined) return undefined;
     native.writeKey(lease.pin.memory, lease.offset, span.length, key);
     return new Exposure(key, this.budget, lease.pin, undefined, abandon);
+  }
+
+  /** Opens a window's part. It counts against the system's limit, and not the cache's. Gives an errno on failure. */
+  exposePart(buffer: ArrayBuffer, atomics: boolean): Region | number {
+    const { budget } = this;
+    const cost = budget.costOf(buffer.byteLength);
+    if (!budget.reserve(cost)) return -constants.errno.ENOMEM;
+    const remote = Access.RemoteRead | Access.RemoteWrite | (atomics ? Access.RemoteAtomic : Access.None);
+    const memory = native.registerBuffer(this.port, buffer, Access.LocalWrite | Access.Ordered | remote);
+    if (memory < 0) {
+      budget.charge(-cost);
+      return memory;
+    }
+    const key = newKey(this.place);
+    native.writeKey(memory, 0, buffer.byteLength, key);
+    let held: ArrayBuffer | undefined = buffer;
+    const close = (): boolean => {
+      if (held !== undefined && budget.open) {
+        native.deregister(memory);
+        budget.charge(-cost);
+      }
+      held = undefined;
+      return true;
+    };
+    return { key, close };
   }
 
   private exposeByWindow(span: Span, key: Uint8Array, abandon: () => void): Region | undefined {

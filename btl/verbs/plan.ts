@@ -58,6 +58,11 @@ export function roundUp(bytes: number, unit: number): number {
   return Math.ceil(bytes / unit) * unit;
 }
 
+/** What an adapter locks for a queue pair. */
+export function queueBytes(depth: number, pageBytes: number): number {
+  return roundUp(SEND_QUEUE_BYTES, pageBytes) + 2 * depth * COMPLETION_BYTES;
+}
+
 /** The longest payload of a small buffer. */
 export function smallPayloadOf(maxSendSize: number): number {
   return Math.min(maxSendSize >> 3, MOST_SMALL_PAYLOAD);
@@ -128,10 +133,7 @@ export function planMemory(
 ): Plan | undefined {
   const maxReceives = Math.min(...ports.filter(sharesReceives).map((port) => port.maxReceives));
   const pools = countPools(ports);
-  const connectionBytes = DEPTHS.reduce(
-    (sum, depth) => sum + roundUp(SEND_QUEUE_BYTES, pageBytes) + 2 * depth * COMPLETION_BYTES,
-    0,
-  );
+  const connectionBytes = DEPTHS.reduce((sum, depth) => sum + queueBytes(depth, pageBytes), 0);
   // Where not every peer's queues can fit, the job may yet talk to few.
   const forPeers = Math.min(pools * peers * connectionBytes, (lockLimit * 7) / 8);
   let shape = shapeOf(

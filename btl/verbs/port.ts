@@ -1,13 +1,16 @@
 // One port of an adapter: its connections, its completions and its events. It takes no memory until a peer needs it.
 import { randomInt } from 'node:crypto';
+import { constants } from 'node:os';
 import { READABLE } from '../../lib/base/poller.js';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
-import type { BtlContext } from '../btl.js';
+import type { BtlContext, Region, Span } from '../btl.js';
 import { addressOf } from '../net/interfaces.js';
+import type { Adapter, QueuePairSink, Registration } from '../one-sided.js';
 import { Connection, type ConnectionPort, type ConnectionRail } from './connection.js';
 import { partitionIndex } from './fabric.js';
 import { addressOfEntry, describeGid, type Gid } from './gids.js';
+import type { Join } from './joins.js';
 import {
   Address,
   addresses,
@@ -22,10 +25,11 @@ import {
 } from './native.js';
 import { ownReceiveCounts, OwnReceives } from './own-receives.js';
 import type { PinBudget } from './pin-budget.js';
-import { Pins } from './pins.js';
-import { creditsOf, type Plan, sharesReceives } from './plan.js';
+import { HeldLease, Pins } from './pins.js';
+import { creditsOf, type Plan, queueBytes, sharesReceives } from './plan.js';
 import { PortBuffers } from './port-buffers.js';
 import { readAttribute } from './presence.js';
+import { type QueuePairPort, VerbsQueuePair } from './queue-pair.js';
 import type { RegistrationCache } from './registration-cache.js';
 import { type FoundPort, kibibytes } from './survey.js';
 
@@ -45,7 +49,7 @@ export interface Resources {
   readonly cache: RegistrationCache;
 }
 
-export class Port implements ConnectionPort {
+export class Port implements ConnectionPort, QueuePairPort, Adapter {
   readonly name: string;
   readonly plan: Plan;
   readonly pins: Pins;
@@ -66,6 +70,7 @@ export class Port implements ConnectionPort {
   private end: number = 0;
   /** By the numbers of their queue pairs. */
   private readonly connections: Map<number, Connection> = new Map();
+  private readonly queuePairs: Map<number, VerbsQueuePair> = new Map();
   private last: Connection | undefined = undefined;
   private relieved: boolean = false;
   private readonly grower: Timer;
@@ -153,9 +158,7 @@ export class Port implements ConnectionPort {
     const result = handle < 0 ? handle : (own?.postAll(handle, counts) ?? 0);
     if (result < 0) {
       this.release(handle, own);
-      // The estimate of what queues take may be short.
-      budget.retireIdle();
-      return this.shortOf('make a queue pair', result);
+      return this.shortOfQueues(result);
     }
     const connection = new Connection(handle, this, rail, own);
     this.connections.set(connection.small.number, connection).set(connection.large.number, connection);
@@ -167,13 +170,49 @@ export class Port implements ConnectionPort {
     this.connections.delete(large.number);
     this.last = undefined;
     this.release(handle, ownReceives);
-    // A later queue pair may have the same number.
-    for (let at = this.at; at < this.end; at += Completion.Words) {
-      const number = this.completions[at + Completion.QueuePair];
-      if (number === small.number || number === large.number) this.completions[at + Completion.QueuePair] = 0;
-    }
+    this.disown(small.number);
+    this.disown(large.number);
     this.relieved = this.starved.size > 0;
     if (!this.reaper.pending) this.reaper.start(REAP_MS);
+  }
+
+  /** A window's queue pair, or why there can be none. */
+  openQueuePair(join: Join, depth: number, sink: QueuePairSink): VerbsQueuePair | string {
+    const route = this.whyDown() ?? this.activate() ?? this.routeBy(join.localGid, join.partition);
+    if (typeof route === 'string') return route;
+    const { budget } = this.resources;
+    const cost = queueBytes(depth, this.plan.pageBytes);
+    if (!budget.reserve(cost)) return this.shortOf('make a queue pair', -constants.errno.ENOMEM);
+    const handle = native.openOneSided(this.handle, route, randomInt(PACKET_NUMBERS), Math.max(depth, 1));
+    if (handle < 0) {
+      budget.charge(-cost);
+      return this.shortOfQueues(handle);
+    }
+    const pair = new VerbsQueuePair(handle, depth, join.remote, this, this.context, sink);
+    this.queuePairs.set(pair.number, pair);
+    return pair;
+  }
+
+  closeQueuePair({ handle, number, depth }: VerbsQueuePair): void {
+    this.queuePairs.delete(number);
+    native.closeConnection(handle);
+    this.resources.budget.charge(-queueBytes(depth, this.plan.pageBytes));
+    this.disown(number);
+  }
+
+  expose(buffer: ArrayBuffer, atomics: boolean): Region | string {
+    const region = this.activate() ?? this.pins.exposePart(buffer, atomics);
+    if (typeof region !== 'number') return region;
+    return this.shortOf(`register ${kibibytes(buffer.byteLength)}`, region);
+  }
+
+  registrationPays(span: Span): boolean {
+    return this.pins.pays(span);
+  }
+
+  register(span: Span): Registration | undefined {
+    const lease = this.pins.lease(span, true);
+    return lease && new HeldLease(lease, this.pins);
   }
 
   /** The rail hears when a send buffer is free. If stalled peers hold them all, there will be more. */
@@ -206,6 +245,7 @@ export class Port implements ConnectionPort {
   }
 
   close(): void {
+    for (const pair of this.queuePairs.values()) pair.close();
     if (this.channelFd >= 0) this.context.poller.unwatch(this.channelFd);
     this.unwatchEvents();
     this.grower.stop();
@@ -221,10 +261,13 @@ export class Port implements ConnectionPort {
     this.at = at + Completion.Words;
     const connection =
       this.last?.small.number === number ? this.last : (this.last = this.connections.get(number));
-    if (connection === undefined) return true;
-    const queue = connection.small.number === number ? connection.small : connection.large;
     const id = completions[at + Completion.Id];
     const status = completions[at + Completion.Status];
+    if (connection === undefined) {
+      this.queuePairs.get(number)?.completed(id, status);
+      return true;
+    }
+    const queue = connection.small.number === number ? connection.small : connection.large;
     if (status !== Status.Success) {
       connection.failed(status, id < 0);
     } else if (id < 0) {
@@ -239,6 +282,13 @@ export class Port implements ConnectionPort {
       connection.completed(queue, id);
     }
     return true;
+  }
+
+  /** A later queue pair may have the same number. */
+  private disown(number: number): void {
+    const { completions } = this;
+    for (let at = this.at + Completion.QueuePair; at < this.end; at += Completion.Words)
+      if (completions[at] === number) completions[at] = 0;
   }
 
   private release(handle: number, own: OwnReceives | undefined): void {
@@ -291,6 +341,12 @@ export class Port implements ConnectionPort {
       const route = this.routeBy(this.found.gids[0], this.found.partitions[0]);
       return (open = typeof route !== 'string' && native.openBinder(this.handle, route) === 0);
     };
+  }
+
+  private shortOfQueues(errno: number): string {
+    // The estimate of what queues take may be short.
+    this.resources.budget.retireIdle();
+    return this.shortOf('make a queue pair', errno);
   }
 
   private shortOf(action: string, errno: number): string {

@@ -61,5 +61,6 @@ export function recordOf(
     // The specification lets each try last up to four times its timeout.
     retryMs: Math.ceil(4 * TRIES * ACK_UNIT_MS * 2 ** settings.verbsAckTimeout),
     dormant: tier > 0,
+    oneSided: true,
   };
 }

@@ -40,6 +40,7 @@ struct Request {
   hw_send send;
   int32_t result;
   int32_t padding;
+  hw_access access;
 };
 
 template <typename T>
@@ -57,6 +58,13 @@ napi_value Send(napi_env env, napi_callback_info info) {
   auto *request = DataOf<Request>(env, info);
   request->result = hw_connection_send(At<hw_connection>(request->connection), At<hw_memory>(request->memory),
                                        &request->send);
+  return nullptr;
+}
+
+napi_value Access(napi_env env, napi_callback_info info) {
+  auto *request = DataOf<Request>(env, info);
+  request->result = hw_connection_access(At<hw_connection>(request->connection),
+                                         At<hw_memory>(request->memory), &request->access);
   return nullptr;
 }
 
@@ -88,6 +96,7 @@ Napi::Value QueryPort(Call info) {
   object["active"] = state.active;
   object["ethernet"] = state.ethernet;
   object["iwarp"] = state.iwarp;
+  object["atomics"] = state.atomics;
   object["lid"] = state.lid;
   object["mtu"] = state.mtu;
   object["width"] = state.width;
@@ -127,6 +136,11 @@ double OpenConnection(Call info) {
                                            StructAt<int32_t>(info, 3, HW_SIZES)));
 }
 
+double OpenOneSided(Call info) {
+  return AddressOrErrno(hw_connection_open_one_sided(PortOf(info), StructAt<hw_route>(info, 1), IntAt(info, 2),
+                                                     IntAt(info, 3)));
+}
+
 Napi::Value DescribeConnection(Call info) {
   const hw_connection *connection = ConnectionOf(info);
   auto endpoint = Napi::Buffer<uint8_t>::New(info.Env(), HW_ENDPOINT_BYTES);
@@ -152,6 +166,12 @@ int PostReceive(Call info) {
 double Register(Call info) {
   Span span = SpanAt(info, 1);
   return AddressOrErrno(hw_memory_register(PortOf(info), span.bytes, span.length, IntAt(info, 4)));
+}
+
+// It may be longer than any view.
+double RegisterBuffer(Call info) {
+  auto buffer = info[1].As<Napi::ArrayBuffer>();
+  return AddressOrErrno(hw_memory_register(PortOf(info), buffer.Data(), buffer.ByteLength(), IntAt(info, 2)));
 }
 
 void WriteKey(Call info) {
@@ -206,6 +226,7 @@ void Export(Napi::Env env, Napi::Object exports) {
   exports.Set("request", request);
   ExportWithData(exports, "poll", Poll, request.Data());
   ExportWithData(exports, "send", Send, request.Data());
+  ExportWithData(exports, "access", Access, request.Data());
 
   add("openPort", OpenPort);
   add("closePort", [](Call info) { OwnerOf(info)->reset(); });
@@ -227,6 +248,7 @@ void Export(Napi::Env env, Napi::Object exports) {
   add("takeWakeUp", [](Call info) { hw_port_take_wake_up(PortOf(info)); });
 
   ExportNumeric(exports, "openConnection", OpenConnection);
+  ExportNumeric(exports, "openOneSided", OpenOneSided);
   add("closeConnection", [](Call info) { hw_connection_close(ConnectionOf(info)); });
   add("describeConnection", DescribeConnection);
   ExportNumeric(exports, "connect", Connect);
@@ -235,6 +257,7 @@ void Export(Napi::Env env, Napi::Object exports) {
   ExportNumeric(exports, "transfer", Transfer);
 
   ExportNumeric(exports, "register", Register);
+  ExportNumeric(exports, "registerBuffer", RegisterBuffer);
   ExportNumeric(exports, "deregister",
                 [](Call info) { return hw_memory_deregister(PointerAt<hw_memory>(info, 0)); });
   add("writeKey", WriteKey);

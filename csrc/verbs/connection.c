@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -16,11 +17,12 @@ static const uint32_t DEPTHS[HW_SIZES] = {HW_SMALL_DEPTH, HW_LARGE_DEPTH};
 // Soft-RoCE never says that a queue pair has taken its last shared buffer.
 #define SPENT_AFTER_MS 1000
 
-int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local) {
+int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local, bool atomics) {
   struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_INIT,
                                    .pkey_index = (uint16_t)local->route.partition_index,
                                    .port_num = local->port,
                                    .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE};
+  if (atomics) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
   return -hw_ibv.modify_qp(qp, &attributes,
                            IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
@@ -37,48 +39,65 @@ int hw_qp_make_ready(struct ibv_qp *qp, struct ibv_qp_attr path) {
                                IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-static int create(hw_connection *connection, int size, int own_receives) {
+// `shape` has its receive queue and its depths.
+static int create(hw_connection *connection, int size, struct ibv_qp_init_attr shape, bool atomics) {
   hw_port *port = connection->port;
-  struct ibv_srq *srq = port->srqs[size];
   struct ibv_qp *qp = NULL;
   size_t choices = sizeof INLINE_SIZES / sizeof *INLINE_SIZES;
+  shape.qp_context = connection;
+  shape.send_cq = connection->queue->cq;
+  shape.recv_cq = (shape.srq != NULL ? port->queues : connection->queue)->cq;
+  shape.cap.max_send_sge = 1;
+  shape.cap.max_recv_sge = shape.srq == NULL;
+  shape.qp_type = IBV_QPT_RC;
   for (size_t i = size == HW_SMALL ? 0 : choices - 1; qp == NULL && i < choices; i++) {
-    struct ibv_qp_init_attr shape = {.qp_context = connection,
-                                     .send_cq = connection->queue->cq,
-                                     .recv_cq = (srq != NULL ? port->queues : connection->queue)->cq,
-                                     .srq = srq,
-                                     .cap = {.max_send_wr = DEPTHS[size],
-                                             .max_recv_wr = (uint32_t)own_receives,
-                                             .max_send_sge = 1,
-                                             .max_recv_sge = srq == NULL,
-                                             .max_inline_data = INLINE_SIZES[i]},
-                                     .qp_type = IBV_QPT_RC};
-    qp = hw_ibv.create_qp(port->pd, &shape);
-    if (size == HW_SMALL) connection->inline_bytes = (int)shape.cap.max_inline_data;
+    struct ibv_qp_init_attr tried = shape;
+    tried.cap.max_inline_data = INLINE_SIZES[i];
+    qp = hw_ibv.create_qp(port->pd, &tried);
+    if (size == HW_SMALL) connection->inline_bytes = (int)tried.cap.max_inline_data;
   }
   if (qp == NULL) return -errno;
   connection->qps[size] = qp;
   connection->local.endpoint.queue_pairs[size] = qp->qp_num;
-  return hw_qp_initialize(qp, &connection->local);
+  return hw_qp_initialize(qp, &connection->local, atomics);
 }
 
-hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
-                                  const int32_t own_receives[HW_SIZES]) {
+static hw_connection *open_with(hw_port *port, const hw_route *route, uint32_t first_packet,
+                                const struct ibv_qp_init_attr *shapes, int count, bool atomics) {
   hw_connection *connection = calloc(1, sizeof *connection);
   if (connection == NULL) return NULL;
   connection->port = port;
   connection->connect_fd = -1;
-  connection->entries = HW_SMALL_DEPTH + HW_LARGE_DEPTH + own_receives[HW_SMALL] + own_receives[HW_LARGE];
+  for (int size = 0; size < count; size++)
+    connection->entries += (int)(shapes[size].cap.max_send_wr + shapes[size].cap.max_recv_wr);
   LIST_INSERT_HEAD(&port->connections, connection, link);
   connection->queue = hw_port_claim_entries(port, connection->entries);
   int result = connection->queue == NULL ? -errno : hw_local_end_of(port, route, &connection->local);
-  for (int size = 0; size < HW_SIZES && connection->queue != NULL && result == 0; size++)
-    result = create(connection, size, own_receives[size]);
+  for (int size = 0; size < count && connection->queue != NULL && result == 0; size++)
+    result = create(connection, size, shapes[size], atomics);
   connection->local.endpoint.first_packet = first_packet;
   if (result == 0) return connection;
   hw_connection_destroy(connection);
   errno = -result;
   return NULL;
+}
+
+hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
+                                  const int32_t own_receives[HW_SIZES]) {
+  struct ibv_qp_init_attr shapes[HW_SIZES];
+  for (int size = 0; size < HW_SIZES; size++) {
+    shapes[size] = (struct ibv_qp_init_attr){
+        .srq = port->srqs[size],
+        .cap = {.max_send_wr = DEPTHS[size], .max_recv_wr = (uint32_t)own_receives[size]}};
+  }
+  return open_with(port, route, first_packet, shapes, HW_SIZES, false);
+}
+
+hw_connection *hw_connection_open_one_sided(hw_port *port, const hw_route *route, uint32_t first_packet,
+                                            int depth) {
+  // Not every provider takes a receive queue of no entries.
+  struct ibv_qp_init_attr shape = {.cap = {.max_send_wr = (uint32_t)depth, .max_recv_wr = 1}};
+  return open_with(port, route, first_packet, &shape, 1, port->atomics);
 }
 
 void hw_connection_destroy(hw_connection *connection) {
@@ -98,12 +117,12 @@ void hw_connection_close(hw_connection *connection) {
   hw_port *port = connection->port;
   if (connection->connect_fd >= 0) hw_connection_connected(connection);
   bool connected = connection->qps[HW_SMALL]->state != IBV_QPS_INIT;
-  for (int size = 0; connected && size < HW_SIZES; size++) {
+  for (int size = 0; connected && size < HW_SIZES && connection->qps[size] != NULL; size++) {
     struct ibv_qp *qp = connection->qps[size];
     if (hw_ibv.modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) == 0)
       hw_port_drain(port, qp);
   }
-  if (connected && port->srqs[HW_SMALL] != NULL) {
+  if (connected && connection->qps[HW_SMALL]->srq != NULL) {
     connection->closed_ms = hw_verbs_now_ms();
     LIST_REMOVE(connection, link);
     LIST_INSERT_HEAD(&port->closing, connection, link);
@@ -127,7 +146,7 @@ int hw_port_reap(hw_port *port) {
 }
 
 int hw_connection_number(const hw_connection *connection, int size) {
-  return (int)connection->qps[size]->qp_num;
+  return (int)connection->local.endpoint.queue_pairs[size];
 }
 
 int hw_connection_inline_bytes(const hw_connection *connection) { return connection->inline_bytes; }
@@ -139,7 +158,7 @@ void hw_connection_endpoint(const hw_connection *connection, uint8_t bytes[HW_EN
 static void *run_connector(void *argument) {
   hw_connection *connection = argument;
   int result = 0;
-  for (int size = 0; size < HW_SIZES && result == 0; size++) {
+  for (int size = 0; size < HW_SIZES && connection->qps[size] != NULL && result == 0; size++) {
     struct ibv_qp_attr path = hw_path_between(&connection->local, &connection->remote, size);
     result = hw_qp_make_ready(connection->qps[size], path);
     connection->connect_result = result != 0 ? result : 128 << path.path_mtu;
@@ -204,5 +223,40 @@ int hw_connection_transfer(hw_connection *connection, int32_t id, bool write, co
                                 .wr.rdma = {.remote_addr = remote->address, .rkey = remote->secret}};
   struct ibv_send_wr *refused = NULL;
   return -abs(ibv_post_send(connection->qps[HW_LARGE], &request, &refused));
+}
+
+int hw_connection_access(hw_connection *connection, const hw_memory *memory, const hw_access *access) {
+  static const enum ibv_wr_opcode OPCODES[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
+                                               IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP};
+  size_t offset = (size_t)access->offset, length = (uint32_t)access->length;
+  uint64_t operands[2] = {0, 0};
+  size_t used = access->opcode == HW_COMPARE_SWAP ? sizeof operands : length;
+  hw_key remote;
+  if (offset + used > memory->mr->length ||
+      !hw_key_decode(access->key, sizeof access->key, (uint64_t)access->key_offset, length, &remote))
+    return -EINVAL;
+  struct ibv_sge buffer = hw_memory_part(memory, offset, length);
+  struct ibv_send_wr request, *refused = NULL;
+  request.wr_id = hw_request_id(HW_CALLERS, access->id);
+  request.next = NULL;
+  request.sg_list = &buffer;
+  request.num_sge = 1;
+  request.opcode = OPCODES[access->opcode];
+  request.send_flags = access->signalled ? IBV_SEND_SIGNALED : 0;
+  request.imm_data = 0;
+  if (access->opcode <= HW_READ) {
+    request.wr.rdma.remote_addr = remote.address;
+    request.wr.rdma.rkey = remote.secret;
+    if (access->opcode == HW_WRITE && access->length <= connection->inline_bytes)
+      request.send_flags |= IBV_SEND_INLINE;
+  } else {
+    if (length != sizeof *operands) return -EINVAL;
+    memcpy(operands, (const uint8_t *)memory->mr->addr + offset, used);
+    request.wr.atomic.remote_addr = remote.address;
+    request.wr.atomic.rkey = remote.secret;
+    request.wr.atomic.compare_add = operands[access->opcode == HW_COMPARE_SWAP];
+    request.wr.atomic.swap = operands[0];
+  }
+  return -abs(ibv_post_send(connection->qps[HW_SMALL], &request, &refused));
 }
 #endif

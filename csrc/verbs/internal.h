@@ -67,6 +67,7 @@ enum { HW_MOST_COMPLETION_QUEUES = 64 };
 struct hw_connection {
   LIST_ENTRY(hw_connection) link;
   hw_port *port;
+  // A one-sided connection has only the first.
   struct ibv_qp *qps[HW_SIZES];
   hw_completion_queue *queue;
   // Its claim on that.
@@ -109,6 +110,7 @@ struct hw_port {
   struct ibv_context *context;
   uint8_t number;
   uint8_t reads;
+  bool atomics;
 
   struct ibv_pd *pd;
   struct ibv_comp_channel *channel;
@@ -152,6 +154,6 @@ void hw_port_close_windows(hw_port *port);
 void hw_connection_destroy(hw_connection *connection);
 
 int hw_local_end_of(hw_port *port, const hw_route *route, hw_local_end *local);
-int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local);
+int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local, bool atomics);
 int hw_qp_make_ready(struct ibv_qp *qp, struct ibv_qp_attr path);
 double hw_verbs_now_ms(void);

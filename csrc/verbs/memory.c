@@ -16,6 +16,7 @@ static int access_flags(int access) {
   return (access & HW_LOCAL_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0) |
          (access & HW_REMOTE_READ ? IBV_ACCESS_REMOTE_READ : 0) |
          (access & HW_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0) |
+         (access & HW_REMOTE_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0) |
          (access & HW_WINDOWS ? IBV_ACCESS_MW_BIND : 0);
 }
 
@@ -23,9 +24,9 @@ hw_memory *hw_memory_register(hw_port *port, void *bytes, size_t length, int acc
   hw_memory *memory = calloc(1, sizeof *memory);
   if (memory == NULL) return NULL;
   memory->port = port;
-  // Nothing reads these bytes before a completion says so. A device without relaxed ordering ignores the
-  // flag.
-  unsigned flags = (unsigned)access_flags(access) | IBV_ACCESS_RELAXED_ORDERING;
+  // Nothing reads a message's bytes before a completion says so. A device without relaxed ordering ignores
+  // the flag.
+  unsigned flags = (unsigned)access_flags(access) | (access & HW_ORDERED ? 0 : IBV_ACCESS_RELAXED_ORDERING);
   memory->mr = hw_ibv.reg_mr_iova2(port->pd, bytes, length, (uintptr_t)bytes, flags);
   if (memory->mr == NULL) {
     free(memory);
@@ -72,7 +73,7 @@ int hw_port_open_binder(hw_port *port, const hw_route *route) {
     result = -errno;
   } else {
     local.endpoint.queue_pairs[HW_SMALL] = port->binder->qp_num;
-    result = hw_qp_initialize(port->binder, &local);
+    result = hw_qp_initialize(port->binder, &local, false);
     if (result == 0)
       result = hw_qp_make_ready(port->binder, hw_path_between(&local, &local.endpoint, HW_SMALL));
   }

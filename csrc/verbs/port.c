@@ -88,10 +88,12 @@ int hw_port_query(hw_port *port, hw_port_state *state) {
   int reads =
       device.max_qp_rd_atom < device.max_qp_init_rd_atom ? device.max_qp_rd_atom : device.max_qp_init_rd_atom;
   port->reads = (uint8_t)(reads < MOST_READS ? reads : MOST_READS);
+  port->atomics = device.atomic_cap != IBV_ATOMIC_NONE;
   *state = (hw_port_state){
       .active = attributes.state == IBV_PORT_ACTIVE,
       .ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET,
       .iwarp = port->context->device->transport_type != IBV_TRANSPORT_IB,
+      .atomics = port->atomics,
       .lid = attributes.lid,
       .mtu = 128 << attributes.active_mtu,
       .width = attributes.active_width,

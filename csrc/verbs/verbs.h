@@ -31,6 +31,7 @@ typedef struct {
   bool active;
   bool ethernet;
   bool iwarp;
+  bool atomics;
   int lid;
   int mtu;
   // In the encodings of the InfiniBand specification.
@@ -119,6 +120,9 @@ typedef struct {
 // `own_receives` is the depth of each receive queue, on a port that shares none.
 hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
                                   const int32_t own_receives[HW_SIZES]);
+// A connection of one queue pair, the small one, that takes no sends and holds `depth` accesses.
+hw_connection *hw_connection_open_one_sided(hw_port *port, const hw_route *route, uint32_t first_packet,
+                                            int depth);
 // On return it touches no more memory, and none of its requests will complete.
 void hw_connection_close(hw_connection *connection);
 int hw_connection_number(const hw_connection *connection, int size);
@@ -149,7 +153,15 @@ int hw_connection_send(hw_connection *connection, const hw_memory *memory, const
 // Registered memory
 
 enum { HW_KEY_BYTES = 20 };
-enum { HW_LOCAL_WRITE = 1, HW_REMOTE_READ = 2, HW_REMOTE_WRITE = 4, HW_WINDOWS = 8 };
+enum {
+  HW_LOCAL_WRITE = 1,
+  HW_REMOTE_READ = 2,
+  HW_REMOTE_WRITE = 4,
+  HW_WINDOWS = 8,
+  HW_REMOTE_ATOMIC = 16,
+  // Without relaxed ordering, so that a read comes after the writes before it.
+  HW_ORDERED = 32
+};
 
 typedef struct {
   uint64_t address;
@@ -175,6 +187,23 @@ bool hw_key_decode(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t 
 // Posts a signalled RDMA write or read of `remote->length` bytes, among the large sends.
 int hw_connection_transfer(hw_connection *connection, int32_t id, bool write, const hw_memory *memory,
                            size_t offset, const hw_key *remote);
+
+enum { HW_WRITE, HW_READ, HW_FETCH_ADD, HW_COMPARE_SWAP };
+
+// An atomic finds its operand at `offset`, and then what a swap expects. The value before replaces the
+// operand.
+typedef struct {
+  double offset;
+  double key_offset;
+  int32_t opcode;
+  int32_t id;
+  int32_t signalled;
+  int32_t length;
+  uint8_t key[HW_KEY_BYTES];
+} hw_access;
+
+// Posts to a one-sided connection.
+int hw_connection_access(hw_connection *connection, const hw_memory *memory, const hw_access *access);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,41 @@
+// The pairs of ports by which windows reach a peer.
+import type { RdmaPath } from '../one-sided.js';
+import { type Join, joinPorts, type PortAddress } from './joins.js';
+import type { Port } from './port.js';
+import type { VerbsRail } from './rail.js';
+
+/** Completions then come often enough to tell a slow path from a silent one. */
+const MOST_REQUEST_BYTES = 2 ** 20;
+
+/** The one port through which all ranks make their atomic updates to a rank. */
+function atomicPortOf(ports: readonly PortAddress[]): number {
+  const able = ports.filter(({ down, plain }) => !down && !plain);
+  return ports.indexOf(able.find(({ far }) => !far) ?? able[0]);
+}
+
+/** @param rails To the peer. A rank has none to itself, and each of its ports loops back. */
+export function pathsOf(
+  ports: readonly Port[],
+  local: readonly PortAddress[],
+  remote: readonly PortAddress[],
+  rails: readonly VerbsRail[] | undefined,
+): RdmaPath[] {
+  const atomicPort = atomicPortOf(remote);
+  const joins: Join[] =
+    rails?.map(({ join }) => join) ??
+    local.flatMap((port, place) =>
+      joinPorts([port], [port], true, true).map((join) => ({ ...join, local: place, remote: place })),
+    );
+  return joins.map((join, place) => {
+    const port = ports[join.local];
+    return {
+      adapter: port,
+      standby: join.tier > 0,
+      atomic: join.remote === atomicPort && !local[join.local].plain,
+      maxBytes: Math.min(MOST_REQUEST_BYTES, port.found.state.maxMessage),
+      // A path that messages have found to be dead is not worth the wait for its test.
+      open: (depth, sink) =>
+        (depth > 0 ? rails?.[place].failure : undefined) ?? port.openQueuePair(join, depth, sink),
+    };
+  });
+}

@@ -16,6 +16,7 @@ export interface Registration {
 
 /** The local end of some paths. */
 export interface Adapter {
+  readonly btl: string;
   readonly name: string;
   /** Opens all of a buffer that owns its pages, until the region closes. A string says why it cannot. */
   expose(buffer: ArrayBuffer, atomics: boolean): Region | string;
@@ -34,15 +35,13 @@ export interface WorkRequest {
   readonly key: Uint8Array;
   readonly keyOffset: number;
   readonly length: number;
-  /** Without this, its completion may wait for that of a later one. */
-  readonly signalled: boolean;
 }
 
 /** As a RailSink, it is never called from inside a method of its queue pair, nor once that is closed. */
 export interface QueuePairSink {
   connected(): void;
-  /** So many more requests have, the oldest first. A write's bytes are visible once a later read has completed. */
-  completed(count: number): void;
+  /** The oldest request has. A write's bytes are visible once a later read has completed. */
+  completed(): void;
   /** It is of no more use. Each request that is left may have been done, or may yet be, until the far end is closed. */
   failed(reason: string): void;
 }
@@ -70,7 +69,7 @@ export interface RdmaPath {
   readonly maxBytes: number;
   /**
    * A string says why there can be none.
-   * @param depth A power of two: how many requests may be outstanding. 0 at the end that posts none.
+   * @param depth How many requests may be outstanding. 0 at the end that posts none.
    */
   open(depth: number, sink: QueuePairSink): QueuePair | string;
 }

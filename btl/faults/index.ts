@@ -1,7 +1,9 @@
 // A transport that loses, damages, repeats, reorders and delays what another one carries.
-import type { Faults } from '../../lib/settings/faults.js';
+import type { Cut, Faults } from '../../lib/settings/faults.js';
 import type { Btl, BtlContext, Rail, RailSink } from '../btl.js';
+import type { RdmaPath } from '../one-sided.js';
 import { type FaultCounts, Injector, noFaults } from './injector.js';
+import { faultyPath } from './queue-pair.js';
 import { FaultyRail } from './rail.js';
 import { Random } from './random.js';
 
@@ -51,6 +53,12 @@ class FaultyBtl implements Btl {
     return this.inner.railsTo(peer).map((rail) => this.wrap(rail));
   }
 
+  pathsTo(peer: number): readonly RdmaPath[] {
+    const paths = this.inner.pathsTo?.(peer) ?? [];
+    if (this.spares(peer)) return paths;
+    return paths.map((path) => faultyPath(path, this.injector, this.cutsOf(peer, path.adapter.name)));
+  }
+
   forget(peer: number): void {
     this.closeRails(peer);
     this.inner.forget(peer);
@@ -78,12 +86,21 @@ class FaultyBtl implements Btl {
     const rails = this.railsByPeer.get(peer) ?? new Map<Rail, FaultyRail>();
     let rail = rails.get(inner);
     if (rail === undefined) {
-      const { rank: victim, cuts } = this.injector.faults;
-      const spared = victim !== undefined && victim !== peer && victim !== this.rank;
-      rail = new FaultyRail(inner, this.sink!, this.injector, spared, peer === this.rank ? [] : cuts);
+      rail = new FaultyRail(inner, this.sink!, this.injector, this.spares(peer), this.cutsOf(peer, inner.device));
       this.railsByPeer.set(peer, rails.set(inner, rail));
     }
     return rail;
+  }
+
+  private spares(peer: number): boolean {
+    const victim = this.injector.faults.rank;
+    return victim !== undefined && victim !== peer && victim !== this.rank;
+  }
+
+  private cutsOf(peer: number, device: string): Cut[] {
+    const names = ['all', this.name, device, `${this.name}/${device}`];
+    if (peer === this.rank || this.spares(peer)) return [];
+    return this.injector.faults.cuts.filter((cut) => names.includes(cut.rail));
   }
 
   private closeRails(peer: number): void {

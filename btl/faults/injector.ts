@@ -1,5 +1,5 @@
 import type { Timers } from '../../lib/base/timers.js';
-import type { Chance, Faults } from '../../lib/settings/faults.js';
+import type { Chance, Cut, Faults } from '../../lib/settings/faults.js';
 import type { Random } from './random.js';
 
 /** How many frames, puts and gets met each fault. `cut` counts those refused or lost on a cut rail. */
@@ -29,6 +29,15 @@ export class Injector {
     if (!this.random.chance(this.faults[fault])) return false;
     this.counts[fault]++;
     return true;
+  }
+
+  /** The one of these cuts that is in force, if any. */
+  meets(cuts: readonly Cut[]): Cut | undefined {
+    if (cuts.length === 0) return undefined;
+    const now = this.elapsedMs;
+    const cut = cuts.find(({ startMs, endMs }) => startMs <= now && now < endMs);
+    if (cut) this.counts.cut++;
+    return cut;
   }
 
   delayMs(): number {

@@ -43,7 +43,6 @@ export class FaultyRail implements Rail, Outlet {
   readonly device: string;
   readonly peer: number;
   readonly record: BtlRecord;
-  private readonly cuts: readonly Cut[];
   private readonly timers: Set<Timer> = new Set();
   private overtaken: Frame | undefined = undefined;
   private reportedCut: boolean = false;
@@ -56,14 +55,12 @@ export class FaultyRail implements Rail, Outlet {
     private readonly sink: RailSink,
     private readonly injector: Injector,
     private readonly spared: boolean,
-    cuts: readonly Cut[],
+    private readonly cuts: readonly Cut[],
   ) {
     this.btl = inner.btl;
     this.device = inner.device;
     this.peer = inner.peer;
     this.record = { ...inner.record, needsAck: true, needsChecksum: true };
-    const names = ['all', inner.btl, inner.device, `${inner.btl}/${inner.device}`];
-    this.cuts = spared ? [] : cuts.filter((cut) => names.includes(cut.rail));
     this.watchCuts();
   }
 
@@ -140,7 +137,7 @@ export class FaultyRail implements Rail, Outlet {
   arrive(words: Int32Array, at: number, bytes: Uint8Array, offset: number, length: number): void {
     const { injector, overtaken } = this;
     if (this.spared) return void this.sink.receive(this, words, at, bytes, offset, length);
-    if (this.swallows() || injector.strikes('drop')) return;
+    if (injector.meets(this.cuts) || injector.strikes('drop')) return;
 
     const frame = { header: words.slice(at, at + HEADER_WORDS), payload: copyOf(bytes, offset, length) };
     if (injector.strikes('duplicate')) {
@@ -201,7 +198,7 @@ export class FaultyRail implements Rail, Outlet {
   /** Whether a put or get moves nothing. Half of those dropped claim success, which only a checksum exposes. */
   private loses(transfer: FaultyTransfer): boolean {
     const { injector } = this;
-    const cut = this.swallows();
+    const cut = injector.meets(this.cuts);
     if (cut) this.after(cut.endMs - injector.elapsedMs, () => transfer.finish(false));
     else if (injector.strikes('drop')) this.after(0, () => transfer.finish(injector.random.chance(0.5)));
     else return false;
@@ -211,14 +208,6 @@ export class FaultyRail implements Rail, Outlet {
   private refuses(): boolean {
     if (this.reportedCut) this.injector.counts.cut++;
     return this.reportedCut;
-  }
-
-  private swallows(): Cut | undefined {
-    if (this.cuts.length === 0) return undefined;
-    const now = this.injector.elapsedMs;
-    const cut = this.cuts.find(({ startMs, endMs }) => startMs <= now && now < endMs);
-    if (cut) this.injector.counts.cut++;
-    return cut;
   }
 
   private watchCuts(): void {

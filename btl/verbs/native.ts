@@ -76,8 +76,6 @@ export const enum AccessField {
   Offset = 7,
   KeyOffset,
   Opcode = 2 * (KeyOffset + 1),
-  Id,
-  Signalled,
   Length,
   Key,
 }

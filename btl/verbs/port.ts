@@ -50,6 +50,7 @@ export interface Resources {
 }
 
 export class Port implements ConnectionPort, QueuePairPort, Adapter {
+  readonly btl: string = 'verbs';
   readonly name: string;
   readonly plan: Plan;
   readonly pins: Pins;
@@ -264,7 +265,7 @@ export class Port implements ConnectionPort, QueuePairPort, Adapter {
     const id = completions[at + Completion.Id];
     const status = completions[at + Completion.Status];
     if (connection === undefined) {
-      this.queuePairs.get(number)?.completed(id, status);
+      this.queuePairs.get(number)?.completed(status);
       return true;
     }
     const queue = connection.small.number === number ? connection.small : connection.large;

@@ -45,9 +45,6 @@ export class VerbsQueuePair implements QueuePair {
   private testing: boolean = false;
   private failure: string | undefined = undefined;
   private closed: boolean = false;
-  /** An id counts the requests before it. */
-  private nextId: number = 0;
-  private oldestId: number = 0;
   // A failure can be found inside a method, so a timer reports it.
   private readonly reporter: Timer;
 
@@ -78,21 +75,19 @@ export class VerbsQueuePair implements QueuePair {
     else this.stopJoining = joining;
   }
 
-  post({ opcode, local, localOffset, key, keyOffset, length, signalled }: WorkRequest): void {
+  post({ opcode, local, localOffset, key, keyOffset, length }: WorkRequest): void {
     const { pin, offset } = (local as HeldLease).lease;
     if (key.length !== KEY_BYTES + 1 || key[KEY_BYTES] !== this.remotePort)
       return this.fail('a key is not for this path');
-    this.submit(opcode, pin.memory, offset + localOffset, key, keyOffset, length, signalled);
+    this.submit(opcode, pin.memory, offset + localOffset, key, keyOffset, length);
   }
 
-  completed(id: number, status: number): void {
+  completed(status: number): void {
     if (status !== Status.Success) {
       const what = this.testing ? 'the path test' : 'a request';
       return this.fail(`${what} ended with completion status ${status} (${native.statusText(status)})`);
     }
-    const count = ((id - this.oldestId) & (this.depth - 1)) + 1;
-    this.oldestId = id + 1;
-    if (!this.testing) return this.sink.completed(count);
+    if (!this.testing) return this.sink.completed();
     this.testing = false;
     this.sink.connected();
   }
@@ -109,7 +104,7 @@ export class VerbsQueuePair implements QueuePair {
   private testPath(key: Uint8Array, packetBytes: number): void {
     const { pool, start } = this.port.buffers.testPage;
     this.testing = true;
-    this.submit(Opcode.Write, pool.memory, start, key, 0, packetBytes, true);
+    this.submit(Opcode.Write, pool.memory, start, key, 0, packetBytes);
   }
 
   private submit(
@@ -119,7 +114,6 @@ export class VerbsQueuePair implements QueuePair {
     key: Uint8Array,
     keyOffset: number,
     length: number,
-    signalled: boolean,
   ): void {
     if (this.failure !== undefined) return;
     if (key !== loadedKey) loadKey(key);
@@ -128,10 +122,7 @@ export class VerbsQueuePair implements QueuePair {
     addresses[AccessField.Offset] = offset;
     addresses[AccessField.KeyOffset] = keyOffset;
     request[AccessField.Opcode] = opcode;
-    request[AccessField.Id] = this.nextId;
-    request[AccessField.Signalled] = signalled ? 1 : 0;
     request[AccessField.Length] = length;
-    this.nextId = (this.nextId + 1) & (this.depth - 1);
     access();
     const result = request[Request.Result];
     if (result < 0) this.fail(`the adapter refused a request (${describeErrno(result)})`);

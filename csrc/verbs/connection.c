@@ -237,12 +237,12 @@ int hw_connection_access(hw_connection *connection, const hw_memory *memory, con
     return -EINVAL;
   struct ibv_sge buffer = hw_memory_part(memory, offset, length);
   struct ibv_send_wr request, *refused = NULL;
-  request.wr_id = hw_request_id(HW_CALLERS, access->id);
+  request.wr_id = hw_request_id(HW_CALLERS, 0);
   request.next = NULL;
   request.sg_list = &buffer;
   request.num_sge = 1;
   request.opcode = OPCODES[access->opcode];
-  request.send_flags = access->signalled ? IBV_SEND_SIGNALED : 0;
+  request.send_flags = IBV_SEND_SIGNALED;
   request.imm_data = 0;
   if (access->opcode <= HW_READ) {
     request.wr.rdma.remote_addr = remote.address;

@@ -196,13 +196,11 @@ typedef struct {
   double offset;
   double key_offset;
   int32_t opcode;
-  int32_t id;
-  int32_t signalled;
   int32_t length;
   uint8_t key[HW_KEY_BYTES];
 } hw_access;
 
-// Posts to a one-sided connection.
+// Posts a signalled request to a one-sided connection.
 int hw_connection_access(hw_connection *connection, const hw_memory *memory, const hw_access *access);
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
 import type { Btl, Rail } from '../../btl/btl.js';
+import type { RdmaPath } from '../../btl/one-sided.js';
 import { Endpoint, mostExclusive } from './endpoint.js';
 import { Lane, type Traffic } from './lane.js';
 
@@ -28,14 +29,23 @@ export class Bml {
 
   /** With no lanes, if no transport reaches the peer. */
   open(peer: number): Endpoint {
-    const offered = this.btls.flatMap((btl) => btl.railsTo(peer).map((rail) => ({ rail })));
+    const offered = this.railsTo(peer);
     const best = mostExclusive(offered);
     // A rail that is a memory copy cannot fail while its peer lives, so it needs no standby.
     const kept = best.some(({ rail }) => rail.record.needsAck) ? offered : best.slice(0, 1);
-    const lanes = kept.map(({ rail }, index) => new Lane(rail, index, this.trafficOf(rail)));
+    const lanes = kept.map(({ rail }, index) => new Lane(rail, index, this.trafficOf(rail.btl, rail.device)));
     const endpoint = new Endpoint(lanes, this.now);
     this.endpoints.set(peer, endpoint);
     return endpoint;
+  }
+
+  /** Whether windows should put and get by RDMA, as they do where messages would take the same adapters. */
+  isOneSided(peer: number): boolean {
+    return mostExclusive(this.railsTo(peer)).some(({ rail }) => rail.record.oneSided);
+  }
+
+  pathsTo(peer: number): RdmaPath[] {
+    return this.btls.flatMap((btl) => btl.pathsTo?.(peer) ?? []);
   }
 
   /** Closes the rails to a process that is gone. */
@@ -57,7 +67,7 @@ export class Bml {
     }));
   }
 
-  private trafficOf({ btl, device }: Rail): Traffic {
+  trafficOf(btl: string, device: string): Traffic {
     const key = `${btl}/${device}`;
     if (!this.traffic.has(key)) {
       // Floats from the start, or V8 would recompile the message path as each passed 2 GiB.
@@ -66,5 +76,9 @@ export class Bml {
       this.traffic.set(key, traffic);
     }
     return this.traffic.get(key)!;
+  }
+
+  private railsTo(peer: number): { rail: Rail }[] {
+    return this.btls.flatMap((btl) => btl.railsTo(peer).map((rail) => ({ rail })));
   }
 }

@@ -9,7 +9,7 @@ import { Operation } from '../pml/operation.js';
 import { SendMode } from '../pml/pml.js';
 import { type Request, Role } from '../pml/request.js';
 import { BoardWait, type BoardWaiting } from './board-wait.js';
-import type { LocalWork, Message, Round, Schedule } from './compile.js';
+import { type LocalWork, type Message, Round, type Schedule } from './compile.js';
 
 import type { Reduction } from './ops/reduction.js';
 import type { Plan } from './plan.js';
@@ -44,6 +44,14 @@ export interface QueuedTeam extends Team {
 
 const NOT_BEGUN = -1;
 const NO_ROUNDS: readonly Round[] = [];
+const PAUSE: Schedule = {
+  rounds: [new Round()],
+  lone: undefined,
+  board: undefined,
+  slots: 0,
+  scratchBytes: 0,
+  outputs: [],
+};
 
 export class Collective<T = unknown> extends Operation implements Runner, BoardWaiting, Linked<Collective> {
   /** Its number on the communicator. */
@@ -71,6 +79,7 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
   previous: Collective | undefined = undefined;
   next: Collective | undefined = undefined;
   private procedure: Procedure<unknown> | undefined = undefined;
+  private awaited: Operation | undefined = undefined;
   private rounds: readonly Round[] = NO_ROUNDS;
   private index: number = 0;
   /** What keeps the round from ending. */
@@ -135,6 +144,12 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     else yield* call.script(this);
     call.slots = this.slots;
     return this.sound ? call.outcome() : undefined;
+  }
+
+  *waitFor(operation: Operation): Procedure {
+    if (operation.done) return;
+    this.awaited = operation;
+    yield this.load(PAUSE, [NO_DATA, NO_DATA, NO_DATA], undefined);
   }
 
   agree(): Procedure {
@@ -238,7 +253,16 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     this.slots[Slot.Scratch] = NO_DATA;
   }
 
+  private pause(): void {
+    const { awaited } = this;
+    this.awaited = undefined;
+    if (this.alarm !== 0) return;
+    this.hold();
+    awaited!.watch(() => this.release());
+  }
+
   private beginRound(round: Round): void {
+    if (this.awaited !== undefined) return this.pause();
     if (this.alarm === 0 && !this.checkBuffers() && this.failure !== undefined) return;
     if (round.hasMessages) this.postMessages(round);
     if (round.copies.length > 0) this.workLocally(round.copies);

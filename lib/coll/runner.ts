@@ -1,4 +1,5 @@
 import type { Convertor } from '../data/convertor.js';
+import type { Operation } from '../pml/operation.js';
 import type { Schedule } from './compile.js';
 import type { Reduction } from './ops/reduction.js';
 import type { Slice } from './schedule.js';
@@ -23,6 +24,8 @@ export interface Runner {
   load(schedule: Schedule, slots: Convertor[], reduction: Reduction | undefined): void;
   /** Runs the steps of a call that has not been submitted, as part of this one. Undefined unless it is still sound. */
   include<T>(call: Included<T>): Procedure<T | undefined>;
+  /** Waits for something that is no part of a schedule. */
+  waitFor(operation: Operation): Procedure;
   /** Writes a slice outside any schedule. */
   fill(target: Convertor, slice: Slice, bytes: Uint8Array): void;
   /** Fails the call for a part whose ends disagree. */

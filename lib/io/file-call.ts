@@ -5,7 +5,7 @@ import { READABLE } from '../base/poller.js';
 import { allgather } from '../coll/calls/move.js';
 import { allreduce } from '../coll/calls/reduce.js';
 import { Collective } from '../coll/collective.js';
-import { Round, type Schedule } from '../coll/compile.js';
+import type { Schedule } from '../coll/compile.js';
 import type { Group } from '../coll/group.js';
 import type { Reduction } from '../coll/ops/reduction.js';
 import { Plan } from '../coll/plan.js';
@@ -33,15 +33,6 @@ export class Ended {
 const USUAL_PART_BYTES = 384;
 const LENGTH_BYTES = 4;
 
-const PAUSE: Schedule = {
-  rounds: [new Round()],
-  lone: undefined,
-  board: undefined,
-  slots: 0,
-  scratchBytes: 0,
-  outputs: [],
-};
-
 export class FileCall extends Collective<void> {
   readonly host: Host = currentHost();
   readonly files: Files = new Files((job) => this.perform(job));
@@ -49,7 +40,6 @@ export class FileCall extends Collective<void> {
   data: Convertor = NO_DATA;
   /** Keeps the arrays of the job that is under way from being collected. */
   private job: Job | undefined = undefined;
-  private pausedFor: Operation | undefined = undefined;
   /** Ends the pause, with no help from progress. */
   private hurry: (() => void) | undefined = undefined;
   private agreedError: HawserError | undefined = undefined;
@@ -124,16 +114,6 @@ export class FileCall extends Collective<void> {
     this.hurry?.();
   }
 
-  // The executor calls this as each round of a sound call begins, which is when a hold takes effect.
-  override checkBuffers(): boolean {
-    const { pausedFor } = this;
-    if (pausedFor === undefined) return super.checkBuffers();
-    this.pausedFor = undefined;
-    this.hold();
-    pausedFor.watch(() => this.release());
-    return true;
-  }
-
   /** Parts of one length go by the host's board, which values cannot. If a text does not fit, all go again. */
   private *gather(text: string, partBytes: number = USUAL_PART_BYTES): Procedure<string[]> {
     const { group } = this;
@@ -165,7 +145,7 @@ export class FileCall extends Collective<void> {
       const turn = new Operation();
       const hurry = (): void => void (turn.done || turn.complete());
       earlier.watch(hurry);
-      yield* this.pause(turn, hurry);
+      yield* this.waitOrHurry(turn, hurry);
     }
     try {
       if (!this.done) yield* procedure();
@@ -189,15 +169,14 @@ export class FileCall extends Collective<void> {
     };
     poller.watch(doorbell, READABLE, finish);
     this.job = job;
-    yield* this.pause(finished, finish);
+    yield* this.waitOrHurry(finished, finish);
     this.job = undefined;
     return result;
   }
 
-  private *pause(operation: Operation, hurry: () => void): Procedure {
-    this.pausedFor = operation;
+  private *waitOrHurry(operation: Operation, hurry: () => void): Procedure {
     this.hurry = hurry;
-    yield this.load(PAUSE, [NO_DATA, NO_DATA, NO_DATA], undefined);
+    yield* this.waitFor(operation);
     this.hurry = undefined;
   }
 }

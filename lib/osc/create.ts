@@ -14,11 +14,13 @@ import type { Procedure, Runner } from '../coll/runner.js';
 import { CALLS } from '../coll/signature.js';
 import { termsOf } from '../coll/terms.js';
 import { checkArrayType, viewOf } from '../comm/array-type.js';
-import { refuse, show } from '../comm/checks.js';
+import { show } from '../comm/checks.js';
 import { Member } from '../comm/member.js';
 import { Sharing } from '../comm/stack.js';
 import { type ArrayType, nameOfArray, type TypedArray } from '../data/typed-array.js';
+import { DONE } from '../pml/operation.js';
 import { Part, segmentBytes } from './part.js';
+import { WindowRdma } from './rdma/window-rdma.js';
 import { joinSegment, makeSegment, type Segment, withdraw } from './segment.js';
 import { type AtomicsBy, type Shape, WindowState } from './state.js';
 import { windowsOf } from './windows.js';
@@ -72,8 +74,6 @@ function checkAsked(caller: Caller, { type, length, options }: Asked): Pick<Shap
     refuseArgument(caller, `atomics must be 'cpu' or 'adapter', not ${show(atomics)}`);
   if (atomics === 'adapter' && !element.name.startsWith('Big'))
     refuseArgument(caller, `an adapter's atomics need BigInt64Array or BigUint64Array, not ${element.name}`);
-  if (atomics === 'adapter' && !caller.stack.replayable)
-    refuse(caller.stack, 'HAWSER_TRANSPORT_UNAVAILABLE', "window: no rail offers an adapter's atomics");
   return { type: element, atomics };
 }
 
@@ -83,6 +83,8 @@ class Creation {
   private failure: HawserError | undefined = undefined;
   private readonly card: Card;
   private readonly segment: Segment | undefined;
+  private readonly own: Part | undefined;
+  private readonly rdma: WindowRdma | undefined;
   /** With each rank. A rank that may be restarted shares nothing, since its memory is the replay's alone. */
   private readonly sharing: readonly Sharing[];
 
@@ -103,6 +105,9 @@ class Creation {
     const problem = typeof made === 'string' ? made : undefined;
     this.segment = typeof made === 'string' ? undefined : made;
     this.card = { context, length, key: this.segment?.key, problem };
+    this.own = this.segment && new Part(this.segment.memory, size, length * type.bytes, type, shared);
+    if (this.own !== undefined && !stack.replayable)
+      this.rdma = new WindowRdma(windowsOf(stack).rdma, group, context, this.own, atomics === 'adapter');
   }
 
   *steps(runner: Runner): Procedure {
@@ -111,13 +116,15 @@ class Creation {
     const lacking = cards?.findIndex(({ problem }) => problem !== undefined) ?? -1;
     if (cards !== undefined && lacking < 0) this.state = this.open(cards);
     // After this every rank serves the window, and has no more use for the descriptors.
-    yield* runner.include(barrier(group));
+    yield* this.meet(runner, cards);
     if (lacking >= 0) this.failure = this.noMemory(lacking, cards![lacking]);
   }
 
   end(succeeded: boolean): void {
     if (this.segment !== undefined) withdraw(this.segment);
-    if (!succeeded) this.state?.close();
+    if (succeeded && this.failure === undefined) return;
+    this.state?.close();
+    this.rdma?.close();
   }
 
   outcome(): WindowState {
@@ -130,26 +137,33 @@ class Creation {
     return new HawserError('HAWSER_SYSTEM', `rank ${this.group.stack.rank}: window: ${what}`);
   }
 
+  /** Readies RDMA, and waits for the others to. All learn whether any lacks the adapter's atomics. */
+  private *meet(runner: Runner, cards: readonly Card[] | undefined): Procedure {
+    const { group, state } = this;
+    const prepared = (state && this.rdma?.prepare(state, cards!, state.shape.direct)) ?? DONE;
+    yield* runner.waitFor(prepared);
+    if (this.atomics === 'cpu') return void (yield* runner.include(barrier(group)));
+    const problems = (yield* runner.include(allgatherValue(group, prepared.error?.message))) ?? [];
+    const rank = problems.findIndex((problem) => problem !== undefined);
+    if (rank < 0) return;
+    const what = `rank ${rank} cannot use an adapter's atomics on ${problems[rank]}`;
+    this.failure = new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', `rank ${group.stack.rank}: window: ${what}`);
+  }
+
   private open(cards: readonly Card[]): WindowState {
-    const { group, type, atomics, sharing } = this;
+    const { group, type, atomics, sharing, rdma } = this;
     const { stack, size } = group;
-    const parts = new Map<number, Part>();
+    const parts = new Map([[group.rank, this.own!]]);
     for (const [rank, { length, key }] of cards.entries()) {
       const bytes = length * type.bytes;
-      const mappable = sharing[rank] !== Sharing.None && key !== undefined;
-      const memory =
-        rank === group.rank
-          ? this.segment!.memory
-          : mappable
-            ? joinSegment(key, segmentBytes(size, bytes))
-            : undefined;
-      if (memory !== undefined) parts.set(rank, new Part(memory, size, bytes, type, key !== undefined));
+      const memory = sharing[rank] === Sharing.None ? undefined : key && joinSegment(key, segmentBytes(size, bytes));
+      if (memory !== undefined) parts.set(rank, new Part(memory, size, bytes, type, true));
     }
     const direct = new Set([...parts.keys()].filter((rank) => sharing[rank] !== Sharing.Mapping));
     const [{ context }] = cards;
     const member = new Member(stack, context, group.owner.ranks);
     const own = new Group(member, this.family, labelOf(group, CALLS.window, context, ''));
     const lengths = cards.map(({ length }) => length);
-    return new WindowState(windowsOf(stack), own, { type, atomics, lengths, parts, direct });
+    return new WindowState(windowsOf(stack), own, { type, atomics, lengths, parts, direct, rdma });
   }
 }

@@ -100,7 +100,7 @@ export class MessageRoute implements Route, BatchSink, Serviced {
   // A long run of accesses must still take in credit, and serve the ranks that make theirs to this one.
   full(): void {
     this.ship();
-    this.post.stack.engine.poll();
+    if (!this.post.inProgress) this.post.stack.engine.poll();
   }
 
   service(): void {
@@ -114,7 +114,7 @@ export class MessageRoute implements Route, BatchSink, Serviced {
 
   /** Has a new batch leave from the event loop. This may make progress, so it waits until the access is whole. */
   private announce(): void {
-    if (this.announced) return;
+    if (this.announced || this.post.inProgress) return;
     this.announced = true;
     this.post.stack.engine.started();
   }

@@ -29,6 +29,8 @@ export function isWindowContext(context: number): boolean {
 export class Post {
   readonly stack: Stack;
   readonly context: number;
+  /** Set while a route is called from inside progress, and so must make none. */
+  inProgress: boolean = false;
 
   constructor(
     readonly member: Member,
@@ -51,6 +53,14 @@ export class Post {
   close(): void {
     this.stack.tap.onUnexpected(this.context, undefined);
     this.stack.pml.closeContext(this.context);
+  }
+
+  fromProgress<T>(call: () => T): T {
+    const { inProgress } = this;
+    this.inProgress = true;
+    const result = call();
+    this.inProgress = inProgress;
+    return result;
   }
 
   send(data: Convertor, rank: number, tag: Tag, mode: SendMode, stamp: number = 0): Request | undefined {

@@ -13,6 +13,7 @@ import { MessageRoute } from './message-route.js';
 import { Operands } from './operands.js';
 import type { Part } from './part.js';
 import { Post } from './post.js';
+import type { WindowRdma } from './rdma/window-rdma.js';
 import type { Route } from './route.js';
 import { Server } from './server.js';
 import { after, both } from './tally.js';
@@ -30,6 +31,8 @@ export interface Shape {
   readonly parts: Map<number, Part>;
   /** The ranks whose parts are accessed in place. */
   readonly direct: ReadonlySet<number>;
+  /** Undefined under recovery. */
+  readonly rdma: WindowRdma | undefined;
 }
 
 /** What a window needs of its rank. */
@@ -135,6 +138,7 @@ export class WindowState {
     for (const { route } of this.used()) route.close();
     this.freed = this.group.owner.freed = true;
     this.group.close();
+    this.shape.rdma?.close();
     if (this.logged === undefined) this.post.close();
     // The program may keep the window for the sake of `local`.
     this.targets.fill(undefined);
@@ -169,8 +173,10 @@ export class WindowState {
   private routeTo(rank: number): Route {
     const { post, grants, operands, shape, logged } = this;
     if (logged !== undefined) return logged.routeTo(rank);
-    if (shape.direct.has(rank)) return new DirectRoute(post, grants, operands, rank, shape.parts.get(rank)!);
-    return new MessageRoute(post, grants, operands, this.host.blocks, rank);
+    const route = shape.direct.has(rank)
+      ? new DirectRoute(post, grants, operands, rank, shape.parts.get(rank)!)
+      : new MessageRoute(post, grants, operands, this.host.blocks, rank);
+    return shape.rdma!.layer(route, this, rank);
   }
 
   private serverFor(origin: number): Server {

@@ -2,6 +2,7 @@ import { viewsOf } from '../base/bytes.js';
 import { refuse } from '../comm/checks.js';
 import type { Stack } from '../comm/stack.js';
 import { Blocks } from './blocks.js';
+import { Rdma } from './rdma/rdma.js';
 import type { Route } from './route.js';
 import type { WindowHost, WindowState } from './state.js';
 
@@ -20,9 +21,14 @@ export class Windows implements WindowHost {
   readonly blocks: Blocks = new Blocks();
   readonly open: Set<WindowState> = new Set();
   observe: WindowHost['observe'] = (route: Route) => route;
+  private madeRdma: Rdma | undefined = undefined;
 
   constructor(private readonly stack: Stack) {
     if (!stack.replayable) stack.tap.onGone = (peer) => this.gone(peer);
+  }
+
+  get rdma(): Rdma {
+    return (this.madeRdma ??= new Rdma(this.stack));
   }
 
   opened(window: WindowState): void {
@@ -35,6 +41,7 @@ export class Windows implements WindowHost {
 
   /** The rank is finalizing, and has read all that has arrived. */
   leave(): void {
+    this.madeRdma?.close();
     for (const window of this.open) window.leave();
   }
 
@@ -64,6 +71,7 @@ export class Windows implements WindowHost {
   }
 
   private gone(peer: number): void {
+    this.madeRdma?.gone(peer, this.stack.tap.whyGone(peer)!);
     for (const window of this.open) {
       const rank: number | undefined = window.group.owner.localRank(peer);
       if (rank !== undefined) window.gone(rank, this.stack.tap.whyGone(peer)!);

@@ -14,8 +14,8 @@ import { Flag, Kind } from './wire.js';
 
 /** Point-to-point messaging with data reliability: every message arrives once, intact and in order. */
 export class DrPml implements Pml, PmlTap {
+  readonly bml: Bml;
   private readonly core: Core;
-  private readonly bml: Bml;
   private readonly peers: Peers;
   private readonly matchers: Matchers = new Matchers();
 
@@ -134,6 +134,10 @@ export class DrPml implements Pml, PmlTap {
 
   dump(): string {
     return formatSnapshot(this.snapshot());
+  }
+
+  pin(buffer: ArrayBufferLike): (() => void) | undefined {
+    return this.core.options.pin(buffer);
   }
 
   whyGone(rank: number): Error | undefined {

@@ -1,5 +1,6 @@
 // The PML's interface, which the vprotocol and the tracer wrap. Ranks here are the world's.
 // Arguments are already checked, and every failure is a request's `error`.
+import type { Bml } from '../bml/bml.js';
 import type { Convertor } from '../data/convertor.js';
 import type { Serviced } from './core.js';
 import type { Envelope, Request } from './request.js';
@@ -57,6 +58,9 @@ export interface Pml {
 
 /** What collectives and windows need of the PML beyond messages. It depends on timing, so a rank that may be replayed does not use it. */
 export interface PmlTap {
+  readonly bml: Bml;
+  /** As `PmlOptions.pin`. */
+  pin(buffer: ArrayBufferLike): (() => void) | undefined;
   /** Hears of each message that is turned away because this rank is leaving. */
   onRefused: ((envelope: Envelope) => void) | undefined;
   /** Hears of each rank that has left or is out of reach, once its receives have failed. */

@@ -86,7 +86,13 @@ class FaultyBtl implements Btl {
     const rails = this.railsByPeer.get(peer) ?? new Map<Rail, FaultyRail>();
     let rail = rails.get(inner);
     if (rail === undefined) {
-      rail = new FaultyRail(inner, this.sink!, this.injector, this.spares(peer), this.cutsOf(peer, inner.device));
+      rail = new FaultyRail(
+        inner,
+        this.sink!,
+        this.injector,
+        this.spares(peer),
+        this.cutsOf(peer, inner.device),
+      );
       this.railsByPeer.set(peer, rails.set(inner, rail));
     }
     return rail;

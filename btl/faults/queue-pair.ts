@@ -62,7 +62,8 @@ class FaultyQueuePair implements QueuePair, QueuePairSink {
   }
 
   private advance(): void {
-    while (this.next === undefined && !this.closed && this.held.length > 0) this.meetFaults(this.held.shift()!);
+    while (this.next === undefined && !this.closed && this.held.length > 0)
+      this.meetFaults(this.held.shift()!);
   }
 
   private meetFaults(request: WorkRequest): void {

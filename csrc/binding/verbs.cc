@@ -137,8 +137,8 @@ double OpenConnection(Call info) {
 }
 
 double OpenOneSided(Call info) {
-  return AddressOrErrno(hw_connection_open_one_sided(PortOf(info), StructAt<hw_route>(info, 1), IntAt(info, 2),
-                                                     IntAt(info, 3)));
+  return AddressOrErrno(hw_connection_open_one_sided(PortOf(info), StructAt<hw_route>(info, 1),
+                                                     IntAt(info, 2), IntAt(info, 3)));
 }
 
 Napi::Value DescribeConnection(Call info) {

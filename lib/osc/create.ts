@@ -147,7 +147,10 @@ class Creation {
     const rank = problems.findIndex((problem) => problem !== undefined);
     if (rank < 0) return;
     const what = `rank ${rank} cannot use an adapter's atomics on ${problems[rank]}`;
-    this.failure = new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', `rank ${group.stack.rank}: window: ${what}`);
+    this.failure = new HawserError(
+      'HAWSER_TRANSPORT_UNAVAILABLE',
+      `rank ${group.stack.rank}: window: ${what}`,
+    );
   }
 
   private open(cards: readonly Card[]): WindowState {
@@ -156,7 +159,8 @@ class Creation {
     const parts = new Map([[group.rank, this.own!]]);
     for (const [rank, { length, key }] of cards.entries()) {
       const bytes = length * type.bytes;
-      const memory = sharing[rank] === Sharing.None ? undefined : key && joinSegment(key, segmentBytes(size, bytes));
+      const memory =
+        sharing[rank] === Sharing.None ? undefined : key && joinSegment(key, segmentBytes(size, bytes));
       if (memory !== undefined) parts.set(rank, new Part(memory, size, bytes, type, true));
     }
     const direct = new Set([...parts.keys()].filter((rank) => sharing[rank] !== Sharing.Mapping));

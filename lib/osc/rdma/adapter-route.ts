@@ -1,5 +1,6 @@
 import { Opcode } from '../../../btl/one-sided.js';
 import { NO_BYTES } from '../../base/bytes.js';
+import type { HawserError } from '../../base/errors.js';
 import { type Convertor, convertorOf, duplicate } from '../../data/convertor.js';
 import { Operation } from '../../pml/operation.js';
 import { COMPARE_AND_SWAP } from '../native.js';
@@ -66,9 +67,14 @@ export class AdapterRoute extends LayeredRoute implements Origin {
 
   takeBack(accesses: readonly Access[], reason: string): void {
     const { post, target } = this;
-    const gone = post.explain(target, this.link.gone);
+    const gone = post.explain(target, this.link.gone) as HawserError | undefined;
     const failure = (outcome: string): Error =>
-      gone ?? post.error('HAWSER_UNREACHABLE', `an atomic update of rank ${target} ${outcome} (${reason})`);
+      gone !== undefined && gone.code !== 'HAWSER_UNREACHABLE'
+        ? gone
+        : post.error(
+            'HAWSER_UNREACHABLE',
+            `an atomic update of rank ${target} ${outcome} (${gone?.message ?? reason})`,
+          );
     const unknown = failure('has an unknown outcome: it may or may not have been applied');
     const unsent = failure('was not applied');
     for (const access of accesses) this.end(access, access.posted > 0 ? unknown : unsent);

@@ -41,7 +41,10 @@ export abstract class LayeredRoute implements Route {
 
   unlock(): Operation {
     const flushed = this.flushOwn();
-    return both(flushed, this.inTurn(flushed, () => this.inner.unlock()));
+    return both(
+      flushed,
+      this.inTurn(flushed, () => this.inner.unlock()),
+    );
   }
 
   close(): void {

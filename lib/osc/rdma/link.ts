@@ -119,13 +119,16 @@ export class Link implements QueuePairSink {
     this.turn++;
     if (!wasUp) return this.tryNextPath();
     this.settled = new Operation();
+    // Atomics are not made again, and wait only for a moment, to learn whether the target has left.
+    const patience = this.host.stack.timers.create(() => this.giveBack(accesses.splice(0)));
+    if (this.atomic) patience.start(TICK_MS);
     // A put may still be on its way. Once the far end is closed it can land nowhere, and so may be made again.
     this.host.questions.ask(this.target, { ask: 'close', atomic: this.atomic }, ({ gone }) => {
       if (gone !== undefined) this.close(gone);
-      if (!this.atomic) this.giveBack(accesses);
+      patience.stop();
+      this.giveBack(accesses);
       if (this.gone === undefined) this.tryEachPath();
     });
-    if (this.atomic) this.giveBack(accesses);
   }
 
   close(why: Error): void {
@@ -151,7 +154,12 @@ export class Link implements QueuePairSink {
     this.pair = pair;
     if (host.stagingOf(path.adapter) === undefined)
       return this.failed('the limit on locked or pinned memory leaves no room for bounce buffers');
-    const question = { ask: 'connect', atomic, path: this.paths.indexOf(path), address: pair.address } as const;
+    const question = {
+      ask: 'connect',
+      atomic,
+      path: this.paths.indexOf(path),
+      address: pair.address,
+    } as const;
     host.questions.ask(this.target, question, (answer) => {
       if (answer.gone !== undefined) return this.close(answer.gone);
       if (this.pair !== pair) return;

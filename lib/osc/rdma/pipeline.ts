@@ -1,4 +1,10 @@
-import { Opcode, type QueuePair, type RdmaPath, type Registration, type WorkRequest } from '../../../btl/one-sided.js';
+import {
+  Opcode,
+  type QueuePair,
+  type RdmaPath,
+  type Registration,
+  type WorkRequest,
+} from '../../../btl/one-sided.js';
 import { NO_BYTES } from '../../base/bytes.js';
 import { Chain } from '../../base/chain.js';
 import type { Traffic } from '../../bml/lane.js';
@@ -149,7 +155,12 @@ export class Pipeline implements Starved {
     const length = opcode > Opcode.Read ? ATOMIC_BYTES : Math.min(left, MOST_STAGED_PIECE) | 0;
     if (!this.stage(piece, opcode, length)) return false;
     if (opcode !== Opcode.Read)
-      data.pack(posted, piece.stage!.bytes, piece.localOffset, opcode === Opcode.CompareSwap ? FETCH_BYTES : length);
+      data.pack(
+        posted,
+        piece.stage!.bytes,
+        piece.localOffset,
+        opcode === Opcode.CompareSwap ? FETCH_BYTES : length,
+      );
     return true;
   }
 

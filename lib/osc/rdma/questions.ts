@@ -68,7 +68,9 @@ export class Questions {
   ): void {
     const bytes = new Uint8Array(MOST_BYTES);
     const request = this.stack.pml.recv(convertorOf(bytes), peer, CONTEXT, tag, BUFFER_SIGNATURE);
-    request.whenDone(() => done(request.error ? {} : this.decode(bytes.subarray(0, request.length)), request));
+    request.whenDone(() =>
+      done(request.error ? {} : this.decode(bytes.subarray(0, request.length)), request),
+    );
   }
 
   private decode(bytes: Uint8Array): Record<string, unknown> {

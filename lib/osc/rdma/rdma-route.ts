@@ -31,7 +31,8 @@ export class RdmaRoute extends LayeredRoute implements Origin {
   /** Completes when RDMA is ready, or is not to be had for now. */
   prepare(): Operation {
     const { link } = this;
-    if (!this.preparing.done || this.current || link.gone !== undefined || link.resting) return this.preparing;
+    if (!this.preparing.done || this.current || link.gone !== undefined || link.resting)
+      return this.preparing;
     const preparing = (this.preparing = new Operation());
     link.connect().whenDone(() => {
       if (link.pipeline === undefined) return preparing.complete();
@@ -63,10 +64,13 @@ export class RdmaRoute extends LayeredRoute implements Origin {
     for (const { opcode, data, offset, detached, tally } of accesses) {
       // The target has closed its end, so all that it had acknowledged is in place.
       if (data === NOWHERE) continue;
-      if (failure !== undefined || detached || !data.intact()) tally.fail(failure ?? post.detached(this.target));
+      if (failure !== undefined || detached || !data.intact())
+        tally.fail(failure ?? post.detached(this.target));
       else {
         post.stack.counters.retransmits++;
-        post.fromProgress(() => (opcode === Opcode.Write ? inner.put(data, offset) : inner.get(data, offset)));
+        post.fromProgress(() =>
+          opcode === Opcode.Write ? inner.put(data, offset) : inner.get(data, offset),
+        );
       }
     }
     const redone = inner.flush();

@@ -1,3 +1,4 @@
+import { SimAdapter } from './one-sided.js';
 import { RingRail } from './ring-rail.js';
 import { WireRail } from './wire-rail.js';
 
@@ -12,6 +13,7 @@ export class SimBtl {
   /** @param owner Has `rank`, `incarnation`, `incarnationOf(peer)` and `wake()`. */
   constructor(network, owner, name, specs) {
     Object.assign(this, { network, owner, name, specs });
+    this.adapters = specs.filter(({ oneSided }) => oneSided).map((spec) => new SimAdapter(this, spec));
   }
 
   get rails() {
@@ -29,6 +31,14 @@ export class SimBtl {
       this.#railsByPeer.set(peer, rails);
     }
     return this.#railsByPeer.get(peer);
+  }
+
+  pathsTo(peer) {
+    const { network, owner } = this;
+    const reaching = this.adapters.filter(
+      ({ spec }) => peer === owner.rank || network.reaches(spec, owner.rank, peer),
+    );
+    return reaching.map((adapter) => adapter.pathTo(peer));
   }
 
   forget(peer) {

@@ -24,6 +24,10 @@ export class Memory {
     };
   }
 
+  isPinned(buffer) {
+    return this.#pins.get(buffer) > 0;
+  }
+
   /** Transfers a buffer, as a program may. Its bytes stay where they were only while it is pinned. */
   transfer(buffer) {
     this.#successors.set(buffer, structuredClone(buffer, { transfer: [buffer] }));
@@ -46,7 +50,7 @@ export class Memory {
   }
 
   #view({ buffer, start, length }) {
-    const home = (this.#pins.get(buffer) > 0 && this.#successors.get(buffer)) || buffer;
+    const home = (this.isPinned(buffer) && this.#successors.get(buffer)) || buffer;
     return start + length <= home.byteLength ? new Uint8Array(home, start, length) : undefined;
   }
 }

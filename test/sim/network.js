@@ -13,6 +13,11 @@ export class Network {
   trace = undefined;
   /** Likewise for `{ rail, from, to, kind, span, keyOffset }`, a put or a get. A dropped one never finishes. */
   onTransfer = undefined;
+  /**
+   * Sees each of a window's RDMA requests, as `{ device, from, to, kind, keyOffset, length }`. A number delays it.
+   * With `{ strayMs }` its queue pair fails, and yet it arrives: a put that much later.
+   */
+  onAccess = undefined;
   /** Sees `{ rail, span, access }` for each region opened. */
   onExpose = undefined;
   /** With `{ chance, longestMs }`, the rest of a half-read frame may come late and damaged. */
@@ -26,10 +31,13 @@ export class Network {
     /** Payloads that took several reads to place, and those whose place was withdrawn between two. */
     ...{ placedInParts: 0, placesWithdrawn: 0 },
   };
+  /** Windows' RDMA requests, and the puts that arrived after their queue pair had failed. */
+  windowCounts = { accesses: 0, straysLanded: 0, straysStopped: 0 };
   memory = new Memory();
   /** Open regions, by the number in their key. */
   regions = new Map();
   regionsMade = 0;
+  queuePairs = [];
   #btlsByRank = new Map();
   #outages = new Set();
 

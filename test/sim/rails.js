@@ -30,7 +30,10 @@ const plain = {
   connectMs: 0,
   /** Reaches only ranks on the same host. */
   local: false,
-  /** The chance that `expose`, `put` or `get` declines. */
+  /** Whether its adapter has atomics, and the longest part of a window that it registers. */
+  atomics: false,
+  lockLimit: Infinity,
+  /** The chance that `expose`, `put` or `get` declines. A tenth as many of a window's requests go astray. */
   refusal: 0,
   /** The chance that a whole put slips in just after `untouched` has said yes. */
   slippage: 0,
@@ -63,7 +66,7 @@ export const tcpRail = (changes) => ({
 export const verbsRail = (changes) => ({
   ...network,
   ...{ btl: 'verbs', device: 'hca0', eagerLimit: 512, latencyUs: 2, exclusivity: 30, connectMs: 1 },
-  ...{ put: true, get: true, rdmaOffset: 512, rdmaAlignment: 64 },
+  ...{ put: true, get: true, rdmaOffset: 512, rdmaAlignment: 64, oneSided: true, atomics: true },
   ...changes,
 });
 

@@ -88,8 +88,8 @@ function qemuArguments(image, folder, guest, count, writable) {
   // With room for only one CPU, QEMU drops the guest's memory barriers. virtio can then miss a kick, and a link stops for good.
   const cpus = `${count === 1 ? 2 : 1},maxcpus=2`;
   return [
-    // QEMU works SSE4.2's CRC out bit by bit, and without it Hawser uses a table.
-    ...['-accel', 'tcg,thread=multi', '-cpu', 'Westmere,-sse4.2', '-smp', cpus, '-m', '2048'],
+    // QEMU works SSE4.2's CRC out bit by bit, and without it Hawser uses a table. RDRAND fills the random pool at once.
+    ...['-accel', 'tcg,thread=multi', '-cpu', 'Westmere,-sse4.2,+rdrand', '-smp', cpus, '-m', '2048'],
     ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
     ...['-kernel', `${image}/kernel`, '-initrd', `${image}/initramfs`],
     ...[

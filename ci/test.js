@@ -111,19 +111,24 @@ function testsIn(path) {
   return tests.sort().map((file) => resolve(path, file));
 }
 
-/** Runs files one at a time, from the first queue that has any. */
-async function lane(first, second) {
-  for (let file; (file = first.shift() ?? second.shift());) await runAndReport(file);
+/** Runs `width` files at a time, each from the first queue that has any. */
+function drain(width, ...queues) {
+  const next = () => queues.find((queue) => queue.length > 0)?.shift();
+  const lane = async () => {
+    for (let file = next(); file; file = next()) await runAndReport(file);
+  };
+  return Promise.all(Array.from({ length: width }, lane));
 }
 
 const paths = process.argv.length > 2 ? process.argv.slice(2) : [join(root, 'test')];
 const files = [...new Set(paths.flatMap(testsIn))];
-// Files that boot guests are the longest, and a guest keeps two CPUs busy. So one lane takes them, from the start.
 const emulated = files.filter((file) => readFileSync(file, 'utf8').includes('/soft-roce.js'));
 const native = files.filter((file) => !emulated.includes(file));
+// Many files mostly wait, so there is a lane more than there are CPUs. Those that boot guests are the longest and
+// keep two CPUs busy, so they have two of the lanes from the start.
 await Promise.all([
-  lane(emulated, native),
-  ...Array.from({ length: availableParallelism() - 1 }, () => lane(native, emulated)),
+  drain(1, emulated).then(() => drain(2, native)),
+  drain(availableParallelism() - 1, native, emulated),
 ]);
 
 for (const failure of failures) console.log(`\n${failure}`);

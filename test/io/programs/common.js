@@ -22,12 +22,8 @@ export function baseIn(path) {
   return values.every((value, index) => value === values[0] + index) ? values[0] : 'mixed';
 }
 
-const ignore = () => {};
-
 /** Makes this process's writes fail past an offset, as on a full disk. */
 export function limitFiles(bytes) {
-  // Node ignores this signal, but the hook that tap loads into every process dies of it unless another listens.
-  if (!process.listeners('SIGXFSZ').includes(ignore)) process.on('SIGXFSZ', ignore);
   execFileSync('prlimit', ['--pid', String(process.pid), `--fsize=${bytes}:`]);
 }
 

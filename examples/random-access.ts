@@ -21,22 +21,18 @@ const table = await world.window(BigUint64Array, Math.min(perRank, entries - fir
 for (let offset = 0; offset < table.local.length; offset++) table.local[offset] = BigInt(first + offset);
 
 function update(start: number, count: number): void {
-  // An accumulate's buffer is in use until the next flush, so each update in flight has its own.
-  const halves = new Int32Array(2 * LOOK_AHEAD);
-  const operands = Array.from(
-    { length: LOOK_AHEAD },
-    (_, slot) => new BigUint64Array(halves.buffer, 8 * slot, 1),
-  );
+  // Its halves are set as numbers, which is quicker than making a bigint. So short an array is copied at the call.
+  const operand = new BigUint64Array(1);
+  const halves = new Int32Array(operand.buffer);
   const random = new HpccRandom(start);
   for (let done = 1; done <= count; done++) {
     random.advance();
-    const slot = done % LOOK_AHEAD;
-    halves[2 * slot] = random.low;
-    halves[2 * slot + 1] = random.high;
+    halves[0] = random.low;
+    halves[1] = random.high;
     const entry = random.low & (entries - 1);
     const owner = Math.floor(entry / perRank);
-    table.accumulate(operands[slot], owner, entry - owner * perRank, 'bxor');
-    if (slot === 0) table.flushSync();
+    table.accumulate(operand, owner, entry - owner * perRank, 'bxor');
+    if (done % LOOK_AHEAD === 0) table.flushSync();
   }
 }
 

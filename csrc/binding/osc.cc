@@ -16,7 +16,7 @@ namespace {
 
 // As `Argument` in lib/osc/native.ts.
 struct Arguments {
-  double target, source, bytes, guards, type, op, before;
+  double target, source, bytes, part, offset, op;
 };
 
 uint8_t *Address(double number) {
@@ -26,10 +26,9 @@ uint8_t *Address(double number) {
 
 size_t Size(double number) { return static_cast<size_t>(static_cast<int64_t>(number)); }
 
-osc_update UpdateOf(const Arguments &given) {
-  return {Address(given.guards), Address(given.target), static_cast<unsigned>(given.type),
-          static_cast<unsigned>(given.op)};
-}
+const osc_part *PartOf(const Arguments &given) { return reinterpret_cast<osc_part *>(Address(given.part)); }
+
+unsigned OpOf(const Arguments &given) { return static_cast<unsigned>(Size(given.op)); }
 
 napi_value Copy(napi_env env, napi_callback_info info) {
   const Arguments &given = *DataOf<Arguments>(env, info);
@@ -39,15 +38,19 @@ napi_value Copy(napi_env env, napi_callback_info info) {
 
 napi_value Accumulate(napi_env env, napi_callback_info info) {
   const Arguments &given = *DataOf<Arguments>(env, info);
-  const osc_update update = UpdateOf(given);
-  osc_accumulate(&update, Address(given.source), Size(given.bytes));
+  osc_accumulate(PartOf(given), Size(given.offset), OpOf(given), Address(given.source), Size(given.bytes));
+  return nullptr;
+}
+
+napi_value AccumulateAll(napi_env env, napi_callback_info info) {
+  const Arguments &given = *DataOf<Arguments>(env, info);
+  osc_accumulate_all(PartOf(given), Address(given.source), Size(given.bytes));
   return nullptr;
 }
 
 napi_value Fetch(napi_env env, napi_callback_info info) {
   const Arguments &given = *DataOf<Arguments>(env, info);
-  const osc_update update = UpdateOf(given);
-  osc_fetch(&update, Address(given.source), Address(given.before));
+  osc_fetch(PartOf(given), Size(given.offset), OpOf(given), Address(given.source), Address(given.target));
   return nullptr;
 }
 
@@ -83,7 +86,8 @@ Napi::Value Within(const Napi::CallbackInfo &info) {
     throw Napi::RangeError::New(info.Env(), "the range is empty, or lies outside its buffer");
   auto release = [](void *, size_t, void *held) { delete static_cast<Store *>(held); };
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): V8 calls `release`.
-  return BufferOn(info.Env(), static_cast<uint8_t *>(whole->Data()) + offset, length, release, new Store(whole));
+  return BufferOn(info.Env(), static_cast<uint8_t *>(whole->Data()) + offset, length, release,
+                  new Store(whole));
 }
 
 const Module module("osc", [](Napi::Env env, Napi::Object exports) {
@@ -92,6 +96,7 @@ const Module module("osc", [](Napi::Env env, Napi::Object exports) {
   exports.Set("arguments", arguments);
   ExportWithData(exports, "copy", Copy, arguments.Data());
   ExportWithData(exports, "accumulate", Accumulate, arguments.Data());
+  ExportWithData(exports, "accumulateAll", AccumulateAll, arguments.Data());
   ExportWithData(exports, "fetch", Fetch, arguments.Data());
   ExportWithData(exports, "fence", Fence, nullptr);
   ExportNumeric(exports, "create",

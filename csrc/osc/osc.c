@@ -1,5 +1,8 @@
-// Integers change by atomic instructions, since a program may use Atomics on them too. It cannot on floats, so those
-// change under a guard, a vector at a time.
+// Floats change under the guard of their stripe, a vector at a time.
+//
+// Programs may use Atomics on integers, so those change by atomic instructions, which take 30 times as long.
+// Each user holds a guard of its own meanwhile. So one that holds them all, while no program can run Atomics,
+// may use vectors too.
 #include "osc/osc.h"
 
 #include <sched.h>
@@ -8,14 +11,27 @@
 #include <string.h>
 
 enum {
-  LINE_BYTES = 64,
-  GUARDS = OSC_GUARD_BYTES / LINE_BYTES,
   // Each guard covers every so manyth stripe, so that ranks at work on different ranges seldom meet.
   STRIPE_BYTES = 1 << 15,
   SPINS_BEFORE_YIELD = 2000,
   WORD_BYTES = 8,
-  BLOCK_WORDS = 64,
+  PAIR_BYTES = 16,
+  BLOCK_PAIRS = 32,
 };
+
+__extension__ typedef unsigned __int128 pair;
+
+#if defined(__x86_64__)
+#define SWAPS_PAIRS __attribute__((target("cx16")))
+#else
+#define SWAPS_PAIRS
+#endif
+
+typedef struct {
+  uint8_t *target;
+  unsigned type;
+  unsigned op;
+} change;
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -23,24 +39,12 @@ static bool is_float(unsigned type) {
   return type == REDUCE_FLOAT16 || type == REDUCE_FLOAT32 || type == REDUCE_FLOAT64;
 }
 
-static void combine(const osc_update *update, uint8_t *target, const uint8_t *source, size_t bytes) {
-  if (update->op < OSC_REPLACE) {
-    reduce_kernel_for(update->type, update->op)(target, target, source,
-                                                bytes >> __builtin_ctzl(reduce_element_bytes(update->type)));
-  } else if (update->op == OSC_REPLACE || memcmp(target, source + WORD_BYTES, bytes) == 0) {
-    memmove(target, source, bytes);
-  }
-}
+static int32_t load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_SEQ_CST); }
 
-static size_t place_of(const osc_update *update, const uint8_t *target) {
-  return (size_t)(target - (const uint8_t *)update->guards);
-}
-
-static atomic_int *take_guard(const osc_update *update, const uint8_t *target) {
-  const size_t index = place_of(update, target) / STRIPE_BYTES % GUARDS;
-  atomic_int *guard = (atomic_int *)((uint8_t *)update->guards + index * LINE_BYTES);
-  while (atomic_exchange_explicit(guard, 1, memory_order_acquire) != 0) {
-    for (int spins = 0; atomic_load_explicit(guard, memory_order_relaxed) != 0;) {
+static void take_guard(osc_header *header, size_t index) {
+  int32_t *guard = header->guards[index % OSC_GUARDS];
+  while (__atomic_exchange_n(guard, 1, __ATOMIC_SEQ_CST) != 0) {
+    for (int spins = 0; load(guard) != 0;) {
       // The holder may have lost its CPU.
       if (spins < SPINS_BEFORE_YIELD) {
         spins++;
@@ -49,90 +53,149 @@ static atomic_int *take_guard(const osc_update *update, const uint8_t *target) {
       }
     }
   }
-  return guard;
 }
 
-static void drop_guard(atomic_int *guard) { atomic_store_explicit(guard, 0, memory_order_release); }
+static void drop_guard(osc_header *header, size_t index) {
+  __atomic_store_n(header->guards[index % OSC_GUARDS], 0, __ATOMIC_RELEASE);
+}
 
-static void accumulate_floats(const osc_update *update, const uint8_t *source, size_t bytes) {
-  for (size_t done = 0; done < bytes;) {
-    uint8_t *target = update->target + done;
-    const size_t size = least(bytes - done, STRIPE_BYTES - place_of(update, target) % STRIPE_BYTES);
-    atomic_int *guard = take_guard(update, target);
-    combine(update, target, source + done, size);
-    drop_guard(guard);
-    done += size;
+static void combine(change to, const uint8_t *source, size_t bytes) {
+  if (to.op < OSC_REPLACE) {
+    const size_t count = bytes >> __builtin_ctzl(reduce_element_bytes(to.type));
+    reduce_kernel_for(to.type, to.op)(to.target, to.target, source, count);
+  } else if (to.op == OSC_REPLACE || memcmp(to.target, source + WORD_BYTES, bytes) == 0) {
+    memmove(to.target, source, bytes);
   }
 }
 
+static change moved(change to, uint8_t *target) { return (change){target, to.type, to.op}; }
+
 // Updates some elements of one aligned word, and gives what the word was.
-static uint64_t update_word(const osc_update *update, uint8_t *target, const uint8_t *source, size_t bytes) {
-  const size_t skipped = (uintptr_t)target % WORD_BYTES;
-  _Atomic uint64_t *word = (_Atomic uint64_t *)(target - skipped);
+static uint64_t update_word(change to, const uint8_t *source, size_t bytes) {
+  const size_t skipped = (uintptr_t)to.target % WORD_BYTES;
+  _Atomic uint64_t *word = (_Atomic uint64_t *)(to.target - skipped);
   // A counter that many ranks share would have them retry.
-  if (update->op == REDUCE_SUM && reduce_element_bytes(update->type) == WORD_BYTES)
+  if (to.op == REDUCE_SUM && reduce_element_bytes(to.type) == WORD_BYTES)
     return atomic_fetch_add(word, *(const uint64_t *)source);
   uint64_t before = atomic_load_explicit(word, memory_order_relaxed);
   _Alignas(WORD_BYTES) uint8_t changed[WORD_BYTES];
   uint64_t after = 0;
   do {
     memcpy(changed, &before, WORD_BYTES);
-    combine(update, changed + skipped, source, bytes);
+    combine(moved(to, changed + skipped), source, bytes);
     memcpy(&after, changed, WORD_BYTES);
   } while (!atomic_compare_exchange_weak(word, &before, after));
   return before;
 }
 
-// Works out a block at once, and then swaps each word in. One that has changed meanwhile is done again.
-static void update_words(const osc_update *update, uint8_t *target, const uint8_t *source, size_t count) {
-  _Atomic uint64_t *words = (_Atomic uint64_t *)target;
-  uint64_t before[BLOCK_WORDS], after[BLOCK_WORDS];
-  _Alignas(LINE_BYTES) uint8_t changed[sizeof after];
-  memcpy(before, target, count * WORD_BYTES);
-  memcpy(changed, before, count * WORD_BYTES);
-  combine(update, changed, source, count * WORD_BYTES);
-  memcpy(after, changed, count * WORD_BYTES);
-  for (size_t i = 0; i < count; i++) {
-    if (!atomic_compare_exchange_strong_explicit(&words[i], &before[i], after[i], memory_order_relaxed,
-                                                 memory_order_relaxed))
-      update_word(update, target + i * WORD_BYTES, source + i * WORD_BYTES, WORD_BYTES);
+// Works out a block at once, and then swaps each pair of words in. One that has changed meanwhile is done
+// again.
+SWAPS_PAIRS static void update_pairs(change to, const uint8_t *source, size_t count) {
+  _Alignas(OSC_LINE_BYTES) uint8_t old[BLOCK_PAIRS * PAIR_BYTES], changed[sizeof old];
+  memcpy(old, to.target, count * PAIR_BYTES);
+  memcpy(changed, old, count * PAIR_BYTES);
+  combine(moved(to, changed), source, count * PAIR_BYTES);
+  for (size_t at = 0; at < count * PAIR_BYTES; at += PAIR_BYTES) {
+    pair before = 0, after = 0;
+    memcpy(&before, old + at, PAIR_BYTES);
+    memcpy(&after, changed + at, PAIR_BYTES);
+    if (before == after || __sync_bool_compare_and_swap((pair *)(to.target + at), before, after)) continue;
+    for (size_t word = at; word < at + PAIR_BYTES; word += WORD_BYTES)
+      update_word(moved(to, to.target + word), source + word, WORD_BYTES);
   }
 }
 
-static void accumulate_integers(const osc_update *update, const uint8_t *source, size_t bytes) {
+static void combine_atomically(change to, const uint8_t *source, size_t bytes) {
   for (size_t done = 0, size = 0; done < bytes; done += size) {
-    uint8_t *target = update->target + done;
-    const size_t skipped = (uintptr_t)target % WORD_BYTES;
-    const size_t words = least((bytes - done) / WORD_BYTES, BLOCK_WORDS);
-    if (skipped == 0 && words > 1) {
-      size = words * WORD_BYTES;
-      update_words(update, target, source + done, words);
+    const change next = moved(to, to.target + done);
+    size = least((bytes - done) / PAIR_BYTES, BLOCK_PAIRS) * PAIR_BYTES;
+    if (size > 0 && (uintptr_t)next.target % PAIR_BYTES == 0) {
+      update_pairs(next, source + done, size / PAIR_BYTES);
     } else {
-      size = least(bytes - done, WORD_BYTES - skipped);
-      update_word(update, target, source + done, size);
+      size = least(bytes - done, WORD_BYTES - (uintptr_t)next.target % WORD_BYTES);
+      update_word(next, source + done, size);
     }
   }
 }
 
-void osc_accumulate(const osc_update *update, const uint8_t *source, size_t bytes) {
-  if (update->guards == NULL) {
-    combine(update, update->target, source, bytes);
-  } else if (is_float(update->type)) {
-    accumulate_floats(update, source, bytes);
-  } else {
-    accumulate_integers(update, source, bytes);
+static bool no_program_runs(const osc_part *part) {
+  return load(&part->header->exposed) == 0 && (part->user == 0 || load(&part->header->parked) != 0);
+}
+
+// Readies some integers for change. Gives how many guards it took to be alone with them, or 0 if it has only
+// its own.
+static size_t enter(const osc_part *part, size_t bytes) {
+  const size_t users = least((size_t)load(&part->header->guests) + 1, OSC_GUARDS);
+  if (bytes >= (users - 1) * 2 * PAIR_BYTES && no_program_runs(part)) {
+    for (size_t i = 0; i < users; i++) take_guard(part->header, i);
+    if (no_program_runs(part)) return users;
+    for (size_t i = 0; i < users; i++) drop_guard(part->header, i);
+  }
+  take_guard(part->header, part->user);
+  return 0;
+}
+
+static void leave(const osc_part *part, size_t taken) {
+  if (taken == 0) drop_guard(part->header, part->user);
+  for (size_t i = 0; i < taken; i++) drop_guard(part->header, i);
+}
+
+// Whether nothing else can change an element at the same moment.
+static bool is_private(const osc_part *part) {
+  return part->header == NULL || (is_float(part->type) && load(&part->header->guests) == 0);
+}
+
+void osc_accumulate(const osc_part *part, size_t offset, unsigned op, const uint8_t *source, size_t bytes) {
+  change to = {part->elements + offset, part->type, op};
+  if (is_private(part)) {
+    combine(to, source, bytes);
+    return;
+  }
+  for (size_t done = 0, size = 0; done < bytes; done += size, to.target += size) {
+    const size_t stripe = (offset + done) / STRIPE_BYTES;
+    size = least(bytes - done, (stripe + 1) * STRIPE_BYTES - offset - done);
+    if (is_float(part->type)) {
+      take_guard(part->header, stripe);
+      combine(to, source + done, size);
+      drop_guard(part->header, stripe);
+    } else {
+      const size_t taken = enter(part, size);
+      (taken > 0 ? combine : combine_atomically)(to, source + done, size);
+      leave(part, taken);
+    }
   }
 }
 
-void osc_fetch(const osc_update *update, const uint8_t *operands, uint8_t *before) {
-  const size_t bytes = reduce_element_bytes(update->type);
-  if (update->guards != NULL && !is_float(update->type)) {
-    const uint64_t word = update_word(update, update->target, operands, bytes);
-    memcpy(before, (const uint8_t *)&word + (uintptr_t)update->target % WORD_BYTES, bytes);
-    return;
+void osc_accumulate_all(const osc_part *part, const uint8_t *list, size_t bytes) {
+  const bool at_once = part->header != NULL && !is_float(part->type);
+  const size_t taken = at_once ? enter(part, bytes) : 0;
+  for (size_t at = 0; at < bytes;) {
+    const osc_update *update = (const osc_update *)(list + at);
+    const size_t offset = (size_t)(int64_t)update->offset;
+    const change to = {part->elements + offset, part->type, update->code >> 8};
+    const uint8_t *source = (const uint8_t *)(update + 1);
+    if (at_once) {
+      (taken > 0 ? combine : combine_atomically)(to, source, update->bytes);
+    } else {
+      osc_accumulate(part, offset, to.op, source, update->bytes);
+    }
+    at += sizeof *update + ((size_t)update->bytes + WORD_BYTES - 1) / WORD_BYTES * WORD_BYTES;
   }
-  atomic_int *guard = update->guards == NULL ? NULL : take_guard(update, update->target);
-  memcpy(before, update->target, bytes);
-  combine(update, update->target, operands, bytes);
-  if (guard != NULL) drop_guard(guard);
+  if (at_once) leave(part, taken);
+}
+
+void osc_fetch(const osc_part *part, size_t offset, unsigned op, const uint8_t *operands, uint8_t *before) {
+  const change to = {part->elements + offset, part->type, op};
+  const size_t bytes = reduce_element_bytes(part->type);
+  const bool guarded = !is_private(part);
+  const size_t guard = is_float(part->type) ? offset / STRIPE_BYTES : part->user;
+  if (guarded) take_guard(part->header, guard);
+  if (guarded && !is_float(part->type)) {
+    const uint64_t word = update_word(to, operands, bytes);
+    memcpy(before, (const uint8_t *)&word + offset % WORD_BYTES, bytes);
+  } else {
+    memcpy(before, to.target, bytes);
+    combine(to, operands, bytes);
+  }
+  if (guarded) drop_guard(part->header, guard);
 }

@@ -19,7 +19,7 @@
 #endif
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
+#define WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define WIDEST_VECTORS
 #endif

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.js';
 import type { NamedOp } from '../coll/ops/op.js';
 import { viewOf } from '../comm/array-type.js';
@@ -33,6 +34,7 @@ export interface LockOptions {
  *
  * Offsets are in elements, and an access outside the target's length is an error at the caller. `put`, `get` and
  * `accumulate` only start: leave their buffers alone until a flush, fence or unlock, which also reports their failures.
+ * `data` of at most 64 bytes is copied during the call.
  */
 export class Window<T extends TypedArray> {
   /** This rank's own part. */
@@ -58,14 +60,17 @@ export class Window<T extends TypedArray> {
   }
 
   /**
-   * A rank's part, to read and write directly, if that rank is on this host. `Atomics` work on it.
+   * A rank's part, to read and write directly, if that rank is on this host. `Atomics` work on it, except `wait` and `notify`.
    * Under `--recover` it is undefined.
    */
   shared(rank: number, options?: NoOptions): T | undefined {
     const { state, views } = this;
     const part = state.shape.parts.get(this.checkMember('shared', rank, options));
     if (part === undefined || state.stack.replayable) return undefined;
-    if (!views.has(rank)) views.set(rank, viewOf(this.type, part.view()));
+    if (!views.has(rank)) {
+      part.expose();
+      views.set(rank, viewOf(this.type, part.view()));
+    }
     return views.get(rank);
   }
 
@@ -203,6 +208,12 @@ export class Window<T extends TypedArray> {
   freeSync(options?: NoOptions): void {
     checkNoOptions('free', options);
     check(this.block(this.release()));
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    const { group, shape, freed } = this.state;
+    return `Window <${group.label}: ${shape.type.name}(${shape.lengths[group.rank]})${freed ? ', freed' : ''}>`;
   }
 
   private readonly release = (): Operation => {

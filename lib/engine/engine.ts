@@ -1,6 +1,12 @@
 import type { Operation } from '../pml/operation.js';
 import type { Followed } from './pledge.js';
 
+/** Hears when a Sync call has waited long enough to look like lasting, and when that wait ends. */
+export interface Parking {
+  park(): void;
+  unpark(): void;
+}
+
 /** Drives a rank's progress while its program waits. The vprotocol wraps it, and the simulator has its own. */
 export interface Engine {
   /** Makes what progress it can without waiting. */

@@ -1,5 +1,5 @@
 import { DONE, type Operation } from '../pml/operation.js';
-import type { Engine } from './engine.js';
+import type { Engine, Parking } from './engine.js';
 import { LoopDriver } from './loop-driver.js';
 import { constant, type Followed, Pledge } from './pledge.js';
 import type { Progress } from './progress.js';
@@ -26,6 +26,7 @@ const LONG_SHARED_WAIT_MS = 0.05;
 
 /** Drives one process's rank: by spinning and sleeping in Sync calls, and from the event loop otherwise. */
 export class RealEngine implements Engine {
+  parking: Parking | undefined = undefined;
   private readonly loop: LoopDriver;
   private readonly now: () => number;
   private callsPerCheck: number = 1;
@@ -69,7 +70,7 @@ export class RealEngine implements Engine {
   block(operation: Operation, timeoutMs?: number): boolean {
     this.enter();
     const brief = this.spin.cpuIsFree && timeoutMs === undefined ? Count.BriefPolls : 0;
-    return this.progress.spin(operation, brief) || this.blockLong(operation, timeoutMs);
+    return this.progress.spin(operation, brief) || this.blockParked(operation, timeoutMs);
   }
 
   // A program that has yet to send what the peer waits for must not be held up again and again.
@@ -147,6 +148,15 @@ export class RealEngine implements Engine {
     this.checkedAt = now;
     this.loop.noteTime(now);
     this.progress.chores(now, false);
+  }
+
+  private blockParked(operation: Operation, timeoutMs: number | undefined): boolean {
+    this.parking?.park();
+    try {
+      return this.blockLong(operation, timeoutMs);
+    } finally {
+      this.parking?.unpark();
+    }
   }
 
   private blockLong(operation: Operation, timeoutMs: number = Infinity): boolean {

@@ -2,16 +2,24 @@ import type { Convertor } from '../data/convertor.js';
 import { DONE, failed, type Operation } from '../pml/operation.js';
 import type { Grants } from './grants.js';
 import { Verdict } from './lock-queue.js';
+import { native } from './native.js';
 import type { Operands } from './operands.js';
 import type { Part } from './part.js';
 import type { Post } from './post.js';
 import { Fetch, type Route } from './route.js';
 import { both } from './tally.js';
 
+/** There no load overtakes another. */
+const IS_X64 = process.arch === 'x64';
+/** Ranks often accumulate into each other's parts at the same time. From here on it pays to tell them. */
+const PARKING_BYTES = 2 ** 14;
+
 /** To a part that this process maps. Each access is over when its call returns. */
 export class DirectRoute implements Route {
   /** The memory outlives its rank, but an access then fails as it would on any other route. */
   private refused: boolean = false;
+  /** Whether what the program does after a flush could yet overtake an access. */
+  private unfenced: boolean = false;
 
   constructor(
     private readonly post: Post,
@@ -19,21 +27,26 @@ export class DirectRoute implements Route {
     private readonly operands: Operands,
     private readonly target: number,
     private readonly part: Part,
+    private readonly own: Part,
   ) {}
 
   put(data: Convertor, offset: number): void {
     if (this.part.left) this.refused = true;
     else this.part.write(data, offset);
+    this.unfenced = true;
   }
 
   get(into: Convertor, offset: number): void {
     if (this.part.left) this.refused = true;
     else this.part.read(into, offset);
+    this.unfenced ||= !IS_X64;
   }
 
   accumulate(data: Convertor, offset: number, op: number): void {
     if (this.part.left) this.refused = true;
-    else this.part.accumulate(data, offset, op);
+    else if (data.length < PARKING_BYTES) this.part.accumulate(data, offset, op);
+    else this.accumulateParked(data, offset, op);
+    this.unfenced = true;
   }
 
   fetch(offset: number, op: number): Fetch {
@@ -44,11 +57,14 @@ export class DirectRoute implements Route {
       part.fetch(operands.address, offset, op, operands.resultAddress);
       fetch.value = operands.result();
       fetch.done = true;
+      this.unfenced ||= !IS_X64 || part.type.isFloat;
     }
     return fetch;
   }
 
   flush(): Operation {
+    if (this.unfenced) native.fence();
+    this.unfenced = false;
     if (!this.refused) return DONE;
     this.refused = false;
     return failed(this.post.left(this.target));
@@ -68,4 +84,10 @@ export class DirectRoute implements Route {
   }
 
   close(): void {}
+
+  private accumulateParked(data: Convertor, offset: number, op: number): void {
+    this.own.park();
+    this.part.accumulate(data, offset, op);
+    this.own.unpark();
+  }
 }

@@ -1,8 +1,4 @@
-import { nativeModule } from '../base/addon.js';
-import type { Scheduler } from '../engine/spin-policy.js';
-
-const scheduler = nativeModule<Scheduler>('scheduler');
-const SPINS_BEFORE_YIELD = 100;
+import { dropGuard, takeGuard } from './guard.js';
 
 const enum Word {
   Guard,
@@ -48,7 +44,7 @@ export class LockQueue {
 
   add(rank: number, exclusive: boolean): Verdict {
     const { words } = this;
-    this.enter();
+    takeGuard(this.words, Word.Guard);
     let verdict = Verdict.Broken;
     if (this.placeOf(rank) >= 0) verdict = Verdict.Repeated;
     else if (words[Word.BrokenBy] === 0) {
@@ -56,14 +52,14 @@ export class LockQueue {
       words[Word.FirstEntry + place] = 2 * rank + Number(exclusive);
       verdict = place < this.holders() ? Verdict.Granted : Verdict.Queued;
     }
-    this.leave();
+    dropGuard(this.words, Word.Guard);
     return verdict;
   }
 
   /** Takes out a holder or a waiter. Gives the ranks that hold the lock as a result. */
   remove(rank: number): readonly number[] {
     const { words } = this;
-    this.enter();
+    takeGuard(this.words, Word.Guard);
     const place = this.placeOf(rank);
     let granted = NOBODY;
     if (place >= 0) {
@@ -72,26 +68,26 @@ export class LockQueue {
       for (let at = Word.FirstEntry + place; at < Word.FirstEntry + count; at++) words[at] = words[at + 1];
       granted = this.ranksIn(place < before ? before - 1 : before, this.holders());
     }
-    this.leave();
+    dropGuard(this.words, Word.Guard);
     return granted;
   }
 
   /** Nobody gets the lock again. Gives the ranks that were waiting. */
   break(culprit: number): readonly number[] {
     const { words } = this;
-    this.enter();
+    takeGuard(this.words, Word.Guard);
     const waiters = this.ranksIn(this.holders(), words[Word.Count]);
     words[Word.BrokenBy] ||= culprit + 1;
     words[Word.Count] = 0;
-    this.leave();
+    dropGuard(this.words, Word.Guard);
     return waiters;
   }
 
   claimants(): Claimant[] {
-    this.enter();
+    takeGuard(this.words, Word.Guard);
     const holders = this.holders();
     const entries = [...this.words.subarray(Word.FirstEntry, Word.FirstEntry + this.words[Word.Count])];
-    this.leave();
+    dropGuard(this.words, Word.Guard);
     return entries.map((entry, place) => ({
       rank: entry >> 1,
       exclusive: (entry & 1) === 1,
@@ -121,15 +117,5 @@ export class LockQueue {
       this.words.subarray(Word.FirstEntry + start, Word.FirstEntry + end),
       (entry) => entry >> 1,
     );
-  }
-
-  private enter(): void {
-    // The holder may have lost its CPU.
-    for (let spins = 0; Atomics.exchange(this.words, Word.Guard, 1) !== 0; spins++)
-      if (spins >= SPINS_BEFORE_YIELD) scheduler.yieldCpu();
-  }
-
-  private leave(): void {
-    Atomics.store(this.words, Word.Guard, 0);
   }
 }

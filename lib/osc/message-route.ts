@@ -123,7 +123,7 @@ export class MessageRoute implements Route, BatchSink, Serviced {
     for (let done = 0; done < into.length; done += Limit.PieceBytes) {
       const piece = into.slice(done, Math.min(Limit.PieceBytes, into.length - done));
       this.writer.append(Kind.LongGet, 0, offset + done, piece.length);
-      this.follow(this.post.recv(piece, this.target, Tag.Piece));
+      this.follow(this.post.recv(piece, this.target, Tag.Piece), piece.length);
     }
   }
 
@@ -145,13 +145,14 @@ export class MessageRoute implements Route, BatchSink, Serviced {
     else {
       this.held++;
       request.whenDone(() => this.sent(block));
-      this.follow(request);
+      this.follow(request, block.length);
     }
     for (let index = 0; index < bodies.length; index++) {
       const intact = bodies[index].intact();
       if (!intact) this.unflushed.tally.fail(post.detached(target));
       // An empty message keeps the place of a lost one.
-      this.follow(post.send(intact ? bodies[index] : NO_DATA, target, Tag.Body, modeBefore(index + 1)));
+      const body = intact ? bodies[index] : NO_DATA;
+      this.follow(post.send(body, target, Tag.Body, modeBefore(index + 1)), body.length);
     }
     if (wantsReply) this.awaitReply(batch);
   }
@@ -173,9 +174,7 @@ export class MessageRoute implements Route, BatchSink, Serviced {
 
   private replied(batch: Batch, request: Request, reply: Block | undefined, tally: Tally): void {
     const { post, target } = this;
-    let error = post.explain(target, request.error);
-    if (error === undefined && (request.stamp !== 0 || request.length !== batch.replyBytes))
-      error = post.error('HAWSER_INVALID_STATE', `rank ${target} refused accesses that made no sense to it`);
+    let error = this.failureOf(request, batch.replyBytes);
     this.repliesDue--;
     if (error !== undefined) batch.fail(error);
     else if (reply !== undefined && !batch.deliver(reply.bytes, this.operands)) error = post.detached(target);
@@ -183,10 +182,17 @@ export class MessageRoute implements Route, BatchSink, Serviced {
     tally.end(error);
   }
 
-  private follow(request: Request | undefined): void {
+  private follow(request: Request | undefined, length: number): void {
     if (request === undefined) return;
     const { tally } = this.unflushed;
     tally.begin();
-    request.whenDone(() => tally.end(this.post.explain(this.target, request.error)));
+    request.whenDone(() => tally.end(this.failureOf(request, length)));
+  }
+
+  private failureOf(request: Request, length: number): Error | undefined {
+    const { post, target } = this;
+    if (request.error !== undefined) return post.explain(target, request.error);
+    if (request.stamp === 0 && request.length === length) return undefined;
+    return post.error('HAWSER_INVALID_STATE', `rank ${target} refused accesses that made no sense to it`);
   }
 }

@@ -6,10 +6,27 @@ export const enum Argument {
   Target,
   Source,
   Bytes,
-  Guards,
-  Type,
+  Part,
+  Offset,
   Op,
-  Before,
+}
+
+/** The 32-bit words of `osc_header`. */
+export const enum Header {
+  FirstGuard = 0,
+  Guests = 512,
+  Exposed,
+  Parked,
+  Words = 528,
+}
+
+/** The 32-bit words of `osc_part`. */
+export const enum Descriptor {
+  Header = 0,
+  Elements = 2,
+  User = 4,
+  Type,
+  Words,
 }
 
 /** A negative number is an errno. */
@@ -17,6 +34,8 @@ interface NativeOsc {
   readonly arguments: Float64Array;
   copy(): void;
   accumulate(): void;
+  accumulateAll(): void;
+  /** Writes what was there to the target. */
   fetch(): void;
   /** Orders this process's earlier loads and stores before its later ones. */
   fence(): void;
@@ -28,8 +47,6 @@ interface NativeOsc {
 }
 
 export const native: NativeOsc = nativeModule('osc');
-
-export const GUARD_BYTES = 2048;
 
 /** The operators after those of reductions. */
 export const REPLACE: number = NAMED_OPS.length;

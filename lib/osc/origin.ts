@@ -1,17 +1,17 @@
 // Checks the program's accesses, and hands each to its target's route.
 import type { ErrorCode } from '../base/errors.js';
-import { bindData, writable } from '../coll/arguments.js';
+import { writable } from '../coll/arguments.js';
 import type { ElementType } from '../coll/element.js';
 import { NAMED_OPS } from '../coll/ops/op.js';
-import { checkRank, checkRunning, NO_RANK, show } from '../comm/checks.js';
+import { checkData, checkRank, checkRunning, NO_RANK, show } from '../comm/checks.js';
 import type { Stack } from '../comm/stack.js';
-import type { Convertor, Data } from '../data/convertor.js';
+import { type Convertor, type Data, isData } from '../data/convertor.js';
 import { byteLengthOfArray, nameOfArray, type TypedArray } from '../data/typed-array.js';
 import type { Counters } from '../pml/counters.js';
 import { DONE, type Operation } from '../pml/operation.js';
-import { COMPARE_AND_SWAP, native, REPLACE } from './native.js';
+import { COMPARE_AND_SWAP } from './native.js';
 import { type Operands, SHORT_BYTES } from './operands.js';
-import { applies } from './part.js';
+import { operatorsOf } from './part.js';
 import type { Fetch } from './route.js';
 import type { WindowState } from './state.js';
 import { Claim, type Target } from './target.js';
@@ -23,7 +23,6 @@ export class Origin {
   private readonly counters: Counters;
   private readonly type: ElementType;
   private readonly elementBytes: number;
-  private readonly valueType: 'number' | 'bigint';
   private readonly operands: Operands;
   private readonly targets: readonly (Target | undefined)[];
   private lastOp: unknown = 'sum';
@@ -35,26 +34,25 @@ export class Origin {
     this.type = window.shape.type;
     this.elementBytes = this.type.bytes;
     this.operands = window.operands;
-    this.valueType = typeof this.operands.result() as 'number' | 'bigint';
     this.targets = window.targets;
   }
 
   put(data: Data, rank: number, offset: number): void {
-    const source = this.sourceOf(data);
+    const source = this.sourceOf('put', data);
     const target = this.reach('put', rank, offset, source.length);
     this.counters.windowPuts++;
     target?.route.put(source, offset * this.elementBytes);
   }
 
   get(into: Data, rank: number, offset: number): void {
-    const buffer = writable(this.stack, 'into', bindData(this.stack, 'into', into));
+    const buffer = writable(this.stack, 'into', this.bind('get', 'into', into));
     const target = this.reach('get', rank, offset, buffer.length);
     this.counters.windowGets++;
     target?.route.get(buffer, offset * this.elementBytes);
   }
 
   accumulate(data: Data, rank: number, offset: number, op: string): void {
-    const source = this.sourceOf(data);
+    const source = this.sourceOf('accumulate', data);
     if (source.typeName !== this.type.name) this.refuseType(source);
     const number = this.opNumber('accumulate', op);
     const target = this.reach('accumulate', rank, offset, source.length);
@@ -67,20 +65,16 @@ export class Origin {
   }
 
   compareAndSwap(expected: number | bigint, value: number | bigint, rank: number, offset: number): Fetch {
-    if (typeof expected !== this.valueType) this.refuseValue('compareAndSwap', 'expected', expected);
+    if (!this.isElement(expected)) this.refuseValue('compareAndSwap', 'expected', expected);
     this.operands.setExpected(expected);
     return this.fetch('compareAndSwap', value, rank, offset, COMPARE_AND_SWAP);
   }
 
   flush(rank: number | undefined): Operation {
     this.checkLive('flush');
-    // What is read after a flush must not be older than what was written before it.
-    native.fence();
     if (rank === undefined) return this.window.flushAll();
     const target = this.targetOf(rank);
-    if (target === undefined) return DONE;
-    target.dirty = false;
-    return target.route.flush();
+    return target === undefined ? DONE : target.flush();
   }
 
   lock(rank: number, exclusive: boolean): Operation {
@@ -108,9 +102,7 @@ export class Origin {
       this.refuse('HAWSER_INVALID_STATE', 'unlock', `this rank ${lacks} the lock on rank ${rank}`);
     }
     this.window.touch(target);
-    target.claim = Claim.None;
-    target.dirty = false;
-    return target.route.unlock();
+    return target.unlock();
   }
 
   fence(): Operation {
@@ -126,8 +118,7 @@ export class Origin {
   }
 
   checkUsable(call: string): void {
-    checkRunning(this.stack);
-    if (this.window.freed) this.refuse('HAWSER_INVALID_STATE', call, 'this window has been freed');
+    if (this.window.freed === true || this.stack.finalized === true) this.refuseEnded(call);
   }
 
   refuse(code: ErrorCode, call: string, problem: string): never {
@@ -136,7 +127,7 @@ export class Origin {
 
   private fetch(call: string, value: number | bigint, rank: number, offset: number, op: number): Fetch {
     this.checkLive(call);
-    if (typeof value !== this.valueType) this.refuseValue(call, 'value', value);
+    if (!this.isElement(value)) this.refuseValue(call, 'value', value);
     checkRank(this.stack, rank, this.targets.length, 'rank');
     const { route } = this.reach(call, rank, offset, this.elementBytes)!;
     this.operands.setValue(value);
@@ -144,23 +135,43 @@ export class Origin {
     return route.fetch(offset * this.elementBytes, op);
   }
 
-  private sourceOf(data: Data): Convertor {
+  private isElement(value: unknown): boolean {
+    if (this.operands.isBig) return typeof value === 'bigint';
+    return this.type.isFloat ? typeof value === 'number' : Number.isInteger(value);
+  }
+
+  private sourceOf(call: string, data: Data): Convertor {
     const bytes = nameOfArray(data) === this.type.name ? byteLengthOfArray(data as TypedArray) : 0;
     if (bytes > 0 && bytes <= SHORT_BYTES) return this.operands.copyOf(data as TypedArray, bytes);
-    return bindData(this.stack, 'data', data);
+    return this.bind(call, 'data', data);
+  }
+
+  private bind(call: string, role: string, data: Data): Convertor {
+    const known = this.stack.convertors.find(data);
+    return known !== undefined && known.intact() ? known : this.bindAfresh(call, role, data);
+  }
+
+  private bindAfresh(call: string, role: string, data: Data): Convertor {
+    if (!isData(data)) {
+      const expected = `a typed array or a section, such as ${this.type.name}.of(x)`;
+      this.refuse('HAWSER_INVALID_BUFFER', call, `${role} must be ${expected}, not ${show(data)}`);
+    }
+    checkData(this.stack, data, role);
+    return this.stack.convertors.add(data);
   }
 
   /** Undefined if there is nothing to do. */
   private reach(call: string, rank: number, offset: number, bytes: number): Target | undefined {
+    const { elementBytes } = this;
     this.checkUsable(call);
     const target = this.targetOf(rank);
-    const count = bytes / this.elementBytes;
-    if (!Number.isInteger(count)) this.refuseBytes(call, bytes);
+    if ((bytes & (elementBytes - 1)) !== 0) this.refuseBytes(call, bytes);
     if (target === undefined) return undefined;
-    if (!(Number.isInteger(offset) && offset >= 0 && offset + count <= target.length))
-      this.refuseRange(call, target, offset, count);
+    if (!(Number.isInteger(offset) && offset >= 0 && bytes <= (target.length - offset) * elementBytes))
+      this.refuseRange(call, target, offset, bytes / elementBytes);
     if (bytes === 0) return undefined;
-    if (!target.dirty) this.window.touch(target);
+    if (target.listed === true) target.dirty = true;
+    else this.window.touch(target);
     return target;
   }
 
@@ -182,7 +193,7 @@ export class Origin {
     const number = OPS.indexOf(op as string);
     const refuse = (problem: string): never => this.refuse('HAWSER_INVALID_ARGUMENT', call, problem);
     if (number < 0) refuse(`op must be one of ${OPS.join(', ')}, not ${show(op)}`);
-    if (number !== REPLACE && !applies(number, this.type))
+    if (((operatorsOf(this.type) >> number) & 1) === 0)
       refuse(`${op} needs integers, not a ${this.type.name}`);
     if (this.window.shape.atomics === 'adapter' && op !== 'sum')
       refuse(`an adapter's atomics have only sum and compareAndSwap, not ${op}`);
@@ -193,11 +204,19 @@ export class Origin {
   /** For the calls whose outcome depends on timing. */
   private checkLive(call: string): void {
     this.checkUsable(call);
-    if (this.stack.replayable) {
-      const reason =
-        'under --recover accesses apply only at a fence, since a replay could not repeat their timing';
-      this.refuse('HAWSER_INVALID_STATE', call, `${reason}; use put, get, accumulate and fence`);
-    }
+    if (this.stack.replayable === true) this.refuseUnderRecovery(call);
+  }
+
+  // Apart from the checks, which V8 then finds short enough to inline.
+  private refuseEnded(call: string): never {
+    checkRunning(this.stack);
+    this.refuse('HAWSER_INVALID_STATE', call, 'this window has been freed');
+  }
+
+  private refuseUnderRecovery(call: string): never {
+    const reason =
+      'under --recover accesses apply only at a fence, since a replay could not repeat their timing';
+    this.refuse('HAWSER_INVALID_STATE', call, `${reason}; use put, get, accumulate and fence`);
   }
 
   private refuseRange(call: string, { rank, length }: Target, offset: number, count: number): never {
@@ -223,7 +242,8 @@ export class Origin {
   }
 
   private refuseValue(call: string, name: string, value: unknown): never {
-    const problem = `${name} must be a ${this.valueType} for a ${this.type.name}, not ${show(value)}`;
+    const expected = this.operands.isBig ? 'bigint' : this.type.isFloat ? 'number' : 'whole number';
+    const problem = `${name} must be a ${expected} for a ${this.type.name}, not ${show(value)}`;
     this.refuse('HAWSER_INVALID_ARGUMENT', call, problem);
   }
 }

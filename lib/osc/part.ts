@@ -2,13 +2,17 @@ import { addressOf, keepInPlace } from '../base/alloc.js';
 import type { ElementType } from '../coll/element.js';
 import { NAMED_OPS, isBitwise } from '../coll/ops/op.js';
 import { BOUNCE, type Convertor, convertorOf, copyBetween } from '../data/convertor.js';
+import { dropGuard, takeGuard } from './guard.js';
 import { LockQueue } from './lock-queue.js';
-import { Argument, GUARD_BYTES, native } from './native.js';
+import { Argument, Descriptor, Header, native, REPLACE } from './native.js';
 
 const PAGE_BYTES = 4096;
 /** On a cache line of its own, since every access reads it. */
-const LEFT_WORD = GUARD_BYTES / 4;
+const LEFT_WORD = Header.Words;
 const QUEUE_WORD = LEFT_WORD + 16;
+
+/** Up to here a loop is quicker than a call into C. */
+const LOOP_BYTES = 32;
 
 const { arguments: given } = native;
 const BOUNCE_ADDRESS = addressOf(BOUNCE, 0, 1);
@@ -22,8 +26,12 @@ export function segmentBytes(ranks: number, bytes: number): number {
   return headerBytes(ranks) + Math.ceil(bytes / 8) * 8;
 }
 
-export function applies(op: number, type: ElementType): boolean {
-  return !(type.isFloat && isBitwise(NAMED_OPS[op]));
+/** A bit for each operator that an accumulate may have. */
+export function operatorsOf({ isFloat }: ElementType): number {
+  return NAMED_OPS.reduce(
+    (bits, op, number) => (isFloat && isBitwise(op) ? bits : bits | (1 << number)),
+    1 << REPLACE,
+  );
 }
 
 export function copy(target: number, source: number, bytes: number): void {
@@ -40,7 +48,8 @@ export class Part {
   readonly address: number;
   readonly lock: LockQueue;
   private readonly header: Int32Array;
-  private readonly guards: number;
+  private readonly descriptor: Int32Array = new Int32Array(new ArrayBuffer(4 * Descriptor.Words));
+  private readonly descriptorAddress: number = addressOf(this.descriptor, 0, 1);
 
   /** @param contended Whether other processes may map it. */
   constructor(
@@ -48,13 +57,16 @@ export class Part {
     ranks: number,
     readonly bytes: number,
     readonly type: ElementType,
-    contended: boolean,
+    readonly contended: boolean,
   ) {
     this.header = new Int32Array(segment, 0, headerBytes(ranks) / 4);
     this.lock = new LockQueue(this.header.subarray(QUEUE_WORD));
-    this.guards = contended ? addressOf(this.header, 0, 1) : 0;
     this.data = convertorOf(this.view());
     this.address = this.data.address();
+    const pointers = new BigUint64Array(this.descriptor.buffer);
+    pointers[Descriptor.Header / 2] = BigInt(contended ? addressOf(this.header, 0, 1) : 0);
+    pointers[Descriptor.Elements / 2] = BigInt(this.address);
+    this.descriptor[Descriptor.Type] = type.number;
   }
 
   /** Whether its rank has finalized. */
@@ -66,6 +78,27 @@ export class Part {
     Atomics.store(this.header, LEFT_WORD, 1);
   }
 
+  /** Says that this process will update another's part. Call before any rank can. */
+  becomeGuest(): void {
+    this.descriptor[Descriptor.User] = Atomics.add(this.header, Header.Guests, 1) + 1;
+  }
+
+  /** Says that a program other than the owner's may use Atomics on it. */
+  expose(): void {
+    this.header[Header.Exposed] = 1;
+    this.passGuard();
+  }
+
+  /** Says that the owner's program will not run, and so cannot use Atomics, until `unpark`. */
+  park(): void {
+    Atomics.store(this.header, Header.Parked, 1);
+  }
+
+  unpark(): void {
+    this.header[Header.Parked] = 0;
+    this.passGuard();
+  }
+
   /** A new buffer on the elements, which keeps them mapped for as long as it is held. */
   view(): ArrayBuffer {
     if (this.bytes === 0) return new ArrayBuffer(0);
@@ -73,13 +106,15 @@ export class Part {
   }
 
   write(data: Convertor, offset: number): void {
-    if (data.scatter === undefined) copy(this.address + offset, data.address(), data.length);
-    else copyBetween(data, 0, this.data, offset, data.length);
+    if (data.scatter !== undefined || data.length <= LOOP_BYTES)
+      copyBetween(data, 0, this.data, offset, data.length);
+    else copy(this.address + offset, data.address(), data.length);
   }
 
   read(into: Convertor, offset: number): void {
-    if (into.scatter === undefined) copy(into.address(), this.address + offset, into.length);
-    else copyBetween(this.data, offset, into, 0, into.length);
+    if (into.scatter !== undefined || into.length <= LOOP_BYTES)
+      copyBetween(this.data, offset, into, 0, into.length);
+    else copy(into.address(), this.address + offset, into.length);
   }
 
   accumulate(data: Convertor, offset: number, op: number): void {
@@ -97,18 +132,31 @@ export class Part {
     native.accumulate();
   }
 
+  /** Applies a run of accumulates, as a batch has them. */
+  accumulateAll(records: number, bytes: number): void {
+    given[Argument.Part] = this.descriptorAddress;
+    given[Argument.Source] = records;
+    given[Argument.Bytes] = bytes;
+    native.accumulateAll();
+  }
+
   /** `operands` and `before` are addresses. */
   fetch(operands: number, offset: number, op: number, before: number): void {
     this.describe(operands, offset, op);
-    given[Argument.Before] = before;
+    given[Argument.Target] = before;
     native.fetch();
   }
 
   private describe(source: number, offset: number, op: number): void {
-    given[Argument.Target] = this.address + offset;
+    given[Argument.Part] = this.descriptorAddress;
+    given[Argument.Offset] = offset;
     given[Argument.Source] = source;
-    given[Argument.Guards] = this.guards;
-    given[Argument.Type] = this.type.number;
     given[Argument.Op] = op;
+  }
+
+  /** Waits out an update that took no care for Atomics. */
+  private passGuard(): void {
+    takeGuard(this.header, Header.FirstGuard);
+    dropGuard(this.header, Header.FirstGuard);
   }
 }

@@ -1,8 +1,8 @@
 // A batch is a run of records, which its target applies in order. docs/wire-format.md describes them.
 import { type Block, type Blocks } from './blocks.js';
-import { COMPARE_AND_SWAP, REPLACE } from './native.js';
+import { COMPARE_AND_SWAP } from './native.js';
 import { FETCH_BYTES } from './operands.js';
-import { applies, copy, type Part } from './part.js';
+import { copy, operatorsOf, type Part } from './part.js';
 
 export const enum Kind {
   /** These four have their data in the batch, or in its reply. */
@@ -53,6 +53,8 @@ export function appendRecord(
   batch.words[(at >> 2) + 1] = length;
   batch.doubles[(at >> 3) + 1] = offset;
   batch.length = at + Limit.HeaderBytes + padded(dataBytes);
+  // A replay must send the same bytes, padding too.
+  if ((dataBytes & 7) !== 0) batch.doubles[(batch.length >> 3) - 1] = 0;
   return at + Limit.HeaderBytes;
 }
 
@@ -73,31 +75,32 @@ export class RecordReader {
   offset: number = 0;
   length: number = 0;
   private at: number = 0;
+  private readonly operators: number;
 
   constructor(
     private readonly part: Part,
     private readonly blocks: Blocks,
-  ) {}
+  ) {
+    this.operators = operatorsOf(part.type);
+  }
 
   /** Goes on through a batch. After End or Malformed, it is ready for the next. */
   run(batch: Block): Stop {
-    const { part } = this;
     const { words, doubles, length: end } = batch;
-    const misalignment = part.type.bytes - 1;
     let { at } = this;
     this.at = 0;
-    while (at + Limit.HeaderBytes <= end) {
+    while ((at = this.applyAccumulates(batch, at)) + Limit.HeaderBytes <= end) {
       const kind: Kind = words[at >> 2] & 0xff;
       const op = words[at >> 2] >>> 8;
       const length = words[(at >> 2) + 1];
       const offset = doubles[(at >> 3) + 1];
-      const inRange = Number.isInteger(offset) && offset >= 0 && length >= 0 && offset + length <= part.bytes;
-      if (!inRange || ((offset | length) & misalignment) !== 0) return Stop.Malformed;
+      if (!this.isInRange(offset, length)) return Stop.Malformed;
       if (kind > Kind.Fetch) return this.stopAt(at, kind, op, offset, length);
       at += Limit.HeaderBytes;
       const carried = kind === Kind.Get ? 0 : kind === Kind.Fetch ? FETCH_BYTES : length;
-      if (carried > end - at || !this.apply(kind, op, offset, length, batch.address + at))
-        return Stop.Malformed;
+      if (carried > end - at) return Stop.Malformed;
+      if (kind === Kind.Put) copy(this.part.address + offset, batch.address + at, length);
+      else if (!this.answer(kind, op, offset, length, batch.address + at)) return Stop.Malformed;
       at += padded(carried);
     }
     return at === end ? Stop.End : Stop.Malformed;
@@ -119,13 +122,24 @@ export class RecordReader {
     return reply;
   }
 
-  private apply(kind: Kind, op: number, offset: number, length: number, data: number): boolean {
-    const { part } = this;
-    if (kind === Kind.Put) copy(part.address + offset, data, length);
-    else if (kind === Kind.Accumulate && this.takes(op, REPLACE))
-      part.accumulateFrom(data, offset, length, op);
-    else return this.answer(kind, op, offset, length, data);
-    return true;
+  /** Takes as many as are sound in one call, so that their cache misses overlap. Gives where they end. */
+  private applyAccumulates({ words, doubles, length: end, address }: Block, start: number): number {
+    let at = start;
+    while (at + Limit.HeaderBytes <= end && (words[at >> 2] & 0xff) === Kind.Accumulate) {
+      const length = words[(at >> 2) + 1];
+      const whole = length <= end - at - Limit.HeaderBytes;
+      if (!whole || !this.takes(words[at >> 2] >>> 8) || !this.isInRange(doubles[(at >> 3) + 1], length))
+        break;
+      at += Limit.HeaderBytes + padded(length);
+    }
+    if (at > start) this.part.accumulateAll(address + start, at - start);
+    return at;
+  }
+
+  private isInRange(offset: number, length: number): boolean {
+    const { bytes, type } = this.part;
+    const inside = Number.isInteger(offset) && offset >= 0 && length >= 0 && offset + length <= bytes;
+    return inside && ((offset | length) & (type.bytes - 1)) === 0;
   }
 
   private answer(kind: Kind, op: number, offset: number, length: number, operands: number): boolean {
@@ -134,7 +148,7 @@ export class RecordReader {
     const result = reply.address + reply.length;
     if (length > Limit.BatchBytes - reply.length) return false;
     if (kind === Kind.Get) copy(result, part.address + offset, length);
-    else if (kind === Kind.Fetch && length === part.type.bytes && this.takes(op, COMPARE_AND_SWAP))
+    else if (kind === Kind.Fetch && length === part.type.bytes && (op === COMPARE_AND_SWAP || this.takes(op)))
       part.fetch(operands, offset, op, result);
     else return false;
     reply.length += length;
@@ -143,8 +157,7 @@ export class RecordReader {
 
   private stopAt(at: number, kind: Kind, op: number, offset: number, length: number): Stop {
     const isPiece = kind === Kind.LongAccumulate || kind === Kind.LongGet;
-    if (kind > Kind.Flush || !this.takes(op, REPLACE) || (isPiece && length > Limit.PieceBytes))
-      return Stop.Malformed;
+    if (kind > Kind.Flush || !this.takes(op) || (isPiece && length > Limit.PieceBytes)) return Stop.Malformed;
     this.at = at;
     this.kind = kind;
     this.op = op;
@@ -153,7 +166,7 @@ export class RecordReader {
     return Stop.Record;
   }
 
-  private takes(op: number, last: number): boolean {
-    return op <= last && applies(op, this.part.type);
+  private takes(op: number): boolean {
+    return op < 32 && ((this.operators >> op) & 1) === 1;
   }
 }

@@ -74,6 +74,7 @@ export class WindowState {
     this.grants = new Grants(this.post);
     this.operands = new Operands(shape.type);
     this.own = shape.parts.get(rank)!;
+    for (const neighbour of shape.direct) if (neighbour !== rank) shape.parts.get(neighbour)!.becomeGuest();
     this.targets = new Array(size).fill(undefined);
     this.serves = shape.direct.size < size;
     if (stack.replayable)
@@ -82,9 +83,8 @@ export class WindowState {
     host.opened(this);
   }
 
-  /** Whether this rank has accesses that no flush or fence has covered, or has asked for a lock. */
   get inEpoch(): boolean {
-    return this.used().some(({ dirty, claim }) => dirty || claim !== Claim.None);
+    return this.used().some(({ inEpoch }) => inEpoch);
   }
 
   used(): Target[] {
@@ -109,8 +109,7 @@ export class WindowState {
     let kept = 0;
     for (let index = 0; index < listed.length; index++) {
       const target = listed[index];
-      const flushed = target.route.flush();
-      target.dirty = false;
+      const flushed = target.flush();
       // A later flush must wait for it too.
       if ((target.listed = !flushed.done)) listed[kept++] = target;
       all = both(all, flushed);
@@ -174,7 +173,7 @@ export class WindowState {
     const { post, grants, operands, shape, logged } = this;
     if (logged !== undefined) return logged.routeTo(rank);
     const route = shape.direct.has(rank)
-      ? new DirectRoute(post, grants, operands, rank, shape.parts.get(rank)!)
+      ? new DirectRoute(post, grants, operands, rank, shape.parts.get(rank)!, this.own)
       : new MessageRoute(post, grants, operands, this.host.blocks, rank);
     return shape.rdma!.layer(route, this, rank);
   }

@@ -1,7 +1,10 @@
 import { viewsOf } from '../base/bytes.js';
 import { refuse } from '../comm/checks.js';
 import type { Stack } from '../comm/stack.js';
+import type { Parking } from '../engine/engine.js';
 import { Blocks } from './blocks.js';
+import { SHORT_BYTES } from './operands.js';
+import type { Part } from './part.js';
 import { Rdma } from './rdma/rdma.js';
 import type { Route } from './route.js';
 import type { WindowHost, WindowState } from './state.js';
@@ -17,11 +20,13 @@ function piecesOf({ own: { data } }: WindowState): Uint8Array[] {
 }
 
 /** The windows of one rank. */
-export class Windows implements WindowHost {
+export class Windows implements WindowHost, Parking {
   readonly blocks: Blocks = new Blocks();
   readonly open: Set<WindowState> = new Set();
   observe: WindowHost['observe'] = (route: Route) => route;
   private madeRdma: Rdma | undefined = undefined;
+  /** This rank's parts that neighbours update faster while it waits. */
+  private parkable: Part[] = [];
 
   constructor(private readonly stack: Stack) {
     if (!stack.replayable) stack.tap.onGone = (peer) => this.gone(peer);
@@ -32,11 +37,24 @@ export class Windows implements WindowHost {
   }
 
   opened(window: WindowState): void {
+    const { own, shape } = window;
     this.open.add(window);
+    if (shape.direct.size > 1 && !own.type.isFloat && own.bytes > SHORT_BYTES) this.parkable.push(own);
   }
 
   closed(window: WindowState): void {
     this.open.delete(window);
+    // The program may go on to use Atomics on `local`.
+    window.own.unpark();
+    this.parkable = this.parkable.filter((part) => part !== window.own);
+  }
+
+  park(): void {
+    for (const part of this.parkable) part.park();
+  }
+
+  unpark(): void {
+    for (const part of this.parkable) part.unpark();
   }
 
   /** The rank is finalizing, and has read all that has arrived. */

@@ -47,7 +47,8 @@ export class Session {
     this.pml = pml;
     this.engine = engine;
     this.world = createWorld(stack);
-    this.diagnostics.watch(pml, windowsOf(stack));
+    const windows = (engine.parking = windowsOf(stack));
+    this.diagnostics.watch(pml, windows);
     this.stopping = new Stopping(bootstrap.stop, protocol);
     setStopVoter(stack, this.stopping);
     process.on('exit', this.atExit);

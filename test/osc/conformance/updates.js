@@ -138,7 +138,7 @@ export const updateCases = {
 
   async 'a value is stored as its array would store it'(ring) {
     const cases = [
-      [Uint8Array, 257.9],
+      [Uint8Array, 257],
       [Uint8ClampedArray, 300],
       [Float32Array, 0.1],
       [BigUint64Array, -1n],

@@ -67,6 +67,8 @@ export interface RdmaPath {
   readonly atomic: boolean;
   /** Of a request. */
   readonly maxBytes: number;
+  /** Why messages last found it to be dead, if they did. */
+  failure(): string | undefined;
   /**
    * A string says why there can be none.
    * @param depth How many requests may be outstanding. 0 at the end that posts none.

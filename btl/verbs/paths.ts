@@ -33,9 +33,8 @@ export function pathsOf(
       standby: join.tier > 0,
       atomic: join.remote === atomicPort && !local[join.local].plain,
       maxBytes: Math.min(MOST_REQUEST_BYTES, port.found.state.maxMessage),
-      // A path that messages have found to be dead is not worth the wait for its test.
-      open: (depth, sink) =>
-        (depth > 0 ? rails?.[place].failure : undefined) ?? port.openQueuePair(join, depth, sink),
+      failure: () => rails?.[place].failure,
+      open: (depth, sink) => port.openQueuePair(join, depth, sink),
     };
   });
 }

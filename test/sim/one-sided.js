@@ -22,6 +22,7 @@ export class SimAdapter {
       standby: transport.specs.some(({ exclusivity }) => exclusivity > spec.exclusivity),
       atomic: spec === transport.specs.find(({ atomics }) => atomics),
       maxBytes: spec.maxRdmaSize,
+      failure: () => undefined,
       open: (depth, sink) => new SimQueuePair(this, peer, depth, sink),
     };
   }

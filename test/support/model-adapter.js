@@ -45,6 +45,7 @@
 //                    raises LAST_WQE_REACHED. Destroying it sooner loses the buffer
 //   reusedKeys       reuseKeys: true. A freed key is the next one issued. See `holdWrites`
 //   noSrq            srq: false
+//   noAtomics        atomicOps: false. Otherwise they are atomic among the requests to one device, and not with its CPU
 //   falseWindows     windows: false, with the flag still set. noWindows has windowsFlag: false too
 //   noEmptyMessages  emptyMessages: false. ibv_post_send gives EINVAL
 //   smallSwitch      largestPacket: 1024. Larger packets are dropped

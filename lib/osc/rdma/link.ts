@@ -149,7 +149,8 @@ export class Link implements QueuePairSink {
   private tryNextPath(): void {
     if (this.triesLeft-- === 0) return this.rest();
     const { host, path, atomic } = this;
-    const pair = path.open(DEPTH, this);
+    // A test would take long to fail, and only atomics have no other way.
+    const pair = (atomic ? undefined : path.failure()) ?? path.open(DEPTH, this);
     if (typeof pair === 'string') return this.failed(pair);
     this.pair = pair;
     if (host.stagingOf(path.adapter) === undefined)

@@ -81,7 +81,7 @@ int ibv_query_device(struct ibv_context *verbs, struct ibv_device_attr *attribut
       .max_qp_rd_atom = (int)settings->max_reads,
       .max_res_rd_atom = (int)settings->max_reads * MOST_QUEUE_PAIRS,
       .max_qp_init_rd_atom = (int)settings->max_reads,
-      .atomic_cap = IBV_ATOMIC_HCA,
+      .atomic_cap = settings->atomic_ops ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,
       .max_mw = settings->windows_flag ? MOST_KEYS - 1 : 0,
       .max_srq = settings->srq ? MOST_QUEUE_PAIRS : 0,
       .max_srq_wr = settings->srq ? (int)settings->max_queue_depth : 0,

@@ -24,7 +24,7 @@
 // test/support/model-adapter.js says what each means.
 #define PORT_SETTINGS(X) \
   X(number) X(ethernet) X(up) X(lid) X(fabric) X(mtu) X(width) X(speed) X(grh_required) X(vendor) \
-  X(traffic_class) X(service_level) X(largest_packet) X(resize_cq) X(srq) X(windows) X(windows_flag) \
+  X(traffic_class) X(service_level) X(largest_packet) X(resize_cq) X(srq) X(atomic_ops) X(windows) X(windows_flag) \
   X(empty_messages) X(late_flush_ms) X(reuse_keys) X(hold_writes) X(max_inline) X(max_reads) X(max_cqe) \
   X(max_queue_depth) X(max_message) X(lock_limit) X(page_bytes) X(send_queue_bytes) X(cq_bytes) X(srq_bytes) \
   X(timeout_divisor) X(registration_ns) X(registration_ps_per_byte) X(latency_ns) X(wire_gbits)

@@ -162,6 +162,8 @@ static int read_request(const queue_pair *qp, const struct ibv_send_wr *given, r
   work->rkey = atomic ? given->wr.atomic.rkey : given->wr.rdma.rkey;
   work->compare_add = given->wr.atomic.compare_add;
   work->swap = given->wr.atomic.swap;
+  if (atomic && !qp->context->settings->atomic_ops)
+    return misuse(EINVAL, "ibv_post_send: the device has no atomics");
   if (atomic && work->length != sizeof(uint64_t))
     return misuse(EINVAL, "ibv_post_send: an atomic takes 8 bytes");
   if (work->flags & IBV_SEND_INLINE) {

@@ -102,6 +102,10 @@ export const argumentCases = {
     }
   }, Float64Array),
 
+  'fractions for integers': refusing(async (window, next) => {
+    for (const value of [1.5, NaN]) await refusesFetches(INVALID, window, value, next, 0, String(value));
+  }),
+
   'bad values for bigints': refusing(async (window, next) => {
     for (const value of [1, '1', true]) {
       await refusesFetches(INVALID, window, value, next, 0, 'bigint');

@@ -1,6 +1,6 @@
 // Cases about put and get: sizes, types, memory and shape.
 import assert from 'node:assert/strict';
-import { alloc, NO_RANK } from 'hawser';
+import { alloc, NO_RANK, strided } from 'hawser';
 import { bytesOf, checkPattern, fillPattern, pattern } from '../../support/pattern.js';
 import { MEMORIES, range } from '../../support/sections.js';
 import { assertElements, TYPES } from '../reference.js';
@@ -212,6 +212,22 @@ export const transferCases = {
     for (const target of ring.ranks) window.get(slot(into, target), target, ring.next * long);
     await ring.call(window, 'flush');
     for (const target of ring.ranks) checkPattern(slot(into, target), id(ring.next, target));
+  },
+
+  async 'data of up to 64 bytes is copied during the call'(ring) {
+    const window = await ring.window(Int32Array, 64);
+    const [own, other] = [new Int32Array(16), new Uint8Array(64)];
+    const column = strided(own, { blocks: 8, blockLength: 1, stride: 2 });
+    await ring.epoch(window, ring.next, () => {
+      window.put(own.fill(1), ring.next, 0);
+      window.accumulate(own.fill(2), ring.next, 16, 'sum');
+      window.put(other.fill(3), ring.next, 32);
+      own.fill(4);
+      window.put(column, ring.next, 48);
+      for (const array of [own, other]) array.fill(9);
+    });
+    const expected = new Int32Array(64).fill(1, 0).fill(2, 16).fill(0x03030303, 32).fill(4, 48).fill(0, 56);
+    assertElements(window.local, expected, 'the part');
   },
 
   async 'NO_RANK does nothing'(ring) {

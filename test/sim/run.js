@@ -1,5 +1,5 @@
 // Runs random jobs: `node test/sim/run.js FIRST-LAST` for many seeds, `node test/sim/run.js SEED` to replay one.
-// With `--kills`, the jobs run under recovery and their ranks are killed.
+// With `--kills`, the jobs run under recovery and their ranks are killed. With `--windows`, they make one-sided accesses.
 import { inspect, parseArgs } from 'node:util';
 import { jobFor } from './seed.js';
 import { Slab } from './slab.js';
@@ -18,12 +18,12 @@ const COUNTERS = [
 const MAX_FAILURES = 10;
 
 const { values, positionals } = parseArgs({
-  options: { kills: { type: 'boolean' }, trace: { type: 'boolean' } },
+  options: { kills: { type: 'boolean' }, windows: { type: 'boolean' }, trace: { type: 'boolean' } },
   allowPositionals: true,
 });
 const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(positionals.join(' ')) ?? [];
 if (first === undefined) {
-  console.error('usage: node test/sim/run.js [--kills] FIRST-LAST | SEED [--trace]');
+  console.error('usage: node test/sim/run.js [--kills] [--windows] FIRST-LAST | SEED [--trace]');
   process.exit(2);
 }
 
@@ -44,7 +44,12 @@ for (let seed = Number(first); seed <= Number(last) && totals.failed < MAX_FAILU
   add('seeds', 1);
   add('steps', sim.steps);
   for (const counter of COUNTERS) add(counter, sim.total(counter));
-  for (const [name, count] of Object.entries({ ...sim.network.counts, ...sim.counts, ...sim.injected }))
+  for (const [name, count] of Object.entries({
+    ...sim.network.counts,
+    ...(values.windows && sim.network.windowCounts),
+    ...sim.counts,
+    ...sim.injected,
+  }))
     if (!COUNTERS.includes(name)) add(name, count);
 }
 console.log(JSON.stringify(totals));

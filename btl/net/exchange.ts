@@ -11,7 +11,7 @@ const MESSAGE_BYTES = 2048;
 const SUM_BYTES = 4;
 
 export type Outcome = { answer: unknown; failure?: undefined } | { failure: string };
-type Serve = (peer: number, question: unknown) => unknown;
+type Serve = (peer: number, question: unknown, reply: (answer: unknown) => void) => void;
 
 function encode(value: unknown): Buffer {
   const text = JSON.stringify(value ?? null);
@@ -112,14 +112,20 @@ export class Exchanges {
     this.address = this.network.address;
   }
 
-  /** @param serve Gives the answer to a peer's question, whose shape it must check. */
+  /** @param serve Replies, at once or later, to a peer's question, whose shape it must check. */
   start(serve: Serve): void {
     this.network.start((peer, id) => {
       const line = this.lineTo(peer, id);
       if (line === undefined || id % 2 === this.sideOf(peer)) return undefined;
       line.heard = (outcome) => {
-        if (outcome.failure === undefined) line.say(encode(serve(peer, outcome.answer)));
-        line.hangUp();
+        if (outcome.failure !== undefined) return line.hangUp();
+        const { serial } = line.dialer;
+        serve(peer, outcome.answer, (answer) => {
+          // The peer has asked something else since.
+          if (line.dialer.serial !== serial) return;
+          line.say(encode(answer));
+          line.hangUp();
+        });
       };
       return line.dialer;
     });

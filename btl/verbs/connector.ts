@@ -45,6 +45,8 @@ export class Connector {
   private joined: boolean = false;
   /** Set while the adapter looks for the path. */
   private stopJoining: (() => void) | undefined = undefined;
+  /** Answers the peer's offer. A path test that came before the adapter had the path would be lost, for an ack timeout. */
+  private heldAnswer: (() => void) | undefined = undefined;
   private peerListens: boolean = false;
   private asking: boolean = false;
   private testKey: Uint8Array = new Uint8Array(0);
@@ -108,18 +110,20 @@ export class Connector {
     this.testPathIfReady();
   }
 
-  answer(offer: Offer): Answer {
-    if (offer.epoch < this.peerEpoch) return { failure: 'the offer came late' };
+  answer(offer: Offer, reply: (answer: Answer) => void): void {
+    if (offer.epoch < this.peerEpoch) return reply({ failure: 'the offer came late' });
     if (!this.joined || offer.epoch !== this.peerEpoch) {
       if (this.joined) this.drop();
       if (offer.failure !== undefined) this.owner.markDown(offer.failure);
       const failure = this.open() ?? this.join(offer);
       if (failure !== undefined) {
         this.fail(failure);
-        return { failure };
+        return reply({ failure });
       }
     }
-    return this.describe(undefined);
+    const answer = this.describe(undefined);
+    if (this.stopJoining === undefined) reply(answer);
+    else this.heldAnswer = () => reply(answer);
   }
 
   drop(): void {
@@ -128,7 +132,7 @@ export class Connector {
     this.doubtTimer.stop();
     this.testTimer.stop();
     this.stopJoining?.();
-    this.stopJoining = undefined;
+    this.endJoining();
     this.joined = this.peerListens = this.asking = this.testBegun = false;
     this.connection = undefined;
     if (connection !== undefined) this.owner.closeConnection(connection);
@@ -183,7 +187,7 @@ export class Connector {
   private join({ epoch, endpoint, testKey, credits }: Offer): string | undefined {
     const connection = this.connection!;
     const joining = connect(this.context.poller, connection.handle, endpoint, (outcome) => {
-      this.stopJoining = undefined;
+      this.endJoining();
       if (typeof outcome === 'string') return this.fail(outcome);
       this.packetBytes = outcome;
       this.testPathIfReady();
@@ -196,6 +200,11 @@ export class Connector {
     this.joined = true;
     this.stopJoining = joining;
     return undefined;
+  }
+
+  private endJoining(): void {
+    this.heldAnswer?.();
+    this.stopJoining = this.heldAnswer = undefined;
   }
 
   private testPathIfReady(): void {

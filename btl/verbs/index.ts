@@ -61,7 +61,7 @@ class VerbsBtl implements Btl {
 
   start(sink: RailSink): void {
     this.sink = sink;
-    this.exchanges.start((peer, question) => this.answer(peer, question));
+    this.exchanges.start((peer, question, reply) => this.answer(peer, question, reply));
   }
 
   railsTo(peer: number): readonly VerbsRail[] {
@@ -123,10 +123,11 @@ class VerbsBtl implements Btl {
     });
   }
 
-  private answer(peer: number, question: unknown): Answer {
+  private answer(peer: number, question: unknown, reply: (answer: Answer) => void): void {
     const offer = offerIn(question);
     const rail = offer && this.railsTo(peer)[offer.rail];
-    return offer && rail ? rail.connector.answer(offer) : { failure: 'the peer knows no such rail' };
+    if (offer && rail) rail.connector.answer(offer, reply);
+    else reply({ failure: 'the peer knows no such rail' });
   }
 }
 

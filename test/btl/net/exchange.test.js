@@ -3,12 +3,12 @@ import { Exchanges } from '../../../dist/btl/net/exchange.js';
 import { tcpModule } from '../../../dist/btl/tcp/index.js';
 import { openPair, until } from '../tcp/harness.js';
 
-/** Two ranks that run exchanges beside tcp, and answer with what they were asked. */
-function openExchanges(t) {
+/** Two ranks that run exchanges beside tcp, and by default answer with what they were asked. */
+function openExchanges(t, serve = (peer, question, reply) => reply({ peer, question })) {
   const exchanges = [];
   const open = (context) => {
     const own = new Exchanges(context, (peer) => exchanges[peer].address);
-    own.start((peer, question) => ({ peer, question }));
+    own.start(serve);
     exchanges.push(own);
     t.teardown(() => own.close());
     return tcpModule.open(context);
@@ -51,6 +51,22 @@ t.test('a new question replaces the old at any step', async (t) => {
       t.same(answers, [{ answer: { peer: asker, question: 'new' } }]);
     }
   }
+});
+
+t.test('an answer may come later, and then only to its own question', async (t) => {
+  const replies = [];
+  const { ranks, exchanges } = openExchanges(t, (peer, question, reply) =>
+    replies.push(() => reply(question)),
+  );
+  const answers = [];
+  for (const [index, question] of ['old', 'new'].entries()) {
+    exchanges[0].ask(1, 0, question, (outcome) => answers.push(outcome));
+    until(ranks, () => replies.length > index);
+  }
+  t.ok(exchanges[0].reached(1, 0));
+  for (const reply of replies) reply();
+  until(ranks, () => answers.length > 0);
+  t.same(answers, [{ answer: 'new' }]);
 });
 
 t.test('a question to a peer that computes has reached it', async (t) => {

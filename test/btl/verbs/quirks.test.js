@@ -127,6 +127,9 @@ test('a closed queue pair gives back the shared buffer that it holds', async (t)
   t.ok(model.counts().lateFlushes >= 20);
 });
 
+test('no path test meets a queue pair that is not ready', (t) =>
+  expectRailCheck(t, modelAdapter(t, {}), 'a held answer'));
+
 test('a late put lands nowhere, though its key is issued again', async (t) => {
   for (const name of ['a cancelled put', 'an abandoned key'])
     await expectRailCheck(t, modelAdapter(t, { quirks: ['reusedKeys', 'noWindows'] }), name);

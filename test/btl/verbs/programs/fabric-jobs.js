@@ -96,7 +96,6 @@ await runChecks({
   silence() {
     const buffer = new Uint8Array(MIB);
     warmUp(buffer, 2);
-    const destroyedInSetUp = own().calls.destroy_qp;
     if (first) fabric.cut('model0', 'model0');
     for (let id = 0; id < 4; id++) for (const length of [8, MIB]) echo(buffer.subarray(0, length), id);
     assert.equal(own().retriesExceeded, 0, 'the traffic moved before the adapter gave up');
@@ -104,7 +103,7 @@ await runChecks({
     if (first) fabric.mend();
     const reads = () => fabric.counts({ where: 'model0' }).reads;
     for (const atMend = reads(); comm.bcastValueSync(reads() < atMend + 8);) echo(buffer, 9);
-    assert.equal(own().calls.destroy_qp, destroyedInSetUp);
+    assert.equal(own().calls.destroy_qp, 0);
   },
 
   // Rank 0 computes while the senders flood it. The last rank is idle, and each sender must still reach it.

@@ -1,8 +1,9 @@
 // The transport on the model adapter's quirks, with nothing above it. The arguments pick a check.
 import assert from 'node:assert/strict';
+import { native } from '../../../../dist/btl/verbs/native.js';
 import { alloc } from '../../../../dist/lib/base/alloc.js';
 import { pattern } from '../../../support/pattern.js';
-import { fabric, runChecks, same } from './common.js';
+import { fabric, runChecks, same, spyOn } from './common.js';
 import { spanOf, withJob } from './ranks.js';
 
 const LENGTH = 64 * 1024;
@@ -41,6 +42,22 @@ await runChecks({
       job.until(() => b.frames.length === 1);
       job.until(() => fabric.counts().calls.destroy_qp >= 40);
       assert.equal(fabric.counts().lostReceives, 0);
+    });
+  },
+
+  'a held answer'() {
+    withJob(2, {}, (job, a, b) => {
+      const joins = spyOn(native, 'connect');
+      a.railTo(1).connector.want();
+      job.until(() => joins.calls.length > 0);
+      // Rank 1 has begun to join, and does not learn that it has finished.
+      b.busy = true;
+      job.pass(100);
+      assert.equal(joins.calls.length, 1, 'rank 0 has had no answer');
+      b.busy = false;
+      job.greet();
+      assert.deepEqual([joins.calls.length, fabric.counts().droppedByPeer], [2, 0]);
+      joins.stop();
     });
   },
 

@@ -29,6 +29,7 @@ function sweepsOf(comm, window) {
 await play({
   sums(comm) {
     const random = new Random('races', comm.rank);
+    const finished = comm.windowSync(Int32Array, WINDOWS).shared(0);
     let wrong = 0;
     for (let index = 0; index < WINDOWS; index++) {
       const window = comm.windowSync(Int32Array, LENGTH);
@@ -40,6 +41,12 @@ await play({
         // A rank with little to do waits for the others, and then starts at the same moment as they do.
         for (let left = random.pick([0, 3, 12]); left > 0; left--) added += sweeps[random.pick(choices)]();
         comm.barrierSync();
+      }
+      // Then the owner accumulates for as long as any other rank is using Atomics.
+      if (comm.rank === 0) while (Atomics.load(finished, index) < comm.size - 1) added += sweeps.long();
+      else {
+        for (let round = 0; round < ROUNDS; round++) added += sweeps.atomics();
+        Atomics.add(finished, index, 1);
       }
       window.freeSync();
       const total = comm.allreduceValueSync(added, 'sum');

@@ -17,6 +17,7 @@ enum {
   WORD_BYTES = 8,
   PAIR_BYTES = 16,
   BLOCK_PAIRS = 32,
+  UPDATES_AHEAD = 24,
 };
 
 __extension__ typedef unsigned __int128 pair;
@@ -29,7 +30,10 @@ __extension__ typedef unsigned __int128 pair;
 
 typedef struct {
   uint8_t *target;
-  unsigned type;
+  // NULL unless the operator is a reduction's.
+  reduce_kernel kernel;
+  // The logarithm of an element's size.
+  unsigned shift;
   unsigned op;
 } change;
 
@@ -59,23 +63,37 @@ static void drop_guard(osc_header *header, size_t index) {
   __atomic_store_n(header->guards[index % OSC_GUARDS], 0, __ATOMIC_RELEASE);
 }
 
-static void combine(change to, const uint8_t *source, size_t bytes) {
-  if (to.op < OSC_REPLACE) {
-    const size_t count = bytes >> __builtin_ctzl(reduce_element_bytes(to.type));
-    reduce_kernel_for(to.type, to.op)(to.target, to.target, source, count);
+// What the process does next must not overtake an update.
+static void finish(bool was_atomic) {
+#if defined(__x86_64__)
+  // A locked instruction is a fence.
+  if (was_atomic) return;
+#endif
+  (void)was_atomic;
+  atomic_thread_fence(memory_order_seq_cst);
+}
+
+static change change_of(const osc_part *part, size_t offset, unsigned op) {
+  const unsigned shift = (unsigned)__builtin_ctzl(reduce_element_bytes(part->type));
+  return (change){part->elements + offset, reduce_kernel_for(part->type, op), shift, op};
+}
+
+static change moved(change to, uint8_t *target) { return (change){target, to.kernel, to.shift, to.op}; }
+
+static inline void combine(change to, const uint8_t *source, size_t bytes) {
+  if (to.kernel != NULL) {
+    to.kernel(to.target, to.target, source, bytes >> to.shift);
   } else if (to.op == OSC_REPLACE || memcmp(to.target, source + WORD_BYTES, bytes) == 0) {
     memmove(to.target, source, bytes);
   }
 }
-
-static change moved(change to, uint8_t *target) { return (change){target, to.type, to.op}; }
 
 // Updates some elements of one aligned word, and gives what the word was.
 static uint64_t update_word(change to, const uint8_t *source, size_t bytes) {
   const size_t skipped = (uintptr_t)to.target % WORD_BYTES;
   _Atomic uint64_t *word = (_Atomic uint64_t *)(to.target - skipped);
   // A counter that many ranks share would have them retry.
-  if (to.op == REDUCE_SUM && reduce_element_bytes(to.type) == WORD_BYTES)
+  if (to.op == REDUCE_SUM && 1U << to.shift == WORD_BYTES)
     return atomic_fetch_add(word, *(const uint64_t *)source);
   uint64_t before = atomic_load_explicit(word, memory_order_relaxed);
   _Alignas(WORD_BYTES) uint8_t changed[WORD_BYTES];
@@ -135,6 +153,14 @@ static size_t enter(const osc_part *part, size_t bytes) {
   return 0;
 }
 
+static inline void combine_entered(size_t taken, change to, const uint8_t *source, size_t bytes) {
+  if (taken > 0) {
+    combine(to, source, bytes);
+  } else {
+    combine_atomically(to, source, bytes);
+  }
+}
+
 static void leave(const osc_part *part, size_t taken) {
   if (taken == 0) drop_guard(part->header, part->user);
   for (size_t i = 0; i < taken; i++) drop_guard(part->header, i);
@@ -146,11 +172,13 @@ static bool is_private(const osc_part *part) {
 }
 
 void osc_accumulate(const osc_part *part, size_t offset, unsigned op, const uint8_t *source, size_t bytes) {
-  change to = {part->elements + offset, part->type, op};
+  change to = change_of(part, offset, op);
   if (is_private(part)) {
     combine(to, source, bytes);
+    finish(false);
     return;
   }
+  size_t taken = 1;
   for (size_t done = 0, size = 0; done < bytes; done += size, to.target += size) {
     const size_t stripe = (offset + done) / STRIPE_BYTES;
     size = least(bytes - done, (stripe + 1) * STRIPE_BYTES - offset - done);
@@ -159,34 +187,45 @@ void osc_accumulate(const osc_part *part, size_t offset, unsigned op, const uint
       combine(to, source + done, size);
       drop_guard(part->header, stripe);
     } else {
-      const size_t taken = enter(part, size);
-      (taken > 0 ? combine : combine_atomically)(to, source + done, size);
+      taken = enter(part, size);
+      combine_entered(taken, to, source + done, size);
       leave(part, taken);
     }
   }
+  finish(taken == 0 && bytes <= WORD_BYTES);
 }
 
+static const osc_update *after(const osc_update *update) {
+  return (const osc_update *)((const uint64_t *)(update + 1) +
+                              ((size_t)update->bytes + WORD_BYTES - 1) / WORD_BYTES);
+}
+
+static size_t offset_of(const osc_update *update) { return (size_t)(int64_t)update->offset; }
+
 void osc_accumulate_all(const osc_part *part, const uint8_t *list, size_t bytes) {
-  const bool at_once = part->header != NULL && !is_float(part->type);
-  const size_t taken = at_once ? enter(part, bytes) : 0;
-  for (size_t at = 0; at < bytes;) {
-    const osc_update *update = (const osc_update *)(list + at);
-    const size_t offset = (size_t)(int64_t)update->offset;
-    const change to = {part->elements + offset, part->type, update->code >> 8};
+  const osc_update *update = (const osc_update *)list, *end = (const osc_update *)(list + bytes),
+                   *ahead = update;
+  const bool is_plain = is_private(part), is_entered = !is_plain && !is_float(part->type);
+  const size_t taken = is_entered ? enter(part, bytes) : is_plain;
+  change to = change_of(part, 0, OSC_REPLACE);
+  for (size_t fetched = 0; update < end; update = after(update), fetched--) {
+    for (; fetched < UPDATES_AHEAD && ahead < end; ahead = after(ahead), fetched++)
+      __builtin_prefetch(part->elements + offset_of(ahead), 1);
     const uint8_t *source = (const uint8_t *)(update + 1);
-    if (at_once) {
-      (taken > 0 ? combine : combine_atomically)(to, source, update->bytes);
+    if (update->code >> 8 != to.op) to = change_of(part, 0, update->code >> 8);
+    if (is_plain || is_entered) {
+      combine_entered(taken, moved(to, part->elements + offset_of(update)), source, update->bytes);
     } else {
-      osc_accumulate(part, offset, to.op, source, update->bytes);
+      osc_accumulate(part, offset_of(update), to.op, source, update->bytes);
     }
-    at += sizeof *update + ((size_t)update->bytes + WORD_BYTES - 1) / WORD_BYTES * WORD_BYTES;
   }
-  if (at_once) leave(part, taken);
+  if (is_entered) leave(part, taken);
+  finish(false);
 }
 
 void osc_fetch(const osc_part *part, size_t offset, unsigned op, const uint8_t *operands, uint8_t *before) {
-  const change to = {part->elements + offset, part->type, op};
-  const size_t bytes = reduce_element_bytes(part->type);
+  const change to = change_of(part, offset, op);
+  const size_t bytes = (size_t)1 << to.shift;
   const bool guarded = !is_private(part);
   const size_t guard = is_float(part->type) ? offset / STRIPE_BYTES : part->user;
   if (guarded) take_guard(part->header, guard);
@@ -198,4 +237,5 @@ void osc_fetch(const osc_part *part, size_t offset, unsigned op, const uint8_t *
     combine(to, operands, bytes);
   }
   if (guarded) drop_guard(part->header, guard);
+  finish(guarded && !is_float(part->type));
 }

@@ -1,4 +1,5 @@
-// Updates to a window's memory, atomic for each element among all the processes that map it.
+// Updates to a window's memory, atomic for each element among all the processes that map it. Each ends with a
+// fence.
 #pragma once
 
 #include <stddef.h>

@@ -169,6 +169,8 @@ export class LoopDriver {
     if (events > 0 || this.activeAt < 0) this.activeAt = now;
     if (this.closed) return this.stir();
 
+    // More is likely to follow, as when a rank serves its windows during a long wait.
+    if (events > 0 && this.unsettled > 0 && this.spin.cpuIsFree) this.pumpSoon();
     const spinning = events > 0 || (this.unsettled > 0 && this.spin.keepSpinning(now - this.activeAt, now));
     if (spinning || !progress.arm()) this.queueTurn();
     else this.rest(now);

@@ -12,7 +12,7 @@ const LEFT_WORD = Header.Words;
 const QUEUE_WORD = LEFT_WORD + 16;
 
 /** Up to here a loop is quicker than a call into C. */
-const LOOP_BYTES = 32;
+const LOOP_BYTES = 8;
 
 const { arguments: given } = native;
 const BOUNCE_ADDRESS = addressOf(BOUNCE, 0, 1);

@@ -173,7 +173,7 @@ export class WindowState {
     const { post, grants, operands, shape, logged } = this;
     if (logged !== undefined) return logged.routeTo(rank);
     const route = shape.direct.has(rank)
-      ? new DirectRoute(post, grants, operands, rank, shape.parts.get(rank)!, this.own)
+      ? new DirectRoute(post, grants, operands, this.host.blocks, rank, shape.parts.get(rank)!, this.own)
       : new MessageRoute(post, grants, operands, this.host.blocks, rank);
     return shape.rdma!.layer(route, this, rank);
   }

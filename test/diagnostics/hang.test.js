@@ -83,7 +83,10 @@ t.test('a rank that computes is shown as such', async (t) => {
 
 for (const btl of ['sm', 'tcp']) {
   t.test(`crossed locks are a cycle, with who holds and who awaits each, on ${btl}`, async (t) => {
-    const report = await reportOn(t, 2, ['crossedLocks'], { flags: ['--btl', btl], state: /awaited by/g });
+    const report = await reportOn(t, 2, ['crossedLocks'], {
+      flags: ['--btl', btl],
+      state: /is waiting\n {2}pending: the lock/g,
+    });
     t.match(report, /rank 0 \(.*\) is waiting\n {2}pending: the lock on rank 1, in window 1 of world\n/);
     t.match(report, 'the lock on rank 0 of window 1 of world is held by rank 0, and awaited by rank 1\n');
     t.match(report, 'the lock on rank 1 of window 1 of world is held by rank 1, and awaited by rank 0\n');

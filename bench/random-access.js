@@ -3,11 +3,14 @@ import { peerVersions, runCases } from './page.js';
 import { contendersOn } from './random-access/contenders.js';
 import { comparison, comparisonTable } from './table.js';
 
-const LOG_SIZE = 20;
+// The shorter run is over before V8 has compiled the message path.
+const LOG_SIZES = [20, 23];
 
-const caseOf = (btl) => async (id, scope) => {
-  const contenders = await contendersOn(btl, LOG_SIZE, scope);
-  return comparison({ label: `Updates on ${btl}`, unit: 'million/s', contenders })(id);
+const caseOf = (btl, logSize) => async (id, scope) => {
+  const contenders = await contendersOn(btl, logSize, scope);
+  const label = `Updates on ${btl}, 2^${logSize} entries`;
+  return comparison({ label, unit: 'million/s', contenders })(id);
 };
 
-await runCases('random-access', { sm: caseOf('sm'), tcp: caseOf('tcp') }, comparisonTable, peerVersions);
+const cases = ['sm', 'tcp'].flatMap((btl) => LOG_SIZES.map((size) => [`${btl}-${size}`, caseOf(btl, size)]));
+await runCases('random-access', Object.fromEntries(cases), comparisonTable, peerVersions);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { hawser, root } from '../support/run.js';
 
-const page = ['tutorial', 'overlap'].map((name) => readFileSync(`${root}docs/${name}.md`, 'utf8')).join('');
+const page = ['tutorial', 'overlap', 'windows'].map((name) => readFileSync(`${root}docs/${name}.md`, 'utf8')).join('');
 const programs = [...page.matchAll(/```[jt]s\n(\/\/ npx hawser (.*)\n[^]*?)```\n\n```text\n([^]*?)```/g)];
 t.equal(programs.length, page.match(/```[jt]s\n/g).length, 'every program has a command and its output');
 

@@ -76,8 +76,9 @@ for (const [when, strayMs, fate] of [
 t.test('an unlock, and a lock behind it, wait for the puts before', async (t) => {
   const sim = simulate();
   let seen;
-  const origin = async (window) => {
+  const origin = async (window, self) => {
     await window.lock(1);
+    await self.sleep(200);
     strike(sim, 'put', 300);
     window.put(Int32Array.of(5), 1);
     await Promise.all([window.unlock(1), window.lock(1)]);

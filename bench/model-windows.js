@@ -20,7 +20,15 @@ async function job() {
   const rows = LINES.flatMap(([, calls, bytes, burst]) => calls.map((call) => `${call}:${bytes}:${burst}`));
   const program = `${root}bench/programs/model-windows.js`;
   const model = openModel({ hosts: 2, ...COSTS });
-  const { status, stdout, stderr } = await model.hawser(['run', '-n', '2', '--btl', 'verbs', program, ...rows]);
+  const { status, stdout, stderr } = await model.hawser([
+    'run',
+    '-n',
+    '2',
+    '--btl',
+    'verbs',
+    program,
+    ...rows,
+  ]);
   model.close();
   if (status !== 0) throw new Error(stderr);
   return stdout.trim().split('\n').map(Number);

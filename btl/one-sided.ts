@@ -65,6 +65,8 @@ export interface RdmaPath {
   readonly standby: boolean;
   /** Updates are atomic only within an adapter. This says that the path has them, and ends at the peer's one for them. */
   readonly atomic: boolean;
+  /** A shorter run of memory is copied, and not used in place. */
+  readonly inPlaceBytes: number;
   /** Of a request. */
   readonly maxBytes: number;
   /** Why messages last found it to be dead, if they did. */

@@ -7,6 +7,9 @@ import type { VerbsRail } from './rail.js';
 /** Completions then come often enough to tell a slow path from a silent one. */
 const MOST_REQUEST_BYTES = 2 ** 20;
 
+/** Below this a copy is about as quick as a cached registration, and far quicker than a new one. */
+const IN_PLACE_BYTES = 2 ** 17;
+
 /** The one port through which all ranks make their atomic updates to a rank. */
 function atomicPortOf(ports: readonly PortAddress[]): number {
   const able = ports.filter(({ down, plain }) => !down && !plain);
@@ -32,6 +35,7 @@ export function pathsOf(
       adapter: port,
       standby: join.tier > 0,
       atomic: join.remote === atomicPort && !local[join.local].plain,
+      inPlaceBytes: IN_PLACE_BYTES,
       maxBytes: Math.min(MOST_REQUEST_BYTES, port.found.state.maxMessage),
       failure: () => rails?.[place].failure,
       open: (depth, sink) => port.openQueuePair(join, depth, sink),

@@ -21,6 +21,7 @@ export class SimAdapter {
       adapter: this,
       standby: transport.specs.some(({ exclusivity }) => exclusivity > spec.exclusivity),
       atomic: spec === transport.specs.find(({ atomics }) => atomics),
+      inPlaceBytes: spec.minRdmaSize,
       maxBytes: spec.maxRdmaSize,
       failure: () => undefined,
       open: (depth, sink) => new SimQueuePair(this, peer, depth, sink),

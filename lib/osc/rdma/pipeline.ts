@@ -16,8 +16,6 @@ import { type Stage, STAGE_BYTES, type Staging, type Starved } from './staging.j
 
 export const DEPTH = 128;
 export const ATOMIC_BYTES = 8;
-/** A shorter run is copied sooner than its registration is found and its buffer pinned. */
-const IN_PLACE_BYTES = 16384;
 const MOST_STAGED_PIECE = STAGE_BYTES / 2;
 /** Enough to keep a link busy, and all that a stalled one can hold. */
 const MOST_STAGED_BYTES = 4 * STAGE_BYTES;
@@ -75,7 +73,7 @@ export class Pipeline implements Starved {
   }
 
   add(access: Access): void {
-    if (access.length >= IN_PLACE_BYTES) this.pinIfWorthwhile(access);
+    if (access.length >= this.path.inPlaceBytes && !isFleeting(access)) this.pinIfWorthwhile(access);
     this.accesses.push(access);
     if (this.waiting === undefined) {
       this.waiting = access;
@@ -136,7 +134,7 @@ export class Pipeline implements Starved {
 
   private pinIfWorthwhile(access: Access): void {
     const { opcode, data, length } = access;
-    if (opcode > Opcode.Read || data.buffer === undefined || !data.runsAverage(IN_PLACE_BYTES)) return;
+    if (opcode > Opcode.Read || data.buffer === undefined || !data.runsAverage(this.path.inPlaceBytes)) return;
     if (this.path.adapter.registrationPays(data.spanAt(0, length)))
       access.unpin = this.stack.tap.pin(data.buffer);
   }

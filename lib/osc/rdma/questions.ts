@@ -1,4 +1,4 @@
-// What origins ask of targets to set up RDMA and to take it down. docs/wire-format.md describes these messages.
+// What origins ask of targets to set up RDMA and to take it down. Each message is JSON.
 import type { Stack } from '../../comm/stack.js';
 import { convertorOf } from '../../data/convertor.js';
 import { BUFFER_SIGNATURE, SendMode } from '../../pml/pml.js';

@@ -8,7 +8,6 @@ import { type Plan, roundUp } from './plan.js';
 
 /** Adapters have only so many keys. */
 const MOST_CACHED = 1024;
-const KEPT_CONNECTIONS = 2;
 const SWEEP_MS = 1000;
 /** A sweep asks about every registration, so it comes once in so many. */
 const REGISTRATIONS_PER_SWEEP = 32;
@@ -36,6 +35,8 @@ export class PinBudget {
   private pinnedBytes: number = 0;
   /** What connections and added buffers lock. */
   private chargedBytes: number = 0;
+  /** Windows' share of that. */
+  private windowBytes: number = 0;
   /** Cached registrations that nothing uses, the stalest first. */
   private readonly idle: Set<Pin> = new Set();
   private readonly forkSafe: boolean = native.forkSafe() !== 0;
@@ -64,10 +65,10 @@ export class PinBudget {
     this.makeRoom(0);
   }
 
-  /** As `charge`, but false, and nothing charged, if that would leave too little for the next connections. */
-  reserve(bytes: number): boolean {
-    const { spareBytes, connectionBytes } = this.plan;
-    if (this.chargedBytes + bytes + KEPT_CONNECTIONS * connectionBytes > spareBytes) return false;
+  /** As `charge`, for a window's part or queue pair. False, and nothing is charged, if windows have had their share. */
+  chargeWindow(bytes: number): boolean {
+    if (bytes > 0 && this.windowBytes + bytes > this.plan.windowBytes) return false;
+    this.windowBytes += bytes;
     this.charge(bytes);
     return true;
   }

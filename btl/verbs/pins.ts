@@ -101,11 +101,11 @@ export class Pins {
   exposePart(buffer: ArrayBuffer, atomics: boolean): Region | number {
     const { budget } = this;
     const cost = budget.costOf(buffer.byteLength);
-    if (!budget.reserve(cost)) return -constants.errno.ENOMEM;
+    if (!budget.chargeWindow(cost)) return -constants.errno.ENOMEM;
     const remote = Access.RemoteRead | Access.RemoteWrite | (atomics ? Access.RemoteAtomic : Access.None);
     const memory = native.registerBuffer(this.port, buffer, Access.LocalWrite | Access.Ordered | remote);
     if (memory < 0) {
-      budget.charge(-cost);
+      budget.chargeWindow(-cost);
       return memory;
     }
     const key = newKey(this.place);
@@ -114,7 +114,7 @@ export class Pins {
     const close = (): boolean => {
       if (held !== undefined && budget.open) {
         native.deregister(memory);
-        budget.charge(-cost);
+        budget.chargeWindow(-cost);
       }
       held = undefined;
       return true;

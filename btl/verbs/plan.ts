@@ -45,6 +45,8 @@ export interface Plan extends PoolShape {
   readonly spareBytes: number;
   /** The most of that for the program's own memory. */
   readonly pinBytes: number;
+  /** The most of it for windows, which must not cost any peer its rail. */
+  readonly windowBytes: number;
 }
 
 /** What decides a plan, besides the settings. */
@@ -152,5 +154,12 @@ export function planMemory(
     Math.min(settings.verbsPinLimit, spare() - Math.min(peers + 1, 8) * connectionBytes),
     0,
   );
-  return { ...shape, pageBytes, connectionBytes, spareBytes: spare(), pinBytes };
+  return {
+    ...shape,
+    pageBytes,
+    connectionBytes,
+    spareBytes: spare(),
+    pinBytes,
+    windowBytes: spare() - forPeers,
+  };
 }

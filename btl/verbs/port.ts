@@ -183,10 +183,10 @@ export class Port implements ConnectionPort, QueuePairPort, Adapter {
     if (typeof route === 'string') return route;
     const { budget } = this.resources;
     const cost = queueBytes(depth, this.plan.pageBytes);
-    if (!budget.reserve(cost)) return this.shortOf('make a queue pair', -constants.errno.ENOMEM);
+    if (!budget.chargeWindow(cost)) return this.shortOf('make a queue pair', -constants.errno.ENOMEM);
     const handle = native.openOneSided(this.handle, route, randomInt(PACKET_NUMBERS), Math.max(depth, 1));
     if (handle < 0) {
-      budget.charge(-cost);
+      budget.chargeWindow(-cost);
       return this.shortOfQueues(handle);
     }
     const pair = new VerbsQueuePair(handle, depth, join.remote, this, this.context, sink);
@@ -197,7 +197,7 @@ export class Port implements ConnectionPort, QueuePairPort, Adapter {
   closeQueuePair({ handle, number, depth }: VerbsQueuePair): void {
     this.queuePairs.delete(number);
     native.closeConnection(handle);
-    this.resources.budget.charge(-queueBytes(depth, this.plan.pageBytes));
+    this.resources.budget.chargeWindow(-queueBytes(depth, this.plan.pageBytes));
     this.disown(number);
   }
 

@@ -134,7 +134,8 @@ export class Pipeline implements Starved {
 
   private pinIfWorthwhile(access: Access): void {
     const { opcode, data, length } = access;
-    if (opcode > Opcode.Read || data.buffer === undefined || !data.runsAverage(this.path.inPlaceBytes)) return;
+    if (opcode > Opcode.Read || data.buffer === undefined || !data.runsAverage(this.path.inPlaceBytes))
+      return;
     if (this.path.adapter.registrationPays(data.spanAt(0, length)))
       access.unpin = this.stack.tap.pin(data.buffer);
   }

@@ -2,7 +2,7 @@ import type { Adapter, Registration } from '../../../btl/one-sided.js';
 import { alloc } from '../../base/alloc.js';
 
 export const STAGE_BYTES = 2 ** 17;
-const MOST_SPARES = 8;
+const MOST_SPARES = 4;
 /** So that the adapter and the CPU never write to one cache line. */
 const ALIGNMENT = 64;
 

@@ -73,8 +73,7 @@ export class WindowRdma {
       const rdmaRoute = (route = new RdmaRoute(route, post, link, rank, context));
       const prepared = rdmaRoute.prepare();
       prepared.whenDone(() => {
-        if (link.pipeline === undefined && link.gone === undefined)
-          rdma.warnOfMessages(`puts and gets to the windows of rank ${peer}`, link.failure);
+        if (link.resting) rdma.warnOfMessages(`puts and gets to the windows of rank ${peer}`, link.failure);
       });
       preparing.follow(prepared);
     }

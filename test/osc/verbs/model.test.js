@@ -83,6 +83,12 @@ t.test('under 8 MiB of locked memory', { skip }, async (t) => {
   }
 });
 
+t.test("windows' queue pairs leave room for every rail", { skip }, async (t) => {
+  const model = modelAdapter(t, { hosts: 2, profile: 'mlx5-ib' });
+  const { stderr } = await runChecks(t, model, ['crowd'], { ranks: 8, prefix: withLockLimit(2 ** 20) });
+  t.match(stderr, /^(.*go as messages.*\n){1,8}$/, 'no rail is down, and a rank warns once');
+});
+
 for (const [name, description, btl, reason] of [
   [
     'one adapter has none',

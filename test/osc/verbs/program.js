@@ -228,6 +228,13 @@ await runChecks({
     });
   },
 
+  async 'crowd: each rank reaches every other, whether or not the queue pairs fit'() {
+    const window = await comm.window(Int32Array, size);
+    for (let peer = 0; peer < size; peer++) window.put(Int32Array.of(rank), peer, rank);
+    await window.free();
+    assert.deepEqual(window.local, ramp(size, 0));
+  },
+
   async "unavailable: the adapter's atomics are refused on every rank"() {
     const error = await comm.window(BigInt64Array, 2 ** 21, ADAPTER).then(assert.fail, (error) => error);
     await comm.windowSync(BigInt64Array, 1).free();

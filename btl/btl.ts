@@ -2,7 +2,6 @@
 import type { Poller } from '../lib/base/poller.js';
 import type { Timers } from '../lib/base/timers.js';
 import type { Settings } from '../lib/settings/table.js';
-import type { RdmaPath } from './one-sided.js';
 
 /** A frame is a header of this many 32-bit words, which a BTL never interprets, and a payload. */
 export const HEADER_WORDS = 11;
@@ -39,7 +38,7 @@ export interface BtlRecord {
   readonly retryMs?: number;
   /** Connecting takes scarce resources, so as a standby it is left alone until it is needed. */
   readonly dormant?: boolean;
-  /** Where this is the best rail, windows put and get over its transport's `pathsTo`. */
+  /** Where this is the best rail, windows put and get as one-sided.ts describes. */
   readonly oneSided?: boolean;
 }
 
@@ -199,8 +198,6 @@ export interface Btl {
   start(sink: RailSink): void;
   /** The rails to a peer, none if it is out of reach. The same objects each time, and nothing connects yet. */
   railsTo(peer: number): readonly Rail[];
-  /** The ways to a peer's windows, or to this rank's own, the best first. Both ends have the same list. */
-  pathsTo?(peer: number): readonly RdmaPath[];
   /**
    * Closes the rails to a peer that has left or restarted, reporting nothing and cancelling their transfers.
    * `railsTo` then builds new ones from the peer's card. A connection from an incarnation other than the card's,

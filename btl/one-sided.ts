@@ -1,5 +1,5 @@
 // What a transport offers windows, if its adapters reach a peer's memory with no help from the peer's CPU.
-import type { Region, Span } from './btl.js';
+import type { Btl, Region, Span } from './btl.js';
 
 export const enum Opcode {
   Write,
@@ -76,4 +76,10 @@ export interface RdmaPath {
    * @param depth How many requests may be outstanding. 0 at the end that posts none.
    */
   open(depth: number, sink: QueuePairSink): QueuePair | string;
+}
+
+/** Any transport, with what only some have. */
+export interface OneSidedBtl extends Btl {
+  /** The ways to a peer's windows, or to this rank's own, the best first. Both ends have the same list. */
+  pathsTo?(peer: number): readonly RdmaPath[];
 }

@@ -1,7 +1,7 @@
 // A transport that loses, damages, repeats, reorders and delays what another one carries.
 import type { Cut, Faults } from '../../lib/settings/faults.js';
 import type { Btl, BtlContext, Rail, RailSink } from '../btl.js';
-import type { RdmaPath } from '../one-sided.js';
+import type { OneSidedBtl, RdmaPath } from '../one-sided.js';
 import { type FaultCounts, Injector, noFaults } from './injector.js';
 import { faultyPath } from './queue-pair.js';
 import { FaultyRail } from './rail.js';
@@ -12,7 +12,7 @@ export type FaultContext = Pick<BtlContext, 'rank' | 'incarnation' | 'timers'> &
   readonly settings: { readonly faults: Faults | undefined };
 };
 
-class FaultyBtl implements Btl {
+class FaultyBtl implements OneSidedBtl {
   readonly name: string;
   readonly injector: Injector;
   private readonly rank: number;
@@ -20,7 +20,7 @@ class FaultyBtl implements Btl {
   private sink: RailSink | undefined = undefined;
 
   constructor(
-    private readonly inner: Btl,
+    private readonly inner: OneSidedBtl,
     faults: Faults,
     { rank, incarnation, timers }: FaultContext,
   ) {

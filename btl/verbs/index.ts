@@ -2,7 +2,7 @@
 import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
 import { Exchanges } from '../net/exchange.js';
 import type { NetworkAddress } from '../net/index.js';
-import type { RdmaPath } from '../one-sided.js';
+import type { OneSidedBtl, RdmaPath } from '../one-sided.js';
 import { describe } from './describe.js';
 import { DEFAULT_PARTITION } from './fabric.js';
 import { joinPorts, type PortAddress } from './joins.js';
@@ -25,7 +25,7 @@ interface VerbsAddress {
   readonly trusts?: true;
 }
 
-class VerbsBtl implements Btl {
+class VerbsBtl implements OneSidedBtl {
   readonly name: string = 'verbs';
   readonly address: VerbsAddress;
   private readonly exchanges: Exchanges;

@@ -1,5 +1,5 @@
-import type { Btl, Rail } from '../../btl/btl.js';
-import type { RdmaPath } from '../../btl/one-sided.js';
+import type { Rail } from '../../btl/btl.js';
+import type { OneSidedBtl, RdmaPath } from '../../btl/one-sided.js';
 import { Endpoint, mostExclusive } from './endpoint.js';
 import { Lane, type Traffic } from './lane.js';
 
@@ -23,7 +23,7 @@ export class Bml {
   private readonly traffic: Map<string, Traffic> = new Map();
 
   constructor(
-    readonly btls: readonly Btl[],
+    readonly btls: readonly OneSidedBtl[],
     private readonly now: () => number,
   ) {}
 

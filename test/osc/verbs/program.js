@@ -199,7 +199,7 @@ await runChecks({
   async 'costs: a put is one write, and a buffer that is reused is registered once'() {
     const window = await comm.window(Int32Array, 2 ** 18);
     await originate(window, () => {
-      const [before, long] = [counts(), new Int32Array(2 ** 18)];
+      const [before, long] = [counts(), alloc(Int32Array, 2 ** 18)];
       for (let index = 0; index < 1000; index++) window.put(Int32Array.of(index), target, index);
       for (let round = 0; round < 5; round++) window.put(long, target);
       window.flushSync(target);

@@ -26,6 +26,8 @@ export class WindowLedger {
 }
 
 export class WindowProgram {
+  flushFailed = false;
+
   constructor(comm, self, { ledger, plan }) {
     Object.assign(this, { comm, self, ledger, plan });
   }
@@ -87,7 +89,7 @@ class Task {
 
   constructor(program, phase, index) {
     const { comm, self, ledger, plan, window, counter } = program;
-    Object.assign(this, { comm, self, ledger, plan, window, counter, index, sim: self.sim });
+    Object.assign(this, { program, comm, self, ledger, plan, window, counter, index, sim: self.sim });
     this.random = new Random(plan.seed, comm.rank, phase, index);
     const place = (comm.rank * plan.tasks + index + phase) % (comm.size * plan.tasks);
     this.zones = ledger.zones.map((zones) => zones[place]);
@@ -227,7 +229,12 @@ class Task {
   async complete(rank, pending) {
     const covered = this.unflushed.filter(({ zone }) => rank === undefined || zone.rank === rank);
     this.unflushed = this.unflushed.filter((access) => !covered.includes(access));
-    await pending;
+    await pending.catch((error) => {
+      this.program.flushFailed = true;
+      throw error;
+    });
+    // A failure goes to the first flush that covers the access, which may have been another task's.
+    if (this.program.flushFailed) return [];
     await this.settle(covered);
     return new Set(covered.map(({ zone }) => zone));
   }
@@ -239,9 +246,7 @@ class Task {
   async flush(zone) {
     const rank = this.random.pick([zone.rank, zone.rank, undefined]);
     const flushed = await this.complete(rank, this.window.flush(rank));
-    // The failure of an access to a rank that has left may have gone to another task's flush.
-    if (!this.ledger.someoneLeft || this.plan.tasks === 1)
-      for (const each of flushed) each.check('after a flush');
+    for (const each of flushed) each.check('after a flush');
     this.sim.count('flushes');
   }
 

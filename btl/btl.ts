@@ -181,6 +181,11 @@ export interface BtlContext {
   readonly settings: Settings;
   readonly poller: Poller;
   readonly timers: Timers;
+  /**
+   * Set on a connection, whose peer is not trusted: it may reach no memory but its own messages', and its card may
+   * hold anything. A process then has many contexts, all with the same `poller` and `timers`.
+   */
+  readonly guarded?: boolean;
   /** The job's secret. This and `cardOf` work from `start` on. */
   secret(): Uint8Array;
   /** The newest card known for a peer. */
@@ -194,6 +199,8 @@ export interface Btl {
   readonly name: string;
   /** How peers reach this rank. Goes on its card. */
   readonly address: unknown;
+  /** What is polled in its place, where the transports of a process's contexts have that in common. */
+  readonly shared?: Pick<Btl, 'poll' | 'arm' | 'disarm'>;
   /** Begins to accept peers. */
   start(sink: RailSink): void;
   /** The rails to a peer, none if it is out of reach. The same objects each time, and nothing connects yet. */

@@ -33,6 +33,10 @@ class FaultyBtl implements OneSidedBtl {
     return this.inner.address;
   }
 
+  get shared(): Btl['shared'] {
+    return this.inner.shared;
+  }
+
   start(sink: RailSink): void {
     this.sink = sink;
     this.injector.epochMs = this.injector.timers.now();

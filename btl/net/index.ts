@@ -5,15 +5,14 @@ import { HawserError } from '../../lib/base/errors.js';
 import { sockets } from '../../lib/base/sockets.js';
 import type { BtlContext } from '../btl.js';
 import { NOT_NOW } from './attempt.js';
-import type { Greeting, Handshake } from './handshake.js';
+import { type Greeting, type Handshake, SERVICES } from './handshake.js';
 import { addressOf, chooseInterfaces, type HostInterfaces, isIPv6, isLinkLocal } from './interfaces.js';
 import { Dialer, type DialerEvents } from './dialer.js';
-import { Listener } from './listener.js';
+import { Listener, listenInRange } from './listener.js';
 import { type Addresses, addressesOf, type Path, pathsBetween } from './paths.js';
 
 export type { Dialer, DialerEvents, Path };
 
-const SERVICES = ['tcp', 'verbs'] as const;
 type Service = (typeof SERVICES)[number];
 
 /** Goes on the rank's card. */
@@ -60,9 +59,10 @@ class Port {
     const local = context.settings.singleHost === true || context.size === 1;
     this.interfaces = local ? { ...found, data: [], control: [] } : found;
     const addresses = listeningAddresses(context, this.interfaces);
-    this.listener = new Listener(context, addresses, (handshake, greeting) =>
-      this.greeted(handshake, greeting),
-    );
+    this.listener = new Listener(context, listenInRange(addresses, context), {
+      secretFor: () => context.secret(),
+      greeted: (handshake, greeting) => this.greeted(handshake, greeting),
+    });
   }
 
   static join(context: BtlContext, service: Service): Port {

@@ -1,11 +1,11 @@
-// A rank's one port. Whatever connects is a stranger until it has sent a greeting signed with the job's secret.
+// A listening port. Whatever connects is a stranger until it has sent a greeting signed with a secret.
 import { constants } from 'node:os';
 import { HawserError } from '../../lib/base/errors.js';
 import { READABLE } from '../../lib/base/poller.js';
 import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext } from '../btl.js';
-import { type Greeting, Handshake } from './handshake.js';
+import { type Greeting, Handshake, type SecretFinder } from './handshake.js';
 
 // A real peer that is dropped by either limit dials again, and no failure is reported.
 const MOST_STRANGERS = 128;
@@ -30,7 +30,9 @@ function listenAt(addresses: readonly string[], wantedPort: number): number[] | 
   return fds;
 }
 
-function listenInRange(addresses: readonly string[], { settings, rank, host }: BtlContext): number[] {
+/** Opens a rank's port, as --port-range allows. */
+export function listenInRange(addresses: readonly string[], { settings, rank, host }: BtlContext): number[] {
+  if (addresses.length === 0) return [];
   const range = settings.portRange;
   const tries = range === undefined ? EPHEMERAL_TRIES : range.high - range.low + 1;
   let result: number[] | number = 0;
@@ -51,22 +53,36 @@ function listenInRange(addresses: readonly string[], { settings, rank, host }: B
   );
 }
 
+export type ListenerHost = Pick<BtlContext, 'poller' | 'timers' | 'warn'>;
+
+export interface Reception {
+  readonly secretFor: SecretFinder;
+  /** Takes over the connection. */
+  greeted(handshake: Handshake, greeting: Greeting): void;
+  /** Whether the sender of a badly signed greeting is told so. */
+  explains?(greeting: Greeting): boolean;
+}
+
+interface Stranger {
+  readonly cameAt: number;
+  /** Set once it has greeted, if it has more to prove. */
+  readonly proved: (() => void) | undefined;
+}
+
 export class Listener {
   readonly port: number;
-  private readonly fds: readonly number[];
-  /** With the time at which each came, oldest first. */
-  private readonly strangers: Map<Handshake, number> = new Map();
+  /** Oldest first. */
+  private readonly strangers: Map<Handshake, Stranger> = new Map();
   private readonly expiry: Timer;
   private readonly pause: Timer;
   private warned: boolean = false;
 
-  /** @param greeted Takes over the connection. */
+  /** @param fds Listening sockets with one port number, which it closes. */
   constructor(
-    private readonly context: BtlContext,
-    addresses: readonly string[],
-    private readonly greeted: (handshake: Handshake, greeting: Greeting) => void,
+    private readonly context: ListenerHost,
+    private fds: readonly number[],
+    private readonly reception: Reception,
   ) {
-    this.fds = addresses.length > 0 ? listenInRange(addresses, context) : [];
     this.port = this.fds.length > 0 ? sockets.localPort(this.fds[0]) : 0;
     this.expiry = context.timers.create(() => this.expire());
     this.pause = context.timers.create(() => this.start());
@@ -74,6 +90,11 @@ export class Listener {
 
   start(): void {
     for (const fd of this.fds) this.context.poller.watch(fd, READABLE, () => this.accept(fd));
+  }
+
+  /** A greeting may be a recording, so its sender stays a stranger until it has signed this end's nonce. */
+  awaitProof(handshake: Handshake, proved: () => void): void {
+    this.detain(handshake, proved);
   }
 
   close(): void {
@@ -84,29 +105,38 @@ export class Listener {
       this.context.poller.unwatch(fd);
       sockets.close(fd);
     }
+    this.fds = [];
   }
 
   private accept(listener: number): void {
-    for (let count = 0; count < ACCEPTS_AT_ONCE; count++) {
+    for (let count = 0; count < ACCEPTS_AT_ONCE && this.fds.length > 0; count++) {
       const fd = sockets.accept(listener);
       if (fd === WOULD_BLOCK) return;
       if (fd === -EMFILE || fd === -ENFILE) return this.makeRoom(fd);
       if (fd < 0) continue;
-      const handshake = new Handshake(fd, this.context.secret());
-      this.strangers.set(handshake, this.context.timers.now());
-      this.context.poller.watch(fd, READABLE, () => this.hear(handshake));
+      const handshake = new Handshake(fd);
+      this.detain(handshake, undefined);
       this.hear(handshake);
-      if (this.strangers.size > MOST_STRANGERS) this.dropOldest();
-      if (this.strangers.size > 0 && !this.expiry.pending) this.expiry.start(STRANGER_PATIENCE_MS);
+      while (this.strangers.size > MOST_STRANGERS) this.dropOldest();
     }
   }
 
+  private detain(handshake: Handshake, proved: Stranger['proved']): void {
+    this.strangers.set(handshake, { cameAt: this.context.timers.now(), proved });
+    this.context.poller.watch(handshake.fd, READABLE, () => this.hear(handshake));
+    if (!this.expiry.pending) this.expiry.start(STRANGER_PATIENCE_MS);
+  }
+
   private hear(handshake: Handshake): void {
-    const greeting = handshake.readGreeting();
-    if (greeting !== undefined) {
+    const { reception } = this;
+    const { proved } = this.strangers.get(handshake)!;
+    const heard = proved ? handshake.readNumber() : handshake.readGreeting(reception.secretFor);
+    if (heard !== undefined) {
       this.strangers.delete(handshake);
-      this.greeted(handshake, greeting);
+      if (typeof heard === 'number') proved!();
+      else reception.greeted(handshake, heard);
     } else if (handshake.failure !== undefined) {
+      if (handshake.unsigned && reception.explains?.(handshake.unsigned)) handshake.sendRefusal();
       this.drop(handshake);
     }
   }
@@ -121,7 +151,7 @@ export class Listener {
   }
 
   private expire(): void {
-    for (const cameAt of this.strangers.values()) {
+    for (const { cameAt } of this.strangers.values()) {
       const leftMs = cameAt + STRANGER_PATIENCE_MS - this.context.timers.now();
       if (leftMs > 0) return this.expiry.start(leftMs);
       this.dropOldest();
@@ -130,9 +160,10 @@ export class Listener {
 
   private dropOldest(): void {
     const [oldest] = this.strangers.keys();
+    const stranger = this.strangers.get(oldest);
     // Its greeting may have come while this rank was computing.
     this.hear(oldest);
-    if (this.strangers.has(oldest)) this.drop(oldest);
+    if (this.strangers.get(oldest) === stranger) this.drop(oldest);
   }
 
   private drop(handshake: Handshake): void {

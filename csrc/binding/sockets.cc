@@ -1,5 +1,7 @@
 #include "core/sockets.h"
 
+#include <netinet/in.h>
+
 #include <string>
 #include <vector>
 
@@ -34,6 +36,14 @@ static Napi::Value ListAddresses(const Napi::CallbackInfo &info) {
   return list;
 }
 
+static Napi::Value NameOf(const Napi::CallbackInfo &info) {
+  char address[INET6_ADDRSTRLEN] = {0};
+  Napi::Object name = Napi::Object::New(info.Env());
+  name.Set("port", hw_socket_name(IntAt(info, 0), info[1].ToBoolean(), address, sizeof address));
+  name.Set("address", address);
+  return name;
+}
+
 static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
   using Info = const Napi::CallbackInfo &;
   ExportNumeric(exports, "read", [](Info info) {
@@ -62,6 +72,7 @@ static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
   ExportNumeric(exports, "socketError", [](Info info) { return hw_socket_error(IntAt(info, 0)); });
   ExportNumeric(exports, "waitFor",
                 [](Info info) { return hw_wait_for(IntAt(info, 0), IntAt(info, 1), IntAt(info, 2)); });
+  exports.Set("nameOf", Napi::Function::New(exports.Env(), NameOf, "nameOf"));
   exports.Set("listAddresses", Napi::Function::New(exports.Env(), ListAddresses, "listAddresses"));
 });
 

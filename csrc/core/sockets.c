@@ -166,6 +166,17 @@ static const uint8_t *ip_bytes(const struct sockaddr *address, int family) {
                            : ((const struct sockaddr_in6 *)address)->sin6_addr.s6_addr;
 }
 
+int hw_socket_name(int fd, bool remote, char *text, size_t capacity) {
+  struct address address = {.length = sizeof address.v6};
+  if ((remote ? getpeername(fd, &address.any, &address.length)
+              : getsockname(fd, &address.any, &address.length)) != 0) {
+    return -errno;
+  }
+  int family = address.any.sa_family;
+  if (inet_ntop(family, ip_bytes(&address.any, family), text, (socklen_t)capacity) == NULL) return -errno;
+  return ntohs(family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+}
+
 int hw_visit_addresses(hw_address_visitor *visit, void *context) {
   struct ifaddrs *entries;
   if (getifaddrs(&entries) != 0) return -errno;

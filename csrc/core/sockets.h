@@ -25,6 +25,8 @@ int hw_connect_unix(const char *name);
 int hw_accept(int listener);
 
 int hw_local_port(int fd);
+// Gives the port of one end of a TCP socket, and writes its address.
+int hw_socket_name(int fd, bool remote, char *text, size_t capacity);
 // Takes the socket's pending error.
 int hw_socket_error(int fd);
 // The events that happened, or 0 if the time ran out or a signal came.

@@ -35,6 +35,8 @@ export interface Sockets {
   accept(listener: number): number;
 
   localPort(fd: number): number;
+  /** One end of a TCP socket. The address is empty if the kernel no longer knows it. */
+  nameOf(fd: number, remote: boolean): { address: string; port: number };
   /** Takes the pending error, or gives 0. */
   socketError(fd: number): number;
   /** Blocks for READABLE or WRITABLE, and gives the events. 0 on a signal or when the time ran out; -1 ms has no limit. */

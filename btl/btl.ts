@@ -171,6 +171,14 @@ export interface Card {
   readonly addresses: Readonly<Record<string, unknown>>;
 }
 
+/** What a transport hears by a connection's control channel. */
+export interface SidebandEvents {
+  /** Whatever JSON the peer's transport sent, so check its shape. */
+  message(value: unknown): void;
+  /** The channel has been dialed again, and what was sent before may be lost. */
+  reopened(): void;
+}
+
 export interface BtlContext {
   readonly rank: number;
   readonly size: number;
@@ -186,6 +194,8 @@ export interface BtlContext {
    * hold anything. A process then has many contexts, all with the same `poller` and `timers`.
    */
   readonly guarded?: boolean;
+  /** On a connection, from `start` on: gives a function that sends up to 1 KiB of JSON to the peer's transport of that name. */
+  sideband?(btl: string, events: SidebandEvents): (value: unknown) => void;
   /** The job's secret. This and `cardOf` work from `start` on. */
   secret(): Uint8Array;
   /** The newest card known for a peer. */

@@ -1,7 +1,11 @@
 // The contract between a transport (BTL) and the layers above it.
 import type { Poller } from '../lib/base/poller.js';
 import type { Timers } from '../lib/base/timers.js';
+import type { SettingsTable, ValuesOf } from '../lib/settings/setting.js';
 import type { Settings } from '../lib/settings/table.js';
+
+/** Rises with each change here that could break a module. */
+export const BTL_VERSION = 1;
 
 /** A frame is a header of this many 32-bit words, which a BTL never interprets, and a payload. */
 export const HEADER_WORDS = 11;
@@ -41,6 +45,17 @@ export interface BtlRecord {
   /** Where this is the best rail, windows put and get as one-sided.ts describes. */
   readonly oneSided?: boolean;
 }
+
+/** The part of a record that says that a rail carries frames alone. */
+export const NO_RDMA = {
+  put: false,
+  get: false,
+  cpuCopies: false,
+  rdmaOffset: 0,
+  rdmaAlignment: 1,
+  minRdmaSize: 0,
+  maxRdmaSize: 0,
+} as const;
 
 /** Memory that the peer may read or write over one rail. */
 export interface Region {
@@ -122,15 +137,16 @@ export interface Rail {
   /**
    * Lets the peer get from `span`, or put to it. Undefined when the rail cannot just now, as past a locked-memory limit.
    * The caller opens for writing only memory that stays valid until the region closes.
+   * A rail needs this, `put` and `get` only as far as its record offers them.
    */
-  expose(span: Span, access: 'read' | 'write'): Region | undefined;
+  expose?(span: Span, access: 'read' | 'write'): Region | undefined;
   /**
    * Writes `span` to the peer's region, `keyOffset` bytes in. Undefined when the rail cannot just now.
    * `done(true)` means that the bytes are in place. The key comes from the wire, so it is checked.
    */
-  put(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer | undefined;
+  put?(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer | undefined;
   /** Reads into `span`, as `put` writes. Unless `cpuCopies` is set, the span stays valid until the end. */
-  get(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer | undefined;
+  get?(span: Span, key: Uint8Array, keyOffset: number, done: (ok: boolean) => void): Transfer | undefined;
 }
 
 /** Where a BTL reports, from `poll`, a descriptor's handler or a timer. A sink may call rail methods. */
@@ -160,6 +176,8 @@ export interface RailSink {
   railUp(rail: Rail): void;
 }
 
+type NoSettings = Record<never, never>;
+
 /** What a rank publishes, as JSON. Keep it short: PMI carries about 500 bytes a request. */
 export interface Card {
   /** The host name, for messages and for grouping ranks. */
@@ -179,14 +197,15 @@ export interface SidebandEvents {
   reopened(): void;
 }
 
-export interface BtlContext {
+/** What a transport is given. `Own` is its module's table of settings. */
+export interface BtlContext<Own extends SettingsTable = NoSettings> {
   readonly rank: number;
   readonly size: number;
   /** How often this rank has been restarted. */
   readonly incarnation: number;
   readonly host: string;
   readonly hostId: string;
-  readonly settings: Settings;
+  readonly settings: Settings & ValuesOf<Own>;
   readonly poller: Poller;
   readonly timers: Timers;
   /**
@@ -196,7 +215,7 @@ export interface BtlContext {
   readonly guarded?: boolean;
   /** On a connection, from `start` on: gives a function that sends up to 1 KiB of JSON to the peer's transport of that name. */
   sideband?(btl: string, events: SidebandEvents): (value: unknown) => void;
-  /** The job's secret. This and `cardOf` work from `start` on. */
+  /** The job's secret, without which no peer may be heard. This and `cardOf` work from `start` on. */
   secret(): Uint8Array;
   /** The newest card known for a peer. */
   cardOf(peer: number): Card;
@@ -246,10 +265,17 @@ export interface BtlReport {
   readonly problems: readonly { readonly problem: string; readonly cure: string }[];
 }
 
-/** What each of self, sm, tcp and verbs exports. */
-export interface BtlModule {
+/** A kind of transport: self, sm, tcp, verbs, or the default export of a module that `--btl` names. */
+export interface BtlModule<Own extends SettingsTable = NoSettings> {
+  /** The contract that it was written for. Write the number, since BTL_VERSION is that of whichever Hawser loads it. */
+  readonly version: typeof BTL_VERSION;
+  /** Small letters and digits. Its transport and its rails bear the same. */
   readonly name: string;
+  /** Settings that Hawser lacks. Each key begins with the name: `fooSize` is `--foo-size` and `HAWSER_FOO_SIZE`. */
+  readonly settings?: Own;
+  /** It honours a context's `guarded`. Otherwise it serves jobs alone, and no connection. */
+  readonly guarded?: boolean;
   /** Throws HAWSER_TRANSPORT_UNAVAILABLE, saying why and what to do, when it cannot run here. */
-  open(context: BtlContext): Btl;
-  describe(settings: Settings): BtlReport;
+  open(context: BtlContext<Own>): Btl;
+  describe(settings: Settings & ValuesOf<Own>): BtlReport;
 }

@@ -85,12 +85,12 @@ export class FaultyRail implements Rail, Outlet {
   }
 
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
-    return this.refuses() ? undefined : this.inner.expose(span, access);
+    return this.refuses() ? undefined : this.inner.expose!(span, access);
   }
 
   put(span: Span, key: Uint8Array, keyOffset: number, done: Done): Transfer | undefined {
     const { injector, inner } = this;
-    if (this.spared) return inner.put(span, key, keyOffset, done);
+    if (this.spared) return inner.put!(span, key, keyOffset, done);
     if (this.refuses()) return undefined;
     const transfer = new FaultyTransfer(done);
     if (this.loses(transfer)) return transfer;
@@ -103,28 +103,28 @@ export class FaultyRail implements Rail, Outlet {
       key = copyOf(key, 0, key.length);
     }
     if (corrupt) injector.damage(span.bytes, 0, span.length);
-    if (repeated) this.after(injector.delayMs(), () => inner.put(span, key, keyOffset, () => {}));
+    if (repeated) this.after(injector.delayMs(), () => inner.put!(span, key, keyOffset, () => {}));
     if (!late) {
-      transfer.inner = inner.put(span, key, keyOffset, (ok) => transfer.finish(ok));
+      transfer.inner = inner.put!(span, key, keyOffset, (ok) => transfer.finish(ok));
       return transfer.inner && transfer;
     }
     // It is on the wire, so it lands even after a cancel or a report of failure.
     if (injector.random.chance(0.5)) this.after(0, () => transfer.finish(false));
     this.after(injector.delayMs(), () => {
-      if (!inner.put(span, key, keyOffset, (ok) => transfer.finish(ok))) transfer.finish(false);
+      if (!inner.put!(span, key, keyOffset, (ok) => transfer.finish(ok))) transfer.finish(false);
     });
     return transfer;
   }
 
   get(span: Span, key: Uint8Array, keyOffset: number, done: Done): Transfer | undefined {
     const { injector, inner } = this;
-    if (this.spared) return inner.get(span, key, keyOffset, done);
+    if (this.spared) return inner.get!(span, key, keyOffset, done);
     if (this.refuses()) return undefined;
     const transfer = new FaultyTransfer(done);
     if (this.loses(transfer)) return transfer;
 
     const { bytes, offset, length } = span;
-    transfer.inner = inner.get(span, key, keyOffset, (ok) => {
+    transfer.inner = inner.get!(span, key, keyOffset, (ok) => {
       transfer.inner = undefined;
       if (ok && length > 0 && injector.strikes('corrupt')) injector.damage(bytes, offset, length);
       const late = injector.strikes('delay') || injector.strikes('reorder');

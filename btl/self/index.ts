@@ -126,7 +126,9 @@ class SelfBtl implements Btl {
 }
 
 export const selfModule: BtlModule = {
+  version: 1,
   name: 'self',
+  guarded: true,
   open: (context) => new SelfBtl(context.rank),
   describe: () => ({ devices: [{ name: 'memory', record: RECORD, details: {} }], problems: [] }),
 };

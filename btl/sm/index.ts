@@ -109,7 +109,9 @@ class SmBtl implements Btl, RailHome {
 }
 
 export const smModule: BtlModule = {
+  version: 1,
   name: 'sm',
+  guarded: true,
   open(context: BtlContext): Btl {
     const unusable = whyUnusable(context.settings);
     if (unusable !== undefined) throw new HawserError('HAWSER_TRANSPORT_UNAVAILABLE', unusable);

@@ -101,4 +101,10 @@ function describe(settings: Settings): BtlReport {
   };
 }
 
-export const tcpModule: BtlModule = { name: 'tcp', open: (context) => new TcpBtl(context), describe };
+export const tcpModule: BtlModule = {
+  version: 1,
+  name: 'tcp',
+  guarded: true,
+  open: (context) => new TcpBtl(context),
+  describe,
+};

@@ -66,12 +66,6 @@ export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
     this.connection?.flush();
   }
 
-  expose(): undefined {}
-
-  put(): undefined {}
-
-  get(): undefined {}
-
   connected(fd: number): void {
     const { poller, activity, sink, backlogBytes } = this.host;
     const old = this.connection;

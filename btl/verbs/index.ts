@@ -151,4 +151,4 @@ function open(context: BtlContext): Btl {
   }
 }
 
-export const verbsModule: BtlModule = { name: 'verbs', open, describe };
+export const verbsModule: BtlModule = { version: 1, name: 'verbs', guarded: true, open, describe };

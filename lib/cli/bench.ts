@@ -6,6 +6,7 @@ import { benchmarks, doubling, isForTwoRanks, STARTUP, whyNotOn } from '../bench
 import { ELEMENT_TYPES, type TypeName } from '../bench/pattern.js';
 import { bytes, integer, list, seconds } from '../settings/setting.js';
 import { flagOf, settingsTable, variableOf } from '../settings/table.js';
+import { isModuleFlag } from './module-flags.js';
 import { checked } from './run-flags.js';
 import { addRunOptions, runJob, type RunOptions } from './run.js';
 
@@ -159,7 +160,8 @@ async function joinJob(options: BenchOptions, flags: Flags, command: Command): P
   for (const option of command.options) {
     const key = option.attributeName();
     if (flags[key] === undefined || option.helpGroupHeading === 'Benchmark:') continue;
-    if (!(key in settingsTable)) refuse(`this job has started already: give ${flagOf(key)} to its launcher`);
+    if (!(key in settingsTable || isModuleFlag(option)))
+      refuse(`this job has started already: give ${flagOf(key)} to its launcher`);
     process.env[variableOf(key)] = flags[key] === true ? '1' : String(flags[key]);
   }
   return (await import('../bench/run.js')).runBenchmark(options);

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Setting } from '../settings/setting.js';
 import { flagOf, settingsTable, variableOf } from '../settings/table.js';
+import { setModuleVariables } from './module-flags.js';
 
 interface InfoOptions {
   readonly json?: boolean;
@@ -38,7 +39,8 @@ function append(hosts: string, earlier?: string): string {
   return earlier === undefined ? hosts : `${earlier},${hosts}`;
 }
 
-async function showInfo(options: InfoOptions): Promise<void> {
+async function showInfo(options: InfoOptions, command: Command): Promise<void> {
+  setModuleVariables(command);
   for (const key of SETTING_FLAGS) {
     if (options[key] !== undefined) process.env[variableOf(key)] = String(options[key]);
   }

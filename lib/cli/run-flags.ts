@@ -87,17 +87,27 @@ export function addRunOptions(command: Command): Command {
     .option('--tag-output', 'start each line with its rank and stream')
     .option('--output-filename <DIR>', "also write each rank's output to DIR/1/rank.N/")
     .optionsGroup('Settings, each also a HAWSER_ variable:');
-  for (const [key, { argument, help, default: initial }] of Object.entries<Setting<unknown>>(settingsTable)) {
-    if (argument === undefined) command.option(flagOf(key), help);
-    else
-      command.option(
-        `${flagOf(key)} <${argument}>`,
-        initial === undefined ? help : `${help}; default: ${initial}`,
-      );
-  }
+  for (const [key, setting] of Object.entries(settingsTable)) command.addOption(optionFor(key, setting));
   const parseOptions = command.optionsGroup('Options:').parseOptions.bind(command);
   command.parseOptions = (args) => parseOptions(respell(command, args));
   return command;
+}
+
+export function optionFor(key: string, { argument, help, default: initial }: Setting<unknown>): Option {
+  if (argument === undefined) return new Option(flagOf(key), help);
+  return new Option(
+    `${flagOf(key)} <${argument}>`,
+    initial === undefined ? help : `${help}; default: ${initial}`,
+  );
+}
+
+/** By any of its spellings. */
+export function optionNamed({ options }: Command, flag: string): Option | undefined {
+  const name = flag.replace(/^--?/, '');
+  return (
+    options.find(({ short }) => short === flag) ??
+    options.find(({ long }) => long === `--${ALIASES[name] ?? name}`)
+  );
 }
 
 /** mpirun takes a long flag after one dash, as in -np, which commander would read as -n p. */
@@ -106,7 +116,7 @@ function respell(command: Command, args: readonly string[]): string[] {
   for (let index = 0; /^--?[^-]/.test(args[index] ?? ''); index++) {
     const [, name, value = ''] = /^--?([^=]*)(=.*)?$/s.exec(args[index])!;
     const short = command.options.find((option) => option.short === args[index]);
-    const long = command.options.find((option) => option.long === `--${ALIASES[name] ?? name}`);
+    const long = optionNamed(command, `--${name}`);
     if (short === undefined && long !== undefined) respelled[index] = long.long + value;
     if ((short ?? long)?.required && value === '') index++;
   }

@@ -1,9 +1,19 @@
 // Examines this machine. It has to work where a job would not, so what needs the addon is imported late.
+import type { BtlModule, BtlReport } from '../../btl/btl.js';
+import { loadModules } from '../../btl/modules/load.js';
 import { HawserError, messageOf } from '../base/errors.js';
 import { nativePmix } from '../bootstrap/pmi-native.js';
 import { version } from '../launcher/version.js';
-import type { Setting } from '../settings/setting.js';
-import { flagOf, readSettings, type Settings, settingsTable, variableOf } from '../settings/table.js';
+import type { SettingsTable } from '../settings/setting.js';
+import {
+  flagOf,
+  readSettings,
+  readTable,
+  type Settings,
+  settingsTable,
+  variableOf,
+  type Variables,
+} from '../settings/table.js';
 import { describeMachine, findLaunchers } from './machine.js';
 import type { HostReport, Problem, SettingReport } from './report.js';
 
@@ -37,10 +47,10 @@ export async function examineHost(): Promise<HostReport> {
   const findings = new Findings();
   const machine = describeMachine();
   const launchers = findLaunchers();
-  const { settings, values } = examineSettings(findings);
+  const { settings, good } = await examineSettings(findings);
   let native: Pick<HostReport, 'crc' | 'pmix' | 'transports'> = { crc: null, pmix: null, transports: [] };
   try {
-    native = await examineAddon(values, Object.keys(launchers), findings);
+    native = await examineAddon(good, Object.keys(launchers), findings);
   } catch (error) {
     if (!(error instanceof HawserError && error.code === 'HAWSER_ADDON')) throw error;
     findings.add(error.message, true);
@@ -56,14 +66,19 @@ export async function examineHost(): Promise<HostReport> {
 }
 
 /** A bad setting is a problem, and the rest of the examination goes on with its default. */
-function examineSettings(findings: Findings): { settings: SettingReport[]; values: Settings } {
+async function examineSettings(findings: Findings): Promise<{ settings: SettingReport[]; good: Variables }> {
   const good: Record<string, string | undefined> = {};
-  const settings = Object.entries<Setting<unknown>>(settingsTable).map(([key, setting]) => {
+  const ofModules = await examineModules(findings);
+  const table: SettingsTable = { ...settingsTable, ...ofModules };
+  const settings = Object.entries(table).map(([key, setting]) => {
     const variable = variableOf(key);
     const text = process.env[variable]?.trim() || undefined;
     try {
-      readSettings({ [variable]: text });
-      good[variable] = text;
+      // Modules that do not load have been reported, and are left out.
+      if (key !== 'btl' || ofModules !== undefined) {
+        readTable({ [key]: setting }, { [variable]: text });
+        good[variable] = text;
+      }
     } catch (error) {
       findings.fatal(messageOf(error), `correct ${variable}, or unset it`);
     }
@@ -77,24 +92,47 @@ function examineSettings(findings: Findings): { settings: SettingReport[]; value
       'check its spelling against the settings',
     );
   }
-  return { settings, values: readSettings(good) };
+  return { settings, good };
+}
+
+/** The settings of the modules that `--btl` names, if they load. */
+async function examineModules(findings: Findings): Promise<SettingsTable | undefined> {
+  try {
+    return (await loadModules(process.env)).settings;
+  } catch (error) {
+    findings.fatal(messageOf(error), `correct ${variableOf('btl')}, or unset it`);
+    return undefined;
+  }
+}
+
+function describe(module: BtlModule, settings: Settings): BtlReport {
+  try {
+    return module.describe(settings);
+  } catch (error) {
+    if (!(error instanceof HawserError)) throw error;
+    return { unusable: error.message, devices: [], problems: [] };
+  }
 }
 
 async function examineAddon(
-  settings: Settings,
+  variables: Variables,
   launchers: readonly string[],
   findings: Findings,
 ): Promise<Pick<HostReport, 'crc' | 'pmix' | 'transports'>> {
   const noPmix = nativePmix().whyUnavailable();
   const crc = (await import('../base/crc.js')).crcImplementation();
-  const { transports: modules } = await import('../runtime/transports.js');
-  const transports = modules.map((module) => ({ name: module.name, ...module.describe(settings) }));
+  const { builtInTransports, loadTransports, transportsNamed } = await import('../runtime/transports.js');
+  await loadTransports(variables);
+  const settings = readSettings(variables);
+  const demanded = transportsNamed(settings.btl ?? []);
+  const modules = [...new Set([...builtInTransports, ...demanded])];
+  const transports = modules.map((module) => ({ name: module.name, ...describe(module, settings) }));
 
   for (const { name, unusable, problems } of transports) {
     findings.problems.push(
       ...problems.map(({ problem, cure }) => ({ problem: `${name}: ${problem}`, cure })),
     );
-    if (unusable !== undefined && settings.btl?.includes(name)) {
+    if (unusable !== undefined && demanded.some((module) => module.name === name)) {
       findings.fatal(
         `--btl demands ${name}, which is unusable`,
         `see why under Transports, or leave ${name} out`,

@@ -1,4 +1,5 @@
 import { LocalRank } from '../runtime/local-rank.js';
+import { loadTransports } from '../runtime/transports.js';
 import { examineHost } from './host.js';
 import { RailTester } from './rail-test.js';
 import { RANK_MARKER, type RankResult } from './report.js';
@@ -8,6 +9,7 @@ const LONGEST_SLEEP_MS = 20;
 /** One rank of `hawser info --host`. It tests its rails to every later rank, and answers the earlier ones. */
 export async function examineAsRank(): Promise<void> {
   const host = await examineHost();
+  await loadTransports();
   const rank = new LocalRank();
   const { bootstrap, btls, cards, poller, timers } = rank;
   const tester = new RailTester(timers.now);

@@ -28,7 +28,7 @@ export class RdmaTarget {
 
   constructor(rail: Rail, length: number) {
     this.span = spanOf(new Uint8Array(Math.min(length, LONGEST_BYTES)));
-    this.regions = [rail.expose(this.span, 'write'), rail.expose(this.span, 'read')];
+    this.regions = [rail.expose!(this.span, 'write'), rail.expose!(this.span, 'read')];
     this.keys = Buffer.concat(
       this.regions.includes(undefined) ? [] : this.regions.map((region) => region!.key),
     );
@@ -60,9 +60,9 @@ export class RdmaTrial {
   ) {
     this.source = spanOf(randomBytes(rdmaBytes(rail)));
     this.copy = spanOf(Buffer.alloc(this.source.length, 1));
-    rail.expose(this.copy, 'read')?.close();
+    rail.expose!(this.copy, 'read')?.close();
     const before = now();
-    rail.expose(this.source, 'read')?.close();
+    rail.expose!(this.source, 'read')?.close();
     this.heardAt = this.startedAt = now();
     this.registrationUs = Math.round((this.startedAt - before) * 1e3);
     if (keys.length === 0) this.failure = 'the peer could not register memory for RDMA';
@@ -96,8 +96,8 @@ export class RdmaTrial {
       if (!ok) this.failure ??= `an RDMA ${what} failed`;
     };
     const transfer = writing
-      ? rail.put(this.source, keys.subarray(0, keys.length / 2), 0, done)
-      : rail.get(this.copy, keys.subarray(keys.length / 2), 0, done);
+      ? rail.put!(this.source, keys.subarray(0, keys.length / 2), 0, done)
+      : rail.get!(this.copy, keys.subarray(keys.length / 2), 0, done);
     if (transfer === undefined) this.failure = `could not register memory for an RDMA ${what}`;
     else this.inFlight++;
   }

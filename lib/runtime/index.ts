@@ -6,11 +6,13 @@ import type { Communicator } from '../api/communicator.js';
 import { Session } from './session.js';
 import { LocalRank } from './local-rank.js';
 import type { Stats } from './stats.js';
+import { loadTransports } from './transports.js';
 
 let joining: Promise<Session> | undefined;
 let session: Session | undefined;
 
 async function join(): Promise<Session> {
+  await loadTransports();
   const rank = new LocalRank();
   const logging = rank.settings.recover ? await import('../vprotocol/host/recovery.js') : undefined;
   const recovery = logging && new logging.Recovery(rank);

@@ -1,13 +1,15 @@
 import { bytes, integer, list, seconds } from './setting.js';
 
-const TRANSPORTS = ['self', 'sm', 'tcp', 'verbs'];
+export const BUILT_IN_TRANSPORTS: readonly string[] = ['self', 'sm', 'tcp', 'verbs'];
 
+/** Spaces part entries as commas do, except within the path of a script. */
+const ENTRY = /(?:\.{1,2}|~)?\/[^,]*?\.[cm]?[jt]s(?![^\s,])|[^\s,]+/g;
+
+/** Built-in names, and the paths and packages of modules. */
 function transports(text: string): string[] {
-  const names = list(text.toLowerCase());
-  const unknown = names.find((name) => !TRANSPORTS.includes(name));
-  if (unknown !== undefined)
-    throw new Error(`there is no transport "${unknown}"; choose from sm, tcp, verbs`);
-  return names;
+  return (text.match(ENTRY) ?? list(text)).map((entry) =>
+    BUILT_IN_TRANSPORTS.includes(entry.toLowerCase()) ? entry.toLowerCase() : entry,
+  );
 }
 
 export const protocolSettings = {

@@ -9,6 +9,15 @@ export interface Setting<T> {
   parse(text: string): T;
 }
 
+/** Settings by their keys. */
+export type SettingsTable = Readonly<Record<string, Setting<unknown>>>;
+
+/** What a table's settings read as. */
+export type ValuesOf<Table extends SettingsTable> = {
+  readonly [K in keyof Table]:
+    ReturnType<Table[K]['parse']> | (Table[K] extends { default: string } ? never : undefined);
+};
+
 const UNITS: Record<string, number> = { '': 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
 
 /** A count of bytes, with an optional K, M or G (also KB, KiB and so on; all are powers of 1024). */

@@ -4,7 +4,7 @@ import { faultSettings } from './faults.js';
 import { networkSettings } from './network.js';
 import { protocolSettings } from './protocol.js';
 import { recoverySettings } from './recovery.js';
-import type { Setting } from './setting.js';
+import type { SettingsTable, ValuesOf } from './setting.js';
 import { smSettings } from './sm.js';
 import { verbsSettings } from './verbs.js';
 
@@ -17,14 +17,11 @@ export const settingsTable = {
   ...faultSettings,
   ...recoverySettings,
   ...debugSettings,
-} satisfies Record<string, Setting<unknown>>;
+} satisfies SettingsTable;
 
-type Table = typeof settingsTable;
-export type SettingKey = keyof Table;
-export type Settings = {
-  readonly [K in SettingKey]:
-    ReturnType<Table[K]['parse']> | (Table[K] extends { default: string } ? never : undefined);
-};
+export type SettingKey = keyof typeof settingsTable;
+export type Settings = ValuesOf<typeof settingsTable>;
+export type Variables = Readonly<Record<string, string | undefined>>;
 
 export function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
@@ -34,9 +31,13 @@ export function variableOf(key: string): string {
   return `HAWSER_${key.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 }
 
+export function readSettings(env: Variables): Settings {
+  return readTable(settingsTable, env);
+}
+
 /** An empty variable counts as unset. */
-export function readSettings(env: Record<string, string | undefined>): Settings {
-  const entries = Object.entries<Setting<unknown>>(settingsTable).map(([key, setting]) => {
+export function readTable<Table extends SettingsTable>(table: Table, env: Variables): ValuesOf<Table> {
+  const entries = Object.entries(table).map(([key, setting]) => {
     const text = env[variableOf(key)]?.trim() || setting.default;
     try {
       return [key, text === undefined ? undefined : setting.parse(text)];
@@ -45,5 +46,5 @@ export function readSettings(env: Record<string, string | undefined>): Settings 
       throw new HawserError('HAWSER_INVALID_SETTING', message);
     }
   });
-  return Object.fromEntries(entries) as Settings;
+  return Object.fromEntries(entries) as ValuesOf<Table>;
 }

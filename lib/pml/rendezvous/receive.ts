@@ -255,7 +255,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   }
 
   private startPut(lane: Lane, span: Span): boolean {
-    const region = lane.rail.record.put ? lane.rail.expose(span, 'write') : undefined;
+    const region = lane.rail.record.put ? lane.rail.expose!(span, 'write') : undefined;
     if (region === undefined) return false;
     const asked = this.channel.sendRange(
       Kind.CtsPut | Flag.Key,

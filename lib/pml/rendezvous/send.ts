@@ -59,7 +59,7 @@ export class RendezvousSend implements FragmentSource, Identified<RendezvousSend
     // A sender that may go and compute gains by RDMA at any price.
     if (held && !endpoint.registrationPays(span)) return void (this.flags |= Flag.Copied);
     for (const lane of endpoint.getLanes) {
-      const region = this.regions.length < Limit.Keys ? lane.rail.expose(span, 'read') : undefined;
+      const region = this.regions.length < Limit.Keys ? lane.rail.expose!(span, 'read') : undefined;
       if (region === undefined) continue;
       this.regions.push(region);
       this.lanes.push(lane);

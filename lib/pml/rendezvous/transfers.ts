@@ -59,7 +59,7 @@ export class Transfers {
       next: undefined,
     };
     const ended = this.ended.bind(this, running, put);
-    running.transfer = put ? rail.put(span, key, keyOffset, ended) : rail.get(span, key, keyOffset, ended);
+    running.transfer = put ? rail.put!(span, key, keyOffset, ended) : rail.get!(span, key, keyOffset, ended);
     if (running.transfer === undefined) return false;
     if (put) this.core.counters.puts++;
     else this.core.counters.gets++;

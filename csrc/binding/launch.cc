@@ -81,6 +81,8 @@ Napi::Value SignalNoted(const Napi::CallbackInfo &info) {
   return Napi::Boolean::New(info.Env(), hw_signal_noted());
 }
 
+void ExitAtOnce(const Napi::CallbackInfo &info) { _exit(hawser::IntAt(info, 0)); }
+
 void Init(Napi::Env env, Napi::Object exports) {
   exports["unread"] = Napi::Function::New<Unread>(env);
   exports["isBlocking"] = Napi::Function::New<IsBlocking>(env);
@@ -91,6 +93,7 @@ void Init(Napi::Env env, Napi::Object exports) {
   exports["setAffinity"] = Napi::Function::New<SetAffinity>(env);
   exports["noteSignal"] = Napi::Function::New<NoteSignal>(env);
   exports["signalNoted"] = Napi::Function::New<SignalNoted>(env);
+  exports["exitAtOnce"] = Napi::Function::New<ExitAtOnce>(env);
 }
 
 const hawser::Module module("launch", Init);

@@ -1,9 +1,12 @@
+/** How long ranks get between SIGTERM and their end once the job has failed. */
+export const FAILURE_GRACE_MS = 750;
+
 /**
  * What whoever started the job offers. An implementation watches its descriptors with the rank's poller,
  * so that it works while the event loop is stopped. Failures are HAWSER_BOOTSTRAP.
  */
 export interface Bootstrap {
-  /** hawser, pmi, pmix or singleton. */
+  /** hawser, pmi, pmix, HAWSER_ROOT or singleton. */
   readonly name: string;
   readonly rank: number;
   readonly size: number;

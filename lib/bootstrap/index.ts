@@ -6,23 +6,26 @@ import type { Bootstrap } from './bootstrap.js';
 import { connectLink } from './link-bootstrap.js';
 import { LINK_VARIABLE } from './link-messages.js';
 import { connectProcessManager } from './pmi-select.js';
+import { connectRoot } from './root/index.js';
 import { singleton } from './singleton.js';
 
-const OWNER_VARIABLE = 'HAWSER_LINK_OWNER';
-
-const linkAddress = process.env[LINK_VARIABLE];
-const ownsLink = linkAddress !== undefined && takeLink(linkAddress);
+const env: NodeJS.ProcessEnv = { ...process.env };
+const linkAddress = env[LINK_VARIABLE];
+const ownsLink = linkAddress !== undefined && take('HAWSER_LINK_OWNER', linkAddress);
+const ownsPlace =
+  Boolean(env.HAWSER_ROOT || env.HAWSER_SIZE) &&
+  take('HAWSER_PLACE_OWNER', `${env.HAWSER_ROOT ?? ''}/${env.HAWSER_RANK}`);
+if (ownsLink) makeOutputBlocking();
 
 /**
- * The link belongs to the first process that loads Hawser. That lets it pass through any wrapper,
+ * A rank belongs to the first process that loads Hawser. That lets it pass through any wrapper,
  * but not to the children and Workers that the program starts, even before init().
  */
-function takeLink(address: string): boolean {
-  const mine = `${address}:${process.pid}`;
-  const owner = process.env[OWNER_VARIABLE];
-  if (owner?.startsWith(address)) return owner === mine && workerThreads().isMainThread;
-  process.env[OWNER_VARIABLE] = mine;
-  makeOutputBlocking();
+function take(variable: string, rank: string): boolean {
+  const mine = `${rank}:${process.pid}`;
+  const owner = process.env[variable];
+  if (owner?.startsWith(`${rank}:`)) return owner === mine && workerThreads().isMainThread;
+  process.env[variable] = mine;
   return true;
 }
 
@@ -32,8 +35,17 @@ function makeOutputBlocking(): void {
 
 /** Finds out who started this process, and joins its job. */
 export function connectBootstrap(poller: Poller): Bootstrap {
-  const bootstrap = ownsLink ? connectLink(poller, linkAddress!) : connectProcessManager(poller);
+  const bootstrap = connect(poller);
   if (bootstrap === undefined) return singleton();
   makeOutputBlocking();
   return bootstrap;
+}
+
+function connect(poller: Poller): Bootstrap | undefined {
+  if (ownsLink) return connectLink(poller, linkAddress!);
+  if (!ownsPlace) return connectProcessManager(poller);
+  if (env.HAWSER_ROOT) return connectRoot(poller, env);
+  const managed = connectProcessManager(poller);
+  // One of several ranks that ran alone would give a wrong result, so have it say what it lacks.
+  return managed ?? (Number(env.HAWSER_SIZE) > 1 ? connectRoot(poller, env) : undefined);
 }

@@ -15,6 +15,8 @@ interface LaunchNative {
   /** From now on the signal is noted as it arrives, and does not end the process. Its listeners still run. */
   noteSignal(signal: number): void;
   signalNoted(): boolean;
+  /** Ends the process, from any thread, and runs no handlers. */
+  exitAtOnce(status: number): never;
 }
 
 export const launchNative: LaunchNative = nativeModule<LaunchNative>('launch');

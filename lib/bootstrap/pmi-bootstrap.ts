@@ -1,15 +1,17 @@
-import { randomBytes } from 'node:crypto';
+import { createHmac, randomBytes } from 'node:crypto';
 import { writeSync } from 'node:fs';
 import type { Card } from '../../btl/btl.js';
 import { HawserError, messageOf } from '../base/errors.js';
 import type { Bootstrap } from './bootstrap.js';
 
-/** What PMI and PMIx have in common. Its methods throw plain errors. */
+/** What PMI, PMIx and a job's own root have in common. Its methods throw plain errors. */
 export interface ProcessManager {
-  readonly name: 'pmi' | 'pmix';
+  readonly name: string;
   readonly rank: number;
   readonly size: number;
   readonly singleHost: boolean;
+  /** Known to every rank already. With it, the job's secret is never sent. */
+  readonly key?: Uint8Array;
   /** Set by its user. Called from the poller, when a fence ends and when the launcher goes away. */
   onFenced: (failure?: string) => void;
   onLost: () => void;
@@ -27,7 +29,7 @@ export interface ProcessManager {
 
 const SECRET_BYTES = 32;
 
-/** A bootstrap over another launcher's process manager, which neither restarts ranks nor gives news of them. */
+/** A bootstrap over a process manager, which neither restarts ranks nor gives news of them. */
 export class ManagedBootstrap implements Bootstrap {
   readonly name: string;
   readonly rank: number;
@@ -42,6 +44,7 @@ export class ManagedBootstrap implements Bootstrap {
     this.name = manager.name;
     this.rank = manager.rank;
     this.size = manager.size;
+    if (manager.singleHost) process.env.HAWSER_SINGLE_HOST ??= '1';
     manager.onLost = () => this.die('its launcher has gone');
   }
 
@@ -71,9 +74,11 @@ export class ManagedBootstrap implements Bootstrap {
   }
 
   secret(): Uint8Array {
-    this.knownSecret ??= this.attempt("fetch the job's secret", () =>
-      Buffer.from(this.manager.get(0, 'secret'), 'hex'),
-    );
+    this.knownSecret ??= this.attempt("fetch the job's secret", () => {
+      const { key } = this.manager;
+      const drawn = Buffer.from(this.manager.get(0, 'secret'), 'hex');
+      return key === undefined ? drawn : createHmac('sha256', key).update('job').update(drawn).digest();
+    });
     return this.knownSecret;
   }
 

@@ -41,10 +41,7 @@ export function connectProcessManager(poller: Poller): Bootstrap | undefined {
 
   const failures: string[] = [];
   const manager = connect(poller, failures);
-  if (manager !== undefined) {
-    if (manager.singleHost) process.env.HAWSER_SINGLE_HOST ??= '1';
-    return new ManagedBootstrap(manager);
-  }
+  if (manager !== undefined) return new ManagedBootstrap(manager);
   const knownAlone = count === undefined && TASK_COUNTS.some((name) => env[name] === '1');
   if (knownAlone || (count === undefined && failures.length === 0)) return undefined;
   throw noBootstrap(count, failures);

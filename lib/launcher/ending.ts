@@ -1,8 +1,7 @@
 import { constants } from 'node:os';
+import { FAILURE_GRACE_MS } from '../bootstrap/bootstrap.js';
 import type { Agents } from './agents.js';
 
-/** How long ranks get between SIGTERM and SIGKILL once the job has failed. */
-const FAILURE_GRACE_MS = 750;
 /** How long a rank that has said that it is failing gets to print why. */
 const LAST_WORDS_MS = 750;
 /** npm passes on a Ctrl-C that the terminal has delivered already, and that is not a second one. */

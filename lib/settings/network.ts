@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { bytes, list, onOrOff } from './setting.js';
+import { bytes, list, onOrOff, seconds } from './setting.js';
 
 const LARGEST_FRAGMENT = 2 ** 22;
 
@@ -37,6 +37,12 @@ export const networkSettings = {
   singleHost: {
     help: 'listen on loopback alone; hawser run sets it for a job on one host',
     parse: onOrOff,
+  },
+  joinTimeout: {
+    argument: 'SECONDS',
+    help: 'how long a rank of a job with no launcher waits for the others to start',
+    default: '300',
+    parse: seconds,
   },
   tcpEagerLimit: {
     argument: 'BYTES',

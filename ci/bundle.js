@@ -2,14 +2,21 @@
 import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
+// These are built together, so that they share their classes and state.
+const library = {
+  index: 'dist/lib/index.js',
+  testing: 'dist/lib/testing/index.js',
+  'testing-rank': 'dist/lib/testing/rank.js',
+};
+
 rmSync('dist/bundle', { recursive: true, force: true });
 // As deep as dist/lib/base, so that the path to the package's root still holds.
-for (const [entry, outdir] of [
-  ['dist/lib/index.js', 'dist/bundle/lib'],
-  ['dist/lib/cli/program.js', 'dist/bundle/cli'],
+for (const [entryPoints, outdir] of [
+  [library, 'dist/bundle/lib'],
+  [['dist/lib/cli/program.js'], 'dist/bundle/cli'],
 ]) {
   await build({
-    entryPoints: [entry],
+    entryPoints,
     outdir,
     bundle: true,
     splitting: true,

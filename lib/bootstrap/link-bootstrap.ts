@@ -5,6 +5,8 @@ import { Link } from './link.js';
 import type { Welcome } from './link-messages.js';
 import { LinkRecovery } from './link-recovery.js';
 
+const TEST_RUNNER_VARIABLES = ['NODE_TEST_CONTEXT', 'VITEST', 'JEST_WORKER_ID'];
+
 /** Claims the rank that `address` stands for. Undefined if a running process, such as a parent, is that rank. */
 export function connectLink(poller: Poller, address: string): Bootstrap | undefined {
   const [socket, token] = address.split(':');
@@ -12,8 +14,13 @@ export function connectLink(poller: Poller, address: string): Bootstrap | undefi
   const answer = link.ask({ type: 'hello', token, pid: process.pid }, 'welcome', 'refused');
   if (answer.type === 'welcome') return new LinkBootstrap(link, poller, answer);
   link.close();
+  // A runner gives each test file a process. A later one would pass its tests alone, as a job of one.
+  if (TEST_RUNNER_VARIABLES.some((name) => process.env[name])) {
+    const cure = 'run the tests without "hawser run", and start each job with runRanks from "hawser/testing"';
+    throw new HawserError('HAWSER_BOOTSTRAP', `another test file has joined as rank ${answer.rank}: ${cure}`);
+  }
   if (answer.inUse) return undefined;
-  const message = `rank ${answer.rank} has already joined this job and ended: start each program with its own "hawser run"`;
+  const message = `rank ${answer.rank} has already joined this job and ended: start each program with its own "hawser run", or in a test with runRanks from "hawser/testing"`;
   throw new HawserError('HAWSER_BOOTSTRAP', message);
 }
 

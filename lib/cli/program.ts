@@ -6,6 +6,7 @@ import { addBenchCommand } from './bench.js';
 import { addBuildCommand } from './build.js';
 import { addInfoCommand } from './info.js';
 import { addRunCommand } from './run.js';
+import { addSoftRoceCommand } from './soft-roce.js';
 
 const program = new Command('hawser')
   .description('MPI-style message passing for Node.js')
@@ -15,6 +16,7 @@ addRunCommand(program);
 addBenchCommand(program);
 addInfoCommand(program);
 addBuildCommand(program);
+addSoftRoceCommand(program);
 program
   .command('agent', { hidden: true })
   .description('run the ranks of one host for "hawser run", which starts it')

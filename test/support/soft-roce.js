@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { guestProblem, Guests, hostHasRdma } from '../../ci/guest/guests.js';
+import { Guests } from '../../dist/lib/soft-roce/guests.js';
+import { guestProblem, hostHasRdma } from '../../dist/lib/soft-roce/host.js';
 import { cli, root, skipUnless } from './run.js';
 
 /** For tap's `skip` option, on a test that calls `softRoce`. */

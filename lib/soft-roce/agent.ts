@@ -1,18 +1,27 @@
 // Runs in a guest: starts commands for the host and the other guest, and carries rsh's messages.
-import { spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { createReadStream, openSync, readdirSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { createServer, type Socket } from 'node:net';
 import { constants } from 'node:os';
-import { AGENT_SOCKET, deliver, forward, listen, post } from './channel.js';
+import {
+  AGENT_SOCKET,
+  type Body,
+  deliver,
+  forward,
+  listen,
+  type Message,
+  post,
+  type Start,
+} from './channel.js';
 
 const portName = readdirSync('/sys/class/virtio-ports')[0];
 const port = openSync(`/dev/${portName}`, 'r+');
-const host = { write: (text) => writeFileSync(port, text) };
-const children = new Map();
-const clients = new Map();
+const host = { write: (text: string): void => writeFileSync(port, text) };
+const children = new Map<string, ChildProcessWithoutNullStreams>();
+const clients = new Map<string, Socket>();
 
-function start({ id, from, argv, cwd, env }) {
-  const reply = (message) => post(host, { ...message, id, to: from });
+function start({ id, from, argv, cwd, env }: Message & Start): void {
+  const reply = (message: Body): void => post(host, { ...message, id, to: from });
   // The shell gives the usual message and status for a command that is missing.
   const child = spawn('/bin/sh', ['-c', 'cd "$1" && shift && exec "$@"', 'soft-roce', cwd, ...argv], { env });
   children.set(id, child);
@@ -21,7 +30,7 @@ function start({ id, from, argv, cwd, env }) {
   forward(child.stderr, 'stderr', reply);
   child.on('close', (status, signal) => {
     children.delete(id);
-    reply({ type: 'exit', status: status ?? 128 + constants.signals[signal] });
+    reply({ type: 'exit', status: status ?? 128 + constants.signals[signal!] });
   });
 }
 
@@ -30,7 +39,7 @@ listen(createReadStream('', { fd: port }), (message) => {
   if (message.type === 'start') start(message);
   else if (message.type === 'stdin') deliver(message, child?.stdin);
   else if (message.type === 'kill') child?.kill(message.signal);
-  else if (clients.has(message.id)) post(clients.get(message.id), message);
+  else if (clients.has(message.id)) post(clients.get(message.id)!, message);
 });
 
 createServer((client) => {
@@ -45,4 +54,4 @@ createServer((client) => {
     }
     post(host, message);
   });
-}).listen(AGENT_SOCKET, () => post(host, { type: 'ready', to: 'host' }));
+}).listen(AGENT_SOCKET, () => post(host, { type: 'ready', to: 'host', id: '' }));

@@ -1,21 +1,26 @@
 import { HawserError } from '../base/errors.js';
 import type { Poller } from '../base/poller.js';
+import { underTestRunner } from '../base/test-runner.js';
 import type { Bootstrap, DiagnosticsLink, JobListener, RecoveryLink, StopLink } from './bootstrap.js';
 import { Link } from './link.js';
 import type { Welcome } from './link-messages.js';
 import { LinkRecovery } from './link-recovery.js';
 
-const TEST_RUNNER_VARIABLES = ['NODE_TEST_CONTEXT', 'VITEST', 'JEST_WORKER_ID'];
+/** Under a test runner, this tells the rank's own children and Workers from other test files. */
+const JOINED_VARIABLE = '_HAWSER_JOINED';
 
 /** Claims the rank that `address` stands for. Undefined if a running process, such as a parent, is that rank. */
 export function connectLink(poller: Poller, address: string): Bootstrap | undefined {
   const [socket, token] = address.split(':');
   const link = new Link(socket);
   const answer = link.ask({ type: 'hello', token, pid: process.pid }, 'welcome', 'refused');
-  if (answer.type === 'welcome') return new LinkBootstrap(link, poller, answer);
+  if (answer.type === 'welcome') {
+    if (underTestRunner()) process.env[JOINED_VARIABLE] = address;
+    return new LinkBootstrap(link, poller, answer);
+  }
   link.close();
   // A runner gives each test file a process. A later one would pass its tests alone, as a job of one.
-  if (TEST_RUNNER_VARIABLES.some((name) => process.env[name])) {
+  if (underTestRunner() && process.env[JOINED_VARIABLE] !== address) {
     const cure = 'run the tests without "hawser run", and start each job with runRanks from "hawser/testing"';
     throw new HawserError('HAWSER_BOOTSTRAP', `another test file has joined as rank ${answer.rank}: ${cure}`);
   }

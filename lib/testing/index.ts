@@ -12,6 +12,7 @@ import { environmentForJob } from './environment.js';
 import { failureOf } from './failure.js';
 import { MAX_INLINE_BYTES, type Order, ORDER_VARIABLE, toBytes } from './order.js';
 import { takeOutcomes } from './outcomes.js';
+import { watchRunner } from './runner-watch.js';
 
 /** The options of {@link runRanks}. */
 export interface RunRanksOptions {
@@ -21,6 +22,8 @@ export interface RunRanksOptions {
   flags?: readonly string[];
   /** After this long, the job is ended and the call rejects with its hang report. Default: no limit. */
   timeoutMs?: number;
+  /** Ends the job, and the call rejects with its reason. Give the test's own, so that a test that times out takes its job with it. */
+  signal?: AbortSignal;
 }
 
 /** What a job printed. */
@@ -53,7 +56,8 @@ export async function runRanks<T = unknown>(
   options: RunRanksOptions = {},
 ): Promise<RanksResult<T>> {
   checkArguments(ranks, options);
-  const { args = [], flags = [], timeoutMs } = options;
+  const { args = [], flags = [], timeoutMs, signal } = options;
+  signal?.throwIfAborted();
   const bytes = toBytes(args);
   const inline = bytes.length <= MAX_INLINE_BYTES;
   const token = `hawser-outcome-${randomBytes(12).toString('hex')}`;
@@ -76,14 +80,22 @@ export async function runRanks<T = unknown>(
     },
   );
   launcher.stdin.on('error', () => {}).end(inline ? undefined : bytes);
-  const [[status, signal], stdout, marked] = await Promise.all([
+  const endJob = (): void => void launcher.kill('SIGTERM');
+  signal?.addEventListener('abort', endJob);
+  const endWatch = watchRunner(() => launcher.kill('SIGKILL'));
+  const [[status, killedBy], stdout, { outcomes, stderr }] = await Promise.all([
     once(launcher, 'close'),
     text(launcher.stdout),
-    text(launcher.stderr),
-  ]);
+    takeOutcomes(token, launcher.stderr),
+  ]).finally(() => {
+    signal?.removeEventListener('abort', endJob);
+    endWatch();
+    // It still runs if its output could not be read.
+    endJob();
+  });
+  signal?.throwIfAborted();
 
-  const { outcomes, stderr } = takeOutcomes(token, marked);
-  const failure = failureOf({ size: ranks, status: status ?? signal, outcomes, stderr });
+  const failure = failureOf({ size: ranks, status: status ?? killedBy, outcomes, stderr });
   if (failure !== undefined) throw Object.assign(failure.error, { rank: failure.rank, stdout, stderr });
   const results = Array.from({ length: ranks }, (_, rank) => (outcomes.get(rank) as { result: T }).result);
   return { results, stdout, stderr };
@@ -98,9 +110,9 @@ function checkArguments(ranks: number, options: RunRanksOptions): void {
     refuse(`ranks must be a whole number from 1, not ${inspect(ranks)}`);
   if (typeof options !== 'object' || options === null || Array.isArray(options))
     refuse(`options must be an object, not ${inspect(options)}`);
-  const problem = unknownOption(options, ['args', 'flags', 'timeoutMs']);
+  const problem = unknownOption(options, ['args', 'flags', 'timeoutMs', 'signal']);
   if (problem !== undefined) refuse(problem);
-  const { args = [], flags = [], timeoutMs = 1 } = options;
+  const { args = [], flags = [], timeoutMs = 1, signal } = options;
   if (!Array.isArray(args)) refuse(`args must be an array, not ${inspect(args)}`);
   if (!Array.isArray(flags) || flags.some((flag) => typeof flag !== 'string'))
     refuse(`flags must be an array of strings, not ${inspect(flags)}`);
@@ -108,6 +120,8 @@ function checkArguments(ranks: number, options: RunRanksOptions): void {
     refuse('its first argument takes the place of -n');
   if (!Number.isFinite(timeoutMs) || timeoutMs <= 0)
     refuse(`timeoutMs must be a number above 0, not ${inspect(timeoutMs)}`);
+  if (signal !== undefined && typeof signal?.throwIfAborted !== 'function')
+    refuse(`signal must be an AbortSignal, not ${inspect(signal)}`);
 }
 
 /** Gives the program's URL. */

@@ -1,5 +1,6 @@
 // How each rank's outcome reaches runRanks: as marked lines of its stderr. That works from any host, and leaves no file.
 import { writeSync } from 'node:fs';
+import type { Readable } from 'node:stream';
 import type { Thrown } from '../values/thrown.js';
 import { fromBytes } from './order.js';
 
@@ -18,22 +19,33 @@ export function writeOutcome(token: string, rank: number, bytes: Buffer): void {
 }
 
 /** Parts the whole outcomes, by rank and in the order that they came, from what the job printed. */
-export function takeOutcomes(
+export async function takeOutcomes(
   token: string,
-  text: string,
-): { outcomes: Map<number, Outcome>; stderr: string } {
+  stream: Readable,
+): Promise<{ outcomes: Map<number, Outcome>; stderr: string }> {
   const outcomes = new Map<number, Outcome>();
   const unfinished: Buffer[][] = [];
   // --tag-output puts its tag first.
   const marked = new RegExp(String.raw`(?:\[1,\d+\]<stderr>:)?${token} (\d+) (.*)\n`, 'g');
-  const stderr = text.replace(marked, (_, digits: string, data: string) => {
+  const take = (_: string, digits: string, data: string): string => {
     const rank = Number(digits);
     const pieces = (unfinished[rank] ??= []);
     if (data !== '') pieces.push(Buffer.from(data, 'base64'));
     else outcomes.set(rank, fromBytes(Buffer.concat(pieces.splice(0))));
     return '';
-  });
-  return { outcomes, stderr };
+  };
+  // Line by line, since the outcomes together may be longer than a string can be.
+  let stderr = '';
+  let partLine = '';
+  for await (const chunk of stream.setEncoding('utf8') as AsyncIterable<string>) {
+    const end = chunk.lastIndexOf('\n') + 1;
+    if (end > 0) {
+      stderr += (partLine + chunk.slice(0, end)).replace(marked, take);
+      partLine = '';
+    }
+    partLine += chunk.slice(end);
+  }
+  return { outcomes, stderr: stderr + partLine };
 }
 
 /** Whether an error may only follow from another rank's failure. */

@@ -1,5 +1,5 @@
 import { AssertionError } from 'node:assert';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -118,6 +118,7 @@ t.test('bad input names its cause', async (t) => {
     [[1, () => {}], /must be a path or a file: URL/],
     [[1, cases, { timeout: 1 }], /no option 'timeout'/],
     [[1, cases, { timeoutMs: NaN }], /timeoutMs must be/],
+    [[1, cases, { signal: {} }], /signal must be/],
     [[1, cases, { args: 'a' }], /args must be an array/],
     [[1, cases, { flags: '--stats' }], /flags must be an array/],
     [[1, cases, { flags: ['-n', '2'] }], /place of -n/],
@@ -130,27 +131,54 @@ t.test('bad input names its cause', async (t) => {
   }
 });
 
-t.test('a test that is killed leaves no process and no file', async (t) => {
-  const folder = t.testdir({ tmp: {} });
-  const options = JSON.stringify({ args: ['pids', `${folder}/pids`], flags: ['--recover'] });
-  const script = `import('hawser/testing').then(({ runRanks }) => runRanks(2, '${cases}', ${options}))`;
-  const { child } = start(process.execPath, ['-e', script], { env: { TMPDIR: `${folder}/tmp` } });
-  const read = (file) => {
-    try {
-      return readFileSync(file, 'utf8');
-    } catch {
-      return '';
-    }
-  };
-  while (read(`${folder}/pids`) === '') await setTimeout(10);
-  const pids = JSON.parse(read(`${folder}/pids`));
-  const living = () => pids.filter((pid) => /^State:\s+[^Z\s]/m.test(read(`/proc/${pid}/status`)));
-  t.equal(living().length, 3);
-  t.not(readdirSync(`${folder}/tmp`).length, 0, 'the job has files');
-  child.kill('SIGKILL');
-  while (living().length > 0 || readdirSync(`${folder}/tmp`).length > 0) await setTimeout(10);
-  t.notOk(existsSync(`/proc/${child.pid}`));
+const read = (file) => {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch {
+    return '';
+  }
+};
+
+/** Waits for the case `pids` to start. Gives a function that counts its launcher and ranks that still live. */
+async function watchJob(file) {
+  while (read(file) === '') await setTimeout(10);
+  const pids = JSON.parse(read(file));
+  return () => pids.filter((pid) => /^State:\s+[^Z\s]/m.test(read(`/proc/${pid}/status`))).length;
+}
+
+t.test('a signal ends the job before the call rejects', async (t) => {
+  const file = `${t.testdir()}/pids`;
+  const controller = new AbortController();
+  const rejected = rejection(runCase(['pids', file], { signal: controller.signal }));
+  const living = await watchJob(file);
+  t.equal(living(), 3);
+  controller.abort(new Error('enough'));
+  t.equal(await rejected, controller.signal.reason);
+  t.equal(living(), 0);
+  t.equal(await rejection(runCase(['hang'], { signal: controller.signal })), controller.signal.reason);
 });
+
+for (const [victim, flags] of [
+  ['test', []],
+  ['runner', ['--test']],
+]) {
+  t.test(`a ${victim} that is killed leaves no process and no file`, async (t) => {
+    const folder = t.testdir({ tmp: {} });
+    const options = JSON.stringify({ args: ['pids', `${folder}/pids`], flags: ['--recover'] });
+    const script = `import { runRanks } from 'hawser/testing'; await runRanks(2, '${cases}', ${options});`;
+    writeFileSync(`${folder}/job.mjs`, script);
+    const { child } = start(process.execPath, [...flags, `${folder}/job.mjs`], {
+      env: { TMPDIR: `${folder}/tmp` },
+    });
+    const living = await watchJob(`${folder}/pids`);
+    const files = () => readdirSync(`${folder}/tmp`).filter((name) => name.startsWith('hawser')).length;
+    t.equal(living(), 3);
+    t.not(files(), 0, 'the job has files');
+    child.kill('SIGKILL');
+    while (living() + files() > 0) await setTimeout(10);
+    t.pass('all have gone');
+  });
+}
 
 t.test('a second test file under "hawser run" is pointed to runRanks', async (t) => {
   const source = "import { init } from 'hawser'; await init();";
@@ -158,4 +186,16 @@ t.test('a second test file under "hawser run" is pointed to runRanks', async (t)
   const { status, stdout } = await hawser(['run', '-n', '1', process.execPath, '--test'], { cwd });
   t.equal(status, 1);
   t.match(stdout, 'runRanks');
+});
+
+t.test("under a test runner, a rank's child is still a job of one", async (t) => {
+  const cwd = t.testdir({
+    'rank.mjs': `import { execFileSync } from 'node:child_process';
+      import { init } from 'hawser';
+      const { size } = await init();
+      if (process.argv[2]) console.log(size);
+      else execFileSync(process.execPath, ['rank.mjs', 'child'], { stdio: 'inherit' });`,
+  });
+  const env = { NODE_TEST_CONTEXT: 'child-v8' };
+  t.match(await hawser(['run', '-n', '2', 'rank.mjs'], { cwd, env }), { status: 0, stdout: '1\n1\n' });
 });

@@ -5,6 +5,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import t from 'tap';
+import { programsOf, readPage } from '../support/manual.js';
 import { root, run } from '../support/run.js';
 
 t.setTimeout(0);
@@ -15,10 +16,11 @@ const asUser = isRoot ? ['setpriv', '--reuid=65534', '--regid=65534', '--clear-g
 const home = mkdtempSync(`${tmpdir()}/hawser-package-`);
 t.teardown(() => rmSync(home, { recursive: true }));
 
-const tutorial = readFileSync(`${root}docs/tutorial.md`, 'utf8');
-const [, hello, helloCommand, greetings] = /```js\n(\/\/ (.*)\n[^]*?)```\s*```text\n([^]*?)```/.exec(
-  tutorial,
-);
+const tutorial = programsOf('tutorial');
+const [{ source: hello, command: helloCommand, stdout: greetings }] = tutorial;
+const entryPoints = Object.keys(JSON.parse(readFileSync(`${root}package.json`, 'utf8')).exports)
+  .filter((path) => path !== './package.json')
+  .map((path) => `hawser${path.slice(1)}`);
 
 const STRICT_PROJECT = {
   'tsconfig.json': JSON.stringify({
@@ -30,7 +32,13 @@ const STRICT_PROJECT = {
       noEmit: true,
       skipLibCheck: false,
     },
+    include: ['*.mts'],
   }),
+  'entries.mts': entryPoints.map((name, index) => `export * as entry${index} from '${name}';`).join('\n'),
+  'test.mts': `import { runRanks } from 'hawser/testing';
+    export const sums: number[] = (await runRanks<number>(2, 'sum.mjs', { args: [1] })).results;
+    // @ts-expect-error Flags are strings.
+    await runRanks(2, 'sum.mjs', { flags: [2] });`,
   'app.mts': `import { ANY_SOURCE, type Communicator, HawserError, init, type Status, waitAll } from 'hawser';
     const world: Communicator = await init();
     const sums = new Float64Array([1]);
@@ -41,6 +49,15 @@ const STRICT_PROJECT = {
     export const wrong = () => world.allreduce(sums, sums, 'total');
     export const late = (error: unknown) => error instanceof HawserError && error.code === 'HAWSER_TIMEOUT';`,
 };
+
+/** The files that the tutorial and the page on testing tell their reader to save. */
+const MANUAL_FILES = Object.fromEntries([
+  ...tutorial.map(({ file, source }) => [file, source]),
+  ...[...readPage('testing').matchAll(/```js\n(\/\/ (\S+)\n[^]*?)```/g)].map(([, source, file]) => [
+    file,
+    source,
+  ]),
+]);
 
 async function must(command, args, options) {
   const { status, stdout, stderr } = await run(command, args, { timeoutMs: 900_000, ...options });
@@ -74,6 +91,21 @@ async function project(bin, name, files = {}) {
   };
 }
 
+/** What need not run on every Node. */
+async function checkManual(t, sh) {
+  for (const { command, stdout } of tutorial.slice(1)) t.equal(await sh(command), stdout, command);
+  const [, larger] = /```sh\n(.*examples.*)\n/.exec(readPage('tutorial'));
+  t.match(await sh(larger), 'cg: ok', larger);
+
+  await sh('npm install --ignore-scripts --no-audit vitest@4');
+  await sh(`sed -i "s/'node:test'/'vitest'/" sum.test.mjs examples/testing/mean.test.mjs`);
+  t.match(
+    await sh('NO_COLOR=1 npx vitest run sum.test mean.test'),
+    /Tests +4 passed/,
+    'runRanks works under vitest',
+  );
+}
+
 const tarball = `${home}/${(await must('npm', ['pack', '--silent', `--pack-destination=${home}`])).trim()}`;
 await must('git', ['clone', '--quiet', '--no-hardlinks', root, `${home}/source`]);
 
@@ -84,13 +116,23 @@ for (const [index, bin] of folders.entries()) {
   const version = versions[index].trim();
 
   t.test(`the tarball, on Node ${version}, with install scripts blocked`, async (t) => {
-    const sh = await project(bin, `tarball ${index}`, STRICT_PROJECT);
+    const sh = await project(bin, `tarball ${index}`, { ...STRICT_PROJECT, ...MANUAL_FILES });
     await sh(`npm install --ignore-scripts --no-audit ${tarball}`);
     t.equal(await sh(helloCommand), greetings, "it runs the tutorial's first program");
     t.equal(await sh('npx hawser run -n 2 app.mts'), '2 1\n', 'and TypeScript');
 
     const same = `import('hawser').then(({ init }) => console.log(!process.features.require_module || init === require('hawser').init))`;
     t.equal(await sh(`node -e "${same}"`), 'true\n', 'import and require give one module');
+
+    const imports = entryPoints.map((name) => `await import('${name}');`).join(' ');
+    t.equal(await sh(`node --input-type=module -e "${imports}"`), '', 'every entry point loads');
+
+    await sh('cp -r node_modules/hawser/examples .');
+    t.match(
+      await sh('node --test --test-reporter=tap sum.test.mjs examples/testing/mean.test.mjs'),
+      /^# pass 4$/m,
+      'runRanks works under node:test',
+    );
 
     await must(process.execPath, [
       `${root}node_modules/typescript/bin/tsc`,
@@ -115,6 +157,8 @@ for (const [index, bin] of folders.entries()) {
     );
 
     if (index < folders.length - 1) return;
+    await checkManual(t, sh);
+
     await sh('echo damaged > node_modules/hawser/build/Release/hawser.node');
     t.match(await sh('! node hello.mjs 2>&1'), 'run "npx hawser build"');
     await sh('npx hawser build', { offline: true });

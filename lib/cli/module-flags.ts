@@ -2,13 +2,14 @@
 import type { Command, Option } from 'commander';
 import { loadModules } from '../../btl/modules/load.js';
 import { HawserError } from '../base/errors.js';
+import type { SettingsTable } from '../settings/setting.js';
 import { flagOf, variableOf } from '../settings/table.js';
 import { optionFor, optionNamed } from './run-flags.js';
 
 const HEADING = 'Settings of modules, each also a HAWSER_ variable:';
 const SCRIPT = /\.[cm]?[jt]s$/;
 
-/** Loads nothing unless `args` has a flag that the command lacks. `btl` holds if they name no transports. */
+/** `btl` holds if `args` name no transports. */
 export async function addModuleFlags(
   command: Command,
   args: readonly string[],
@@ -16,8 +17,11 @@ export async function addModuleFlags(
 ): Promise<void> {
   if (optionNamed(command, '--btl') === undefined) return;
   const found = scan(command, args);
-  if (!found.unknown) return;
-  const { settings } = await loadModules({ HAWSER_BTL: found.btl ?? btl });
+  const { settings } = await loadModules({ HAWSER_BTL: found.btl ?? btl }).catch((error) => {
+    // A line that can be read without the module leaves the command to report this in its own way.
+    if (found.unknown) throw error;
+    return { settings: {} as SettingsTable };
+  });
   for (const [key, setting] of Object.entries(settings)) {
     if (optionNamed(command, flagOf(key)) !== undefined) {
       const problem = `a module's setting ${flagOf(key)} is a flag of "hawser ${command.name()}"`;
@@ -54,7 +58,7 @@ function scan(command: Command, args: readonly string[]): { btl?: string; unknow
     const [, flag, attached] = /^([^=]*)(?:=(.*))?$/s.exec(args[index])!;
     const option = optionNamed(command, flag);
     if (option === undefined) {
-      unknown = true;
+      unknown ||= !/^(-h|--help)$/.test(flag);
       const next = args[index + 1] ?? '-';
       if (attached !== undefined || next.startsWith('-') || SCRIPT.test(next)) continue;
       guessed = hasProgram;

@@ -5,13 +5,15 @@ import { version } from '../launcher/version.js';
 import { addBenchCommand } from './bench.js';
 import { addBuildCommand } from './build.js';
 import { addInfoCommand } from './info.js';
+import { addModuleFlags } from './module-flags.js';
 import { addRunCommand } from './run.js';
 import { addSoftRoceCommand } from './soft-roce.js';
 
 const program = new Command('hawser')
   .description('MPI-style message passing for Node.js')
   .version(version)
-  .enablePositionalOptions();
+  .enablePositionalOptions()
+  .hook('preSubcommand', ({ args }, command) => addModuleFlags(command, args.slice(1)));
 addRunCommand(program);
 addBenchCommand(program);
 addInfoCommand(program);

@@ -1,7 +1,9 @@
+import { checkCounters, FAULTS } from '../../dist/lib/conformance/messages/counters.js';
+import { railChecks } from '../../dist/lib/conformance/rails/checks.js';
 import { root } from '../support/run.js';
 import { cases } from './cases.js';
 
-export const FAULTS = 'seed=1,drop=0.03,corrupt=0.03,duplicate=0.03,reorder=0.03';
+export { FAULTS };
 
 const ranksFor = (btl) => (btl === 'self' ? 1 : 2);
 
@@ -10,7 +12,7 @@ export function conformanceArguments({ btl, faults, small }) {
   return [
     ...['run', '-n', String(ranksFor(btl)), '--btl', btl],
     ...(faults ? ['--faults', faults] : []),
-    ...[`${root}test/conformance/program.js`, btl, ...(small ? ['--small'] : [])],
+    ...[`${root}test/conformance/program.js`, ...(small ? ['--small'] : [])],
   ];
 }
 
@@ -29,24 +31,21 @@ export function checkConformance(t, { status, stdout, stderr }, { btl, faults })
     );
 
   const stats = reports.map((report) => report.stats);
-  const total = (count) => stats.reduce((sum, each) => sum + count(each), 0);
-  const carriers = stats.flatMap(({ rails }) =>
-    rails.filter((rail) => rail.bytesSent > 0).map((rail) => rail.btl),
-  );
-  t.strictSame([...new Set(carriers)], [btl], `only ${btl} carried data`);
-  if (faults) {
-    for (const fault of ['drop', 'corrupt', 'duplicate', 'reorder']) {
-      t.ok(total((each) => each.faults[fault]) > 0, `${fault} was injected`);
-    }
-    for (const counter of ['retransmits', 'checksumFailures', 'duplicates']) {
-      t.ok(total((each) => each[counter]) > 0, `${counter} were counted`);
-    }
-  } else {
-    t.equal(
-      total((each) => each.checksumFailures),
-      0,
+  t.doesNotThrow(() => checkCounters(stats, btl, Boolean(faults)), `${btl} carried the data`);
+  if (!faults)
+    t.notOk(
+      stats.some(({ checksumFailures }) => checksumFailures > 0),
       'no checksum failed',
     );
-  }
   return stats;
+}
+
+/** The arguments of the `hawser` command that runs the kit's checks on rails. */
+export function railArguments(btl) {
+  return ['run', '-n', '1', '--btl', btl, `${root}test/conformance/rails.js`];
+}
+
+export function checkRails(t, { status, stdout, stderr }) {
+  t.equal(status, 0, 'the checks pass', { stderr });
+  t.strictSame(stdout.trimEnd().split('\n'), Object.keys(railChecks));
 }

@@ -1,6 +1,7 @@
 import t from 'tap';
+import { modelAdapter, skipModel } from '../support/model-adapter.js';
 import { hawser } from '../support/run.js';
-import { checkConformance, conformanceArguments, FAULTS } from './suite.js';
+import { checkConformance, checkRails, conformanceArguments, FAULTS, railArguments } from './suite.js';
 
 for (const btl of ['self', 'sm', 'tcp']) {
   for (const faults of [undefined, FAULTS]) {
@@ -9,3 +10,12 @@ for (const btl of ['self', 'sm', 'tcp']) {
     });
   }
 }
+
+for (const btl of ['sm', 'tcp'])
+  t.test(`${btl}'s rails`, async (t) => checkRails(t, await hawser(railArguments(btl))));
+
+t.test("verbs' rails, on the model adapter", { skip: skipModel() }, async (t) => {
+  const model = modelAdapter(t);
+  checkRails(t, await model.hawser(railArguments('verbs')));
+  t.ok(model.counts().reads > 0 && model.counts().writes > 0, 'put and get were checked');
+});

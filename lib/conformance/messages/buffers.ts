@@ -1,22 +1,24 @@
 // Cases about what is sent: sizes, types, alignment and shape.
 import assert from 'node:assert/strict';
-import { alloc, strided } from 'hawser';
-import { checkPattern, pattern } from '../support/pattern.js';
+import { alloc, type Data, strided } from 'hawser';
+import { type Bytes, checkPattern, pattern } from '../pattern.js';
+import type { Cases } from './scale.js';
 
+const { Float16Array } = globalThis as { Float16Array?: Uint16ArrayConstructor };
 const TYPES = [
   ...[Int8Array, Uint8Array, Uint8ClampedArray, Int16Array, Uint16Array, Int32Array, Uint32Array],
   ...[Float32Array, Float64Array, BigInt64Array, BigUint64Array],
-  ...(globalThis.Float16Array ? [globalThis.Float16Array] : []),
+  ...(Float16Array ? [Float16Array] : []),
 ];
 const GUARD = 0xa5;
-const ordinary = (length) => new Uint8Array(length);
-const allocated = (length) => alloc(Uint8Array, length);
+const ordinary = (length: number): Uint8Array => new Uint8Array(length);
+const allocated = (length: number): Uint8Array => alloc(Uint8Array, length);
 
-function assertGuarded(bytes) {
+function assertGuarded(bytes: Uint8Array): void {
   assert.ok(Buffer.alloc(bytes.length, GUARD).equals(bytes), 'bytes outside the message were written');
 }
 
-export const bufferCases = {
+export const bufferCases: Cases = {
   async 'sizes either side of every threshold'(pair, { sizes, formsFor }) {
     for (const size of sizes) {
       for (const how of formsFor(size)) await pair.verify(ordinary(size), ordinary(size), how);
@@ -36,8 +38,8 @@ export const bufferCases = {
   },
 
   async 'every array type'(pair, { small, long }) {
-    const makers = [
-      ...TYPES.map((Type) => (bytes) => new Type(bytes / Type.BYTES_PER_ELEMENT)),
+    const makers: ((bytes: number) => Bytes)[] = [
+      ...TYPES.map((Type) => (bytes: number) => new Type(bytes / Type.BYTES_PER_ELEMENT)),
       (bytes) => Buffer.alloc(bytes),
       (bytes) => new DataView(new ArrayBuffer(bytes + 3), 3),
       (bytes) => new ArrayBuffer(bytes),
@@ -77,7 +79,7 @@ export const bufferCases = {
         new Float64Array(into.buffer, 0, (size >> 3) + 512),
         pair.someForms(1)[0],
       );
-      if (!pair.receives) continue;
+      if (status === undefined) continue;
       assert.equal(status.bytes, size);
       assert.equal(status.count, Math.floor(size / 8));
       checkPattern(into.subarray(0, size), 1);
@@ -112,15 +114,19 @@ export const bufferCases = {
       const count = blocks * blockLength;
       const layouts = [0, 1, 4].map((gap) => {
         const shape = { offset: gap, blocks, blockLength, stride: blockLength + gap };
-        const spread = () => new Float64Array(gap + blocks * shape.stride).fill(-1);
+        const spread = (): Float64Array => new Float64Array(gap + blocks * shape.stride).fill(-1);
         const filled = spread();
         for (let at = 0; at < count; at++) filled[gap + at + Math.floor(at / blockLength) * gap] = at;
-        return { spread, filled, view: (array) => (gap === 0 ? array : strided(array, shape)) };
+        return {
+          spread,
+          filled,
+          view: (array: Float64Array): Data => (gap === 0 ? array : strided(array, shape)),
+        };
       });
-      for (const [source, target] of ['01', '10', '12'].map(([a, b]) => [layouts[a], layouts[b]])) {
+      for (const [source, target] of ['01', '10', '12'].map(([a, b]) => [layouts[+a], layouts[+b]])) {
         const into = target.spread();
         const status = await pair.move(source.view(source.filled), target.view(into), pair.someForms(1)[0]);
-        if (!pair.receives) continue;
+        if (status === undefined) continue;
         assert.equal(status.count, count);
         assert.deepEqual(into, target.filled);
       }

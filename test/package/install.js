@@ -97,6 +97,12 @@ async function checkManual(t, sh) {
   const [, larger] = /```sh\n(.*examples.*)\n/.exec(readPage('tutorial'));
   t.match(await sh(larger), 'cg: ok', larger);
 
+  t.match(
+    await sh('node --test --test-reporter=tap examples/transport/unix.test.mjs'),
+    /^# pass [1-9]\d*\n# fail 0$/m,
+    'the example transport passes the conformance kit',
+  );
+
   await sh('npm install --ignore-scripts --no-audit vitest@4');
   await sh(`sed -i "s/'node:test'/'vitest'/" sum.test.mjs examples/testing/mean.test.mjs`);
   t.match(

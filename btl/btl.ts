@@ -189,14 +189,6 @@ export interface Card {
   readonly addresses: Readonly<Record<string, unknown>>;
 }
 
-/** What a transport hears by a connection's control channel. */
-export interface SidebandEvents {
-  /** Whatever JSON the peer's transport sent, so check its shape. */
-  message(value: unknown): void;
-  /** The channel has been dialed again, and what was sent before may be lost. */
-  reopened(): void;
-}
-
 /** What a transport is given. `Own` is its module's table of settings. */
 export interface BtlContext<Own extends SettingsTable = NoSettings> {
   readonly rank: number;
@@ -213,8 +205,6 @@ export interface BtlContext<Own extends SettingsTable = NoSettings> {
    * hold anything. A process then has many contexts, all with the same `poller` and `timers`.
    */
   readonly guarded?: boolean;
-  /** On a connection, from `start` on: gives a function that sends up to 1 KiB of JSON to the peer's transport of that name. */
-  sideband?(btl: string, events: SidebandEvents): (value: unknown) => void;
   /** The job's secret, without which no peer may be heard. This and `cardOf` work from `start` on. */
   secret(): Uint8Array;
   /** The newest card known for a peer. */

@@ -15,7 +15,7 @@ import {
 } from './native.js';
 import type { OwnReceives } from './own-receives.js';
 import { smallPayloadOf } from './plan.js';
-import type { PortBuffers } from './port-buffers.js';
+import type { DomainBuffers } from './domain-buffers.js';
 import type { SendBuffer, SendBuffers } from './send-buffers.js';
 import { SendQueue } from './send-queue.js';
 import type { RdmaTransfer } from './transfer.js';
@@ -27,8 +27,6 @@ const { send } = native;
 const MOST_TRANSFERS = 4;
 /** A send that is no frame. Some adapters refuse an empty one. */
 const NOTE_BYTES = 8;
-/** More frames than a peer has credits for. */
-const MOST_EARLY = 256;
 
 /** A send's immediate data: the credits that it returns for each size, and its frame's number. */
 const enum Immediate {
@@ -38,12 +36,15 @@ const enum Immediate {
   NumberMask = 0x7fff,
 }
 
-/** The port, as a connection on it sees it. */
-export interface ConnectionPort {
-  readonly buffers: PortBuffers;
+/** The domain, as a connection in it sees it. */
+export interface ConnectionDomain {
+  readonly buffers: DomainBuffers;
   /** By Size. */
   readonly credits: readonly number[];
-  countNotReady(): number;
+  readonly port: { countNotReady(): number };
+  /** Rails that wait for a send buffer. */
+  readonly starved: ReadonlySet<ConnectionRail>;
+  feedStarved(): void;
   closeConnection(connection: Connection): void;
 }
 
@@ -89,16 +90,16 @@ export class Connection {
 
   constructor(
     readonly handle: ConnectionHandle,
-    private readonly port: ConnectionPort,
+    readonly domain: ConnectionDomain,
     private readonly rail: ConnectionRail,
     readonly ownReceives: OwnReceives | undefined,
   ) {
     const { smallNumber, largeNumber, inlineBytes, endpoint } = native.describeConnection(handle);
-    const { credits } = port;
-    const { sendBuffers, pool, inlineBuffer } = port.buffers;
+    const { credits } = domain;
+    const { sendBuffers, pool, inlineBuffer } = domain.buffers;
     this.small = new SendQueue(Size.Small, smallNumber, sendBuffers[Size.Small], credits[Size.Small]);
     this.large = new SendQueue(Size.Large, largeNumber, sendBuffers[Size.Large], credits[Size.Large]);
-    this.notReadyAtStart = port.countNotReady();
+    this.notReadyAtStart = domain.port.countNotReady();
     this.smallBytes = frameBytes(smallPayloadOf(rail.record.maxSendSize));
     this.inlineBytes = Math.min(inlineBytes, this.smallBytes);
     this.endpoint = endpoint;
@@ -152,7 +153,7 @@ export class Connection {
    * and it needs no receive buffer. The note tells the peer to test too.
    */
   testPath(key: Uint8Array, packetBytes: number): void {
-    const { pool, start } = this.port.buffers.testPage;
+    const { pool, start } = this.domain.buffers.testPage;
     this.testBytes = packetBytes;
     this.testing = true;
     this.check(
@@ -212,7 +213,7 @@ export class Connection {
   /** Gives the transfers that it cut short. */
   close(): RdmaTransfer[] {
     this.closed = true;
-    this.port.closeConnection(this);
+    this.domain.closeConnection(this);
     return [...this.small.retireAll(), ...this.large.retireAll()];
   }
 
@@ -235,7 +236,8 @@ export class Connection {
   }
 
   private keepEarly(queue: SendQueue, number: number, start: number, length: number): void {
-    if (this.early.size === MOST_EARLY) return this.rail.connector.restart();
+    // The peer has no credits for more.
+    if (this.early.size === this.small.granted + this.large.granted) return this.rail.connector.restart();
     this.early.set(number, {
       queue,
       copy: new FramePool(this.receivePool.bytes.slice(start, start + (length & ~3)), 0),
@@ -253,7 +255,7 @@ export class Connection {
   private linkIsSound(status: number): boolean {
     // Soft-RoCE, unlike an adapter, spends its retries while a receiver is not ready.
     if (status === Status.RetriesExceeded)
-      return !this.testing && this.port.countNotReady() > this.notReadyAtStart;
+      return !this.testing && this.domain.port.countNotReady() > this.notReadyAtStart;
     // A put or get has outlived its key.
     return this.proven && (status === Status.RemoteAccess || status === Status.Flushed);
   }
@@ -268,7 +270,7 @@ export class Connection {
 
   /** It costs no credit, or two full rails could never free each other. */
   private sendNote(): void {
-    this.send(this.small, this.small.push(), this.port.buffers.testPage, NOTE_BYTES, false, 0);
+    this.send(this.small, this.small.push(), this.domain.buffers.testPage, NOTE_BYTES, false, 0);
   }
 
   /** @param held The buffer comes back only with a completion. */

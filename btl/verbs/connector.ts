@@ -19,6 +19,8 @@ const SLOWEST_IDLE_RETRY_MS = 60_000;
 const SILENT_TEST_MS = 1500;
 /** The peer's own test, if it gets through, says far sooner that it is ready. */
 const UNHEARD_MS = 500;
+/** Queue pairs take milliseconds to make, so a peer that is not trusted gets new ones no more often. */
+const GUARDED_PACE_MS = 50;
 
 /** The rail, as its connector sees it. */
 export interface Owner {
@@ -57,6 +59,10 @@ export class Connector {
   private readonly doubtTimer: Timer;
   private readonly testTimer: Timer;
   private testBegun: boolean = false;
+  private mayOpenAt: number = -Infinity;
+  /** Answers the latest offer that came too soon. */
+  private putOff: (() => void) | undefined = undefined;
+  private readonly paceTimer: Timer;
 
   constructor(
     private readonly owner: Owner,
@@ -64,6 +70,7 @@ export class Connector {
     private readonly exchanges: Exchanges,
   ) {
     this.timer = context.timers.create(() => this.offer());
+    this.paceTimer = context.timers.create(() => this.putOff?.());
     this.doubtTimer = context.timers.create(() => this.doubtFailure());
     this.testTimer = context.timers.create(() =>
       owner.markDown(
@@ -86,7 +93,7 @@ export class Connector {
   /** Replaces the connection, with no word of a failure. */
   restart(): void {
     this.drop();
-    this.timer.start(0);
+    this.timer.start(this.paceMs);
   }
 
   fail(reason: string): void {
@@ -111,8 +118,13 @@ export class Connector {
   }
 
   answer(offer: Offer, reply: (answer: Answer) => void): void {
+    this.paceTimer.stop();
     if (offer.epoch < this.peerEpoch) return reply({ failure: 'the offer came late' });
     if (!this.joined || offer.epoch !== this.peerEpoch) {
+      if ((this.joined || this.connection === undefined) && this.paceMs > 0) {
+        this.putOff = () => this.answer(offer, reply);
+        return this.paceTimer.start(this.paceMs);
+      }
       if (this.joined) this.drop();
       if (offer.failure !== undefined) this.owner.markDown(offer.failure);
       const failure = this.open() ?? this.join(offer);
@@ -124,6 +136,11 @@ export class Connector {
     const answer = this.describe(undefined);
     if (this.stopJoining === undefined) reply(answer);
     else this.heldAnswer = () => reply(answer);
+  }
+
+  close(): void {
+    this.paceTimer.stop();
+    this.drop();
   }
 
   drop(): void {
@@ -138,9 +155,16 @@ export class Connector {
     if (connection !== undefined) this.owner.closeConnection(connection);
   }
 
+  /** How long new queue pairs must wait. One look-up of a path is under way at a time, since each takes a thread. */
+  private get paceMs(): number {
+    if (this.context.guarded !== true) return 0;
+    return this.stopJoining ? GUARDED_PACE_MS : Math.max(this.mayOpenAt - this.context.timers.now(), 0);
+  }
+
   private open(): string | undefined {
     this.timer.stop();
     if (this.connection !== undefined) return undefined;
+    this.mayOpenAt = this.context.timers.now() + GUARDED_PACE_MS;
     const connection = this.owner.openConnection();
     if (typeof connection === 'string') return connection;
     this.connection = connection;

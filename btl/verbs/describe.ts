@@ -6,7 +6,15 @@ import { native } from './native.js';
 import { creditsOf, type Plan, planMemory, sharesReceives } from './plan.js';
 import { explain, findMissing, readAttribute } from './presence.js';
 import { recordOf } from './record.js';
-import { downProblem, type FoundPort, kibibytes, nearStates, RAISE_LIMIT, survey } from './survey.js';
+import {
+  downProblem,
+  type FoundPort,
+  kibibytes,
+  nearStates,
+  openPorts,
+  RAISE_LIMIT,
+  survey,
+} from './survey.js';
 
 function describeUse(
   { near, placement: { numaNode, distance, pciPath } }: FoundPort,
@@ -66,7 +74,9 @@ function detailsOf(port: FoundPort, settings: Settings, plan: Plan): BtlReport['
 export function describe(settings: Settings): BtlReport {
   const absent = findMissing();
   if (absent.length > 0) return { unusable: explain(absent), devices: [], problems: [] };
-  const { ports, problems, host, plan, shortage } = survey(settings, 0, 2);
+  const inventory = openPorts(settings);
+  const { problems } = inventory;
+  const { ports, host, plan, shortage } = survey(inventory, { settings, rank: 0, size: 2 });
   const { lockLimit } = host;
   const states = nearStates(ports);
   const devices =

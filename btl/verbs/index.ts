@@ -1,61 +1,47 @@
 // The transport over InfiniBand and RoCE.
 import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
 import { Exchanges } from '../net/exchange.js';
-import type { NetworkAddress } from '../net/index.js';
 import type { OneSidedBtl, RdmaPath } from '../one-sided.js';
+import { Adapters } from './adapters.js';
+import { addressIn, portAddressOf, type VerbsAddress } from './address.js';
 import { describe } from './describe.js';
-import { DEFAULT_PARTITION } from './fabric.js';
-import { joinPorts, type PortAddress } from './joins.js';
-import { native } from './native.js';
+import { Domain } from './domain.js';
+import { joinPorts } from './joins.js';
 import { type Answer, offerIn } from './offer.js';
 import { pathsOf } from './paths.js';
-import { PinBudget } from './pin-budget.js';
 import type { Plan } from './plan.js';
-import { Port } from './port.js';
 import { explain, findMissing, listDevices, NO_DEVICE, unavailable } from './presence.js';
 import { VerbsRail } from './rail.js';
 import { RegistrationCache } from './registration-cache.js';
 import { type Survey, survey } from './survey.js';
 
-interface VerbsAddress {
-  readonly net: NetworkAddress;
-  readonly ports: readonly PortAddress[];
-  readonly maxSendSize: number;
-  /** Set if it trusts the adapter's checksum. */
-  readonly trusts?: true;
-}
-
 class VerbsBtl implements OneSidedBtl {
   readonly name: string = 'verbs';
   readonly address: VerbsAddress;
   private readonly exchanges: Exchanges;
-  private readonly budget: PinBudget;
   private readonly rails: Map<number, VerbsRail[]> = new Map();
-  private ports: readonly Port[];
+  private domains: readonly Domain[];
   /** Set by `start`. */
   private sink: RailSink = undefined!;
 
   constructor(
     private readonly context: BtlContext,
+    readonly shared: Adapters,
     { ports, host: { lockLimit } }: Survey,
     plan: Plan,
   ) {
     this.exchanges = new Exchanges(context, (peer) => this.addressOf(peer)?.net);
-    this.budget = new PinBudget(plan, context.timers);
-    const resources = { plan, lockLimit, budget: this.budget, cache: new RegistrationCache(this.budget) };
-    this.ports = ports.map((found, place) => new Port(found, place, resources, context));
+    const budget = shared.budgetFor(context, plan);
+    const resources = { plan, lockLimit, budget, cache: new RegistrationCache(budget) };
+    this.domains = ports.map(
+      (found, place) => new Domain(shared.ports[place], found, place, resources, context),
+    );
     this.address = {
       net: this.exchanges.address,
-      ports: ports.map(({ name, gids, state, partitions, near }) => ({
-        name,
-        gids,
-        ...(partitions.some((key) => key !== DEFAULT_PARTITION) && { pkeys: partitions }),
-        ...(!state.active && { down: true as const }),
-        ...(!near && { far: true as const }),
-        ...(!state.atomics && { plain: true as const }),
-      })),
+      ports: ports.map(portAddressOf),
       maxSendSize: plan.maxSendSize,
-      ...(!context.settings.verbsChecksum && { trusts: true as const }),
+      // Only the sum shows that a peer which is not trusted has made the put that it claims.
+      ...(!context.settings.verbsChecksum && !context.guarded && { trusts: true as const }),
     };
   }
 
@@ -70,8 +56,10 @@ class VerbsBtl implements OneSidedBtl {
   }
 
   pathsTo(peer: number): readonly RdmaPath[] {
+    // A window's key lives long, and opens more than any message.
+    if (this.context.guarded) return [];
     const rails = peer === this.context.rank ? undefined : this.railsTo(peer);
-    return pathsOf(this.ports, this.address.ports, this.addressOf(peer)?.ports ?? [], rails);
+    return pathsOf(this.domains, this.address.ports, this.addressOf(peer)?.ports ?? [], rails);
   }
 
   forget(peer: number): void {
@@ -81,34 +69,34 @@ class VerbsBtl implements OneSidedBtl {
   }
 
   poll(): number {
-    let count = 0;
-    for (let i = 0; i < this.ports.length; i++) count += this.ports[i].poll();
-    return count;
+    return this.shared.poll();
   }
 
   arm(): boolean {
-    return this.ports.every((port) => port.arm());
+    return this.shared.arm();
   }
 
-  /** A request for a wake-up cannot be withdrawn, and costs one spurious event. */
-  disarm(): void {}
+  disarm(): void {
+    this.shared.disarm();
+  }
 
   close(): void {
     for (const peer of this.rails.keys()) this.forget(peer);
     this.exchanges.close();
-    this.budget.close();
-    for (const port of this.ports) port.close();
-    this.ports = [];
+    for (const domain of this.domains) domain.close();
+    this.domains = [];
+    this.shared.leave(this.context);
   }
 
   private addressOf(peer: number): VerbsAddress | undefined {
-    return this.context.cardOf(peer).addresses.verbs as VerbsAddress | undefined;
+    const { verbs } = this.context.cardOf(peer).addresses;
+    return this.context.guarded ? addressIn(verbs) : (verbs as VerbsAddress | undefined);
   }
 
   private buildRails(peer: number): VerbsRail[] {
     const { context, exchanges } = this;
     const address = this.addressOf(peer);
-    if (address === undefined || this.ports.length === 0 || !exchanges.reaches(peer)) return [];
+    if (address === undefined || this.domains.length === 0 || !exchanges.reaches(peer)) return [];
     const { host, hostId } = context.cardOf(peer);
     const { ports } = address;
     const maxSendSize = Math.min(this.address.maxSendSize, address.maxSendSize);
@@ -119,7 +107,16 @@ class VerbsBtl implements OneSidedBtl {
     return joins.map((join, place) => {
       const { name: device, down = false } = ports[join.remote];
       const remote = { host, device, down, terms: { maxSendSize, checksum, tier: join.tier }, served };
-      return new VerbsRail(context, this.sink, exchanges, this.ports[join.local], peer, place, join, remote);
+      return new VerbsRail(
+        context,
+        this.sink,
+        exchanges,
+        this.domains[join.local],
+        peer,
+        place,
+        join,
+        remote,
+      );
     });
   }
 
@@ -136,17 +133,18 @@ function open(context: BtlContext): Btl {
   if (context.settings.btl === undefined && listDevices().length === 0) throw unavailable([NO_DEVICE]);
   const missing = findMissing();
   if (missing.length > 0) throw unavailable(missing);
-  const found = survey(context.settings, context.rank, context.size);
-  const { plan, shortage } = found;
+  const adapters = Adapters.join(context);
   try {
-    if (plan !== undefined) return new VerbsBtl(context, found, plan);
+    const found = survey(adapters.inventory, context);
+    const { plan, shortage } = found;
+    if (plan !== undefined) return new VerbsBtl(context, adapters, found, plan);
     const allDown = found.ports.length > 0 && !found.ports.some(({ state }) => state.active);
     // An idle adapter is nothing to mention, but one that a limit keeps out of use is.
     if (shortage && context.settings.btl === undefined && !allDown)
       context.warn(`not using verbs: ${explain([shortage])}`);
-    throw unavailable(shortage ? [shortage] : found.problems);
+    throw unavailable(shortage ? [shortage] : adapters.inventory.problems);
   } catch (error) {
-    for (const { handle } of found.ports) native.closePort(handle);
+    adapters.leave(context);
     throw error;
   }
 }

@@ -3,6 +3,7 @@ import { nativeModule } from '../../lib/base/addon.js';
 
 export type PortHandle = { readonly kind: 'port' };
 /** Addresses, or where a call gives one, an errno. */
+export type DomainHandle = number;
 export type ConnectionHandle = number;
 export type MemoryHandle = number;
 export type WindowHandle = number;
@@ -132,20 +133,23 @@ interface NativeVerbs {
   eventFd(port: PortHandle): number;
   takeEvents(port: PortHandle): number;
   activate(port: PortHandle, completions: Int32Array): number;
-  /** For each size: the offset of the first buffer, the length of each, and their count. */
-  shareReceives(port: PortHandle, memory: MemoryHandle, buffers: Int32Array): number;
   recycle(port: PortHandle): void;
   arm(port: PortHandle): number;
   takeWakeUp(port: PortHandle): void;
   reap(port: PortHandle): number;
 
+  openDomain(port: PortHandle, guarded: boolean): DomainHandle;
+  closeDomain(domain: DomainHandle): void;
+  /** For each size: the offset of the first buffer, the length of each, and their count. */
+  shareReceives(domain: DomainHandle, memory: MemoryHandle, buffers: Int32Array): number;
+
   openConnection(
-    port: PortHandle,
+    domain: DomainHandle,
     route: Int32Array,
     firstPacket: number,
     ownReceives: Int32Array,
   ): ConnectionHandle;
-  openOneSided(port: PortHandle, route: Int32Array, firstPacket: number, depth: number): ConnectionHandle;
+  openOneSided(domain: DomainHandle, route: Int32Array, firstPacket: number, depth: number): ConnectionHandle;
   closeConnection(connection: ConnectionHandle): void;
   describeConnection(connection: ConnectionHandle): {
     smallNumber: number;
@@ -173,11 +177,17 @@ interface NativeVerbs {
     length: number,
   ): number;
 
-  register(port: PortHandle, bytes: Uint8Array, offset: number, length: number, access: number): MemoryHandle;
-  registerBuffer(port: PortHandle, buffer: ArrayBuffer, access: number): MemoryHandle;
+  register(
+    domain: DomainHandle,
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+    access: number,
+  ): MemoryHandle;
+  registerBuffer(domain: DomainHandle, buffer: ArrayBuffer, access: number): MemoryHandle;
   deregister(memory: MemoryHandle): number;
   writeKey(memory: MemoryHandle, offset: number, length: number, key: Uint8Array): void;
-  openBinder(port: PortHandle, route: Int32Array): number;
+  openBinder(domain: DomainHandle, route: Int32Array): number;
   openWindow(
     memory: MemoryHandle,
     offset: number,

@@ -25,7 +25,9 @@ const MOST_FAILURE_CHARACTERS = 300;
 
 export function failureIn(message: unknown): string | undefined {
   const failure = (message as Offer | null | undefined)?.failure;
-  return typeof failure === 'string' ? failure.slice(0, MOST_FAILURE_CHARACTERS) : undefined;
+  if (typeof failure !== 'string') return undefined;
+  // It goes into a line on a terminal, and into this end's offers.
+  return failure.slice(0, MOST_FAILURE_CHARACTERS).replace(/[^ -~]|["\\]/g, '?');
 }
 
 export function offerIn(message: unknown): Offer | undefined {

@@ -1,7 +1,7 @@
 // The pairs of ports by which windows reach a peer.
 import type { RdmaPath } from '../one-sided.js';
+import type { Domain } from './domain.js';
 import { type Join, joinPorts, type PortAddress } from './joins.js';
-import type { Port } from './port.js';
 import type { VerbsRail } from './rail.js';
 
 /** Completions then come often enough to tell a slow path from a silent one. */
@@ -18,7 +18,7 @@ function atomicPortOf(ports: readonly PortAddress[]): number {
 
 /** @param rails To the peer. A rank has none to itself, and each of its ports loops back. */
 export function pathsOf(
-  ports: readonly Port[],
+  domains: readonly Domain[],
   local: readonly PortAddress[],
   remote: readonly PortAddress[],
   rails: readonly VerbsRail[] | undefined,
@@ -30,15 +30,15 @@ export function pathsOf(
       joinPorts([port], [port], true, true).map((join) => ({ ...join, local: place, remote: place })),
     );
   return joins.map((join, place) => {
-    const port = ports[join.local];
+    const domain = domains[join.local];
     return {
-      adapter: port,
+      adapter: domain,
       standby: join.tier > 0,
       atomic: join.remote === atomicPort && !local[join.local].plain,
       inPlaceBytes: IN_PLACE_BYTES,
-      maxBytes: Math.min(MOST_REQUEST_BYTES, port.found.state.maxMessage),
+      maxBytes: Math.min(MOST_REQUEST_BYTES, domain.found.state.maxMessage),
       failure: () => rails?.[place].failure,
-      open: (depth, sink) => port.openQueuePair(join, depth, sink),
+      open: (depth, sink) => domain.openQueuePair(join, depth, sink),
     };
   });
 }

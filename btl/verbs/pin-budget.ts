@@ -1,9 +1,9 @@
-// The locked memory that all of a rank's ports share, and the registrations that stay in it while there is room.
+// The locked memory that all of a process's ports share, and the registrations that stay in it while there is room.
 import { isAllocated } from '../../lib/base/alloc.js';
 import { FreeWatch } from '../../lib/base/pin.js';
 import type { Timer, Timers } from '../../lib/base/timers.js';
 import type { Span } from '../btl.js';
-import { type MemoryHandle, native, type PortHandle } from './native.js';
+import { type DomainHandle, type MemoryHandle, native } from './native.js';
 import { type Plan, roundUp } from './plan.js';
 
 /** Adapters have only so many keys. */
@@ -11,6 +11,14 @@ const MOST_CACHED = 1024;
 const SWEEP_MS = 1000;
 /** A sweep asks about every registration, so it comes once in so many. */
 const REGISTRATIONS_PER_SWEEP = 32;
+
+/** The protection domain that a registration is in. */
+export interface PinOwner {
+  readonly handle: DomainHandle;
+  /** False once the domain has closed, which ends its registrations. */
+  readonly open: boolean;
+  readonly pins: Set<Pin>;
+}
 
 /** One registration of the program's memory, by its place in its buffer. */
 export class Pin {
@@ -22,7 +30,7 @@ export class Pin {
   keptAlive: ArrayBufferLike | undefined = undefined;
 
   constructor(
-    readonly port: PortHandle,
+    readonly owner: PinOwner,
     readonly memory: MemoryHandle,
     readonly start: number,
     readonly end: number,
@@ -31,20 +39,23 @@ export class Pin {
 }
 
 export class PinBudget {
-  open: boolean = true;
   private pinnedBytes: number = 0;
+  /** The part of that which is in use. */
+  private busyBytes: number = 0;
   /** What connections and added buffers lock. */
   private chargedBytes: number = 0;
-  /** Windows' share of that. */
+  /** The share of that which a job's rails do not need: windows', and guarded domains'. */
   private windowBytes: number = 0;
+  private guardedBytes: number = 0;
   /** Cached registrations that nothing uses, the stalest first. */
   private readonly idle: Set<Pin> = new Set();
   private readonly forkSafe: boolean = native.forkSafe() !== 0;
   private readonly sweeper: Timer;
   private sinceSweep: number = 0;
 
+  /** @param plan The job's, while there is one. */
   constructor(
-    private readonly plan: Plan,
+    public plan: Plan,
     timers: Timers,
   ) {
     this.sweeper = timers.create(() => this.sweep());
@@ -52,6 +63,11 @@ export class PinBudget {
 
   get limitBytes(): number {
     return Math.min(this.plan.pinBytes, this.plan.spareBytes - this.chargedBytes);
+  }
+
+  /** What registrations could take now, if every idle one gave way. */
+  get freeBytes(): number {
+    return this.limitBytes - this.busyBytes;
   }
 
   /** A range may start anywhere in a page. */
@@ -73,27 +89,37 @@ export class PinBudget {
     return true;
   }
 
+  /** As `chargeWindow`, for a guarded domain. They get half of that share, so that many of them leave room for RDMA. */
+  chargeGuarded(bytes: number): boolean {
+    if (bytes > 0 && 2 * (this.guardedBytes + bytes) > this.plan.windowBytes) return false;
+    if (!this.chargeWindow(bytes)) return false;
+    this.guardedBytes += bytes;
+    return true;
+  }
+
   /** @param cache Where it stays once it is released. */
   register(
-    port: PortHandle,
+    owner: PinOwner,
     { bytes, offset, length }: Span,
     access: number,
     cache: Pin[] | undefined,
   ): Pin | undefined {
     // On older kernels, fork safety means hiding whole pages from the child, and only `alloc` memory owns its pages.
-    if (!this.open || !(this.forkSafe || isAllocated(bytes.buffer))) return undefined;
+    if (!owner.open || !(this.forkSafe || isAllocated(bytes.buffer))) return undefined;
     if (++this.sinceSweep === REGISTRATIONS_PER_SWEEP) this.sweep();
     const cost = this.costOf(length);
     if (cost > this.limitBytes || !this.makeRoom(cost)) return undefined;
-    const memory = native.register(port, bytes, offset, length, access);
+    const memory = native.register(owner.handle, bytes, offset, length, access);
     if (memory < 0) {
       // Something else may count against the system's limit, so leave more of it.
       if (this.plan.spareBytes !== Infinity) this.retireIdle();
       return undefined;
     }
     this.pinnedBytes += cost;
+    this.busyBytes += cost;
     const start = bytes.byteOffset + offset;
-    const pin = new Pin(port, memory, start, start + length, cost);
+    const pin = new Pin(owner, memory, start, start + length, cost);
+    owner.pins.add(pin);
     if (!this.forkSafe) pin.keptAlive = bytes.buffer;
     if (cache === undefined) return pin;
     (pin.cache = cache).push(pin);
@@ -103,12 +129,15 @@ export class PinBudget {
   }
 
   reuse(pin: Pin): void {
-    if (pin.users++ === 0) this.idle.delete(pin);
+    if (pin.users++ > 0) return;
+    this.idle.delete(pin);
+    this.busyBytes += pin.cost;
   }
 
   release(pin: Pin): void {
-    if (--pin.users > 0) return;
-    if (pin.cache !== undefined && this.open) this.idle.add(pin);
+    if (!pin.owner.open || --pin.users > 0) return;
+    this.busyBytes -= pin.cost;
+    if (pin.cache !== undefined) this.idle.add(pin);
     else this.deregister(pin);
   }
 
@@ -123,11 +152,13 @@ export class PinBudget {
     for (const pin of this.idle) this.retire(pin);
   }
 
-  /** Call before the ports close, which ends every registration. */
-  close(): void {
-    this.open = false;
-    this.sweeper.stop();
-    this.retireIdle();
+  /** Takes back all that a domain held when it closed. */
+  forget({ pins }: PinOwner): void {
+    for (const pin of pins) {
+      if (!this.idle.delete(pin)) this.busyBytes -= pin.cost;
+      this.deregister(pin);
+    }
+    if (this.pinnedBytes === 0) this.sweeper.stop();
   }
 
   private makeRoom(cost: number): boolean {
@@ -147,7 +178,8 @@ export class PinBudget {
 
   private deregister(pin: Pin): void {
     // It fails only while a window is bound to it, or once the device is gone.
-    if (this.open) native.deregister(pin.memory);
+    if (pin.owner.open) native.deregister(pin.memory);
+    pin.owner.pins.delete(pin);
     pin.watch?.close();
     pin.watch = pin.keptAlive = undefined;
     this.pinnedBytes -= pin.cost;

@@ -1,11 +1,15 @@
-// One port's registrations of the program's memory, and the keys that open them to a peer.
+// One domain's registrations of the program's memory, and the keys that open them to a peer.
 import { constants } from 'node:os';
 import { reaches } from '../../lib/base/reaches.js';
 import type { Region, Span } from '../btl.js';
 import type { Registration } from '../one-sided.js';
-import { Access, KEY_BYTES, native, type PortHandle, type WindowHandle } from './native.js';
+import type { Account } from './account.js';
+import { Access, KEY_BYTES, native, type WindowHandle } from './native.js';
 import type { Pin, PinBudget } from './pin-budget.js';
-import type { RegistrationCache } from './registration-cache.js';
+import { PAYS_AT_ONCE_BYTES, type RegistrationCache } from './registration-cache.js';
+
+/** In a guarded domain. Each takes one of the adapter's keys, until a peer that may never answer has. */
+const MOST_EXPOSURES = 256;
 
 /** A span's place in a registration, until it is released. */
 export interface Lease {
@@ -45,8 +49,8 @@ class Exposure implements Region {
 
   constructor(
     readonly key: Uint8Array,
-    private readonly budget: PinBudget,
-    private readonly pin: Pin,
+    private readonly pins: Pins,
+    private readonly lease: Lease,
     private readonly window: WindowHandle | undefined,
     readonly abandon: () => void,
   ) {}
@@ -54,25 +58,30 @@ class Exposure implements Region {
   close(): boolean {
     if (this.closed) return true;
     this.closed = true;
-    if (this.window !== undefined && this.budget.open) native.closeWindow(this.window);
-    this.budget.release(this.pin);
+    this.pins.revoke(this.lease, this.window);
     return true;
   }
 }
 
 export class Pins {
-  /** Set if the port has memory windows: makes it ready to bind one, and says whether it is. */
-  openBinder: (() => boolean) | undefined = undefined;
+  private readonly budget: PinBudget;
+  private exposures: number = 0;
+  /** What its registrations that are in use cost. */
+  private heldBytes: number = 0;
 
+  /** @param openBinder Given if the port has memory windows: makes it ready to bind one, and says whether it is. */
   constructor(
-    private readonly port: PortHandle,
+    private readonly account: Account,
     private readonly place: number,
-    private readonly budget: PinBudget,
     private readonly cache: RegistrationCache,
-  ) {}
+    private openBinder: (() => boolean) | undefined,
+  ) {
+    this.budget = account.budget;
+  }
 
   pays(span: Span): boolean {
-    return this.cache.pays(span);
+    const eachTime = this.account.guarded && this.openBinder === undefined;
+    return eachTime ? span.length >= PAYS_AT_ONCE_BYTES : this.cache.pays(span);
   }
 
   /** Registers this end of a put or get. */
@@ -80,41 +89,54 @@ export class Pins {
     return this.leaseCached(span) ?? this.leaseOnce(span, written ? Access.LocalWrite : Access.None);
   }
 
-  release(lease: Lease): void {
-    this.budget.release(lease.pin);
+  release({ pin }: Lease): void {
+    if (pin.users === 1) this.heldBytes -= pin.cost;
+    this.budget.release(pin);
   }
 
-  /** A late read harms nobody, so a cached registration's own key serves. One to write by must be revoked. */
+  /** A job's rank may read by a cached registration's own key. Any other key opens only the span, and is revoked. */
   expose(span: Span, written: boolean, abandon: () => void): Region | undefined {
+    const { guarded } = this.account;
+    if (guarded && this.exposures === MOST_EXPOSURES) return undefined;
     const key = newKey(this.place);
-    const windowed = written ? this.exposeByWindow(span, key, abandon) : undefined;
+    const exact = written || guarded;
+    const access = written ? Access.RemoteWrite : Access.RemoteRead;
+    const windowed = exact ? this.exposeByWindow(span, access, key, abandon) : undefined;
     if (windowed !== undefined) return windowed;
-    const lease = written
-      ? this.leaseOnce(span, Access.RemoteWrite | Access.LocalWrite)
-      : (this.leaseCached(span) ?? this.leaseOnce(span, Access.RemoteRead));
+    const lease =
+      (exact ? undefined : this.leaseCached(span)) ??
+      this.leaseOnce(span, access | (written ? Access.LocalWrite : Access.None));
     if (lease === undefined) return undefined;
     native.writeKey(lease.pin.memory, lease.offset, span.length, key);
-    return new Exposure(key, this.budget, lease.pin, undefined, abandon);
+    this.exposures++;
+    return new Exposure(key, this, lease, undefined, abandon);
+  }
+
+  /** Ends an exposure. */
+  revoke(lease: Lease, window: WindowHandle | undefined): void {
+    this.exposures--;
+    if (window !== undefined && this.account.open) native.closeWindow(window);
+    this.release(lease);
   }
 
   /** Opens a window's part. It counts against the system's limit, and not the cache's. Gives an errno on failure. */
   exposePart(buffer: ArrayBuffer, atomics: boolean): Region | number {
-    const { budget } = this;
-    const cost = budget.costOf(buffer.byteLength);
-    if (!budget.chargeWindow(cost)) return -constants.errno.ENOMEM;
+    const { account } = this;
+    const cost = this.budget.costOf(buffer.byteLength);
+    if (!account.chargeWindow(cost)) return -constants.errno.ENOMEM;
     const remote = Access.RemoteRead | Access.RemoteWrite | (atomics ? Access.RemoteAtomic : Access.None);
-    const memory = native.registerBuffer(this.port, buffer, Access.LocalWrite | Access.Ordered | remote);
+    const memory = native.registerBuffer(account.handle, buffer, Access.LocalWrite | Access.Ordered | remote);
     if (memory < 0) {
-      budget.chargeWindow(-cost);
+      account.chargeWindow(-cost);
       return memory;
     }
     const key = newKey(this.place);
     native.writeKey(memory, 0, buffer.byteLength, key);
     let held: ArrayBuffer | undefined = buffer;
     const close = (): boolean => {
-      if (held !== undefined && budget.open) {
+      if (held !== undefined && account.open) {
         native.deregister(memory);
-        budget.chargeWindow(-cost);
+        account.chargeWindow(-cost);
       }
       held = undefined;
       return true;
@@ -122,27 +144,49 @@ export class Pins {
     return { key, close };
   }
 
-  private exposeByWindow(span: Span, key: Uint8Array, abandon: () => void): Region | undefined {
+  private exposeByWindow(
+    span: Span,
+    access: Access,
+    key: Uint8Array,
+    abandon: () => void,
+  ): Region | undefined {
     const lease = this.openBinder?.() === true ? this.leaseCached(span) : undefined;
     if (lease === undefined) return undefined;
-    const window = native.openWindow(lease.pin.memory, lease.offset, span.length, Access.RemoteWrite, key);
-    if (window >= 0) return new Exposure(key, this.budget, lease.pin, window, abandon);
-    this.openBinder = undefined;
-    this.release(lease);
-    return undefined;
+    const window = native.openWindow(lease.pin.memory, lease.offset, span.length, access, key);
+    if (window < 0) {
+      this.openBinder = undefined;
+      this.release(lease);
+      return undefined;
+    }
+    this.exposures++;
+    return new Exposure(key, this, lease, window, abandon);
   }
 
   private leaseCached(span: Span): Lease | undefined {
     const { bytes, offset, length } = span;
     if (!reaches(bytes, offset + length)) return undefined;
-    const access = Access.LocalWrite | Access.RemoteRead | (this.openBinder ? Access.Windows : Access.None);
-    const pin = this.cache.acquire(this.port, span, access);
-    return pin && { pin, offset: bytes.byteOffset + offset - pin.start };
+    const access =
+      Access.LocalWrite |
+      (this.account.guarded ? Access.None : Access.RemoteRead) |
+      (this.openBinder ? Access.Windows : Access.None);
+    const pin = this.cache.acquire(this.account, span, access, this.roomBytes);
+    return pin && this.hold(pin, bytes.byteOffset + offset - pin.start);
   }
 
   private leaseOnce(span: Span, access: number): Lease | undefined {
     if (!reaches(span.bytes, span.offset + span.length)) return undefined;
-    const pin = this.budget.register(this.port, span, access, undefined);
-    return pin && { pin, offset: 0 };
+    if (this.budget.costOf(span.length) > this.roomBytes) return undefined;
+    const pin = this.budget.register(this.account, span, access, undefined);
+    return pin && this.hold(pin, 0);
+  }
+
+  /** A peer that is not trusted may never let go, so it holds no more than it leaves for the others. */
+  private get roomBytes(): number {
+    return this.account.guarded ? (this.budget.freeBytes - this.heldBytes) / 2 : Infinity;
+  }
+
+  private hold(pin: Pin, offset: number): Lease {
+    if (pin.users === 1) this.heldBytes += pin.cost;
+    return { pin, offset };
   }
 }

@@ -15,6 +15,10 @@ const FEWEST_RECEIVES = 4;
 /** Below this many buffers, shorter ones serve better than fewer. */
 const FEW_RECEIVES = 16;
 const MOST_POOL_BYTES = 2 ** 30;
+/** A guarded domain's buffers take at most this part of the locked-memory limit. */
+const GUARDED_SHARE = 1 / 32;
+/** Where there is no job. The rest is for completion queues. */
+const SPARE_SHARE = 15 / 16;
 // What mlx5 takes, which is more than most.
 const SEND_QUEUE_BYTES = 32 * 1024;
 const COMPLETION_BYTES = 64;
@@ -65,6 +69,10 @@ export function queueBytes(depth: number, pageBytes: number): number {
   return roundUp(SEND_QUEUE_BYTES, pageBytes) + 2 * depth * COMPLETION_BYTES;
 }
 
+function connectionBytesOf(pageBytes: number): number {
+  return DEPTHS.reduce((sum, depth) => sum + queueBytes(depth, pageBytes), 0);
+}
+
 /** The longest payload of a small buffer. */
 export function smallPayloadOf(maxSendSize: number): number {
   return Math.min(maxSendSize >> 3, MOST_SMALL_PAYLOAD);
@@ -91,6 +99,10 @@ function shapeOf(maxSendSize: number, largeCount: number, maxReceives: number): 
     sendCount: Math.max(counts[size] >> 2, 2),
     credits: Math.min(counts[size] >> 2, MOST_CREDITS[size]),
   }));
+  return poolOf(maxSendSize, sizes);
+}
+
+function poolOf(maxSendSize: number, sizes: readonly BufferShape[]): PoolShape {
   // One more small buffer is where inline frames are built.
   const poolBytes = sizes.reduce(
     (sum, size) => sum + size.bytes * (size.receiveCount + size.sendCount),
@@ -135,7 +147,7 @@ export function planMemory(
 ): Plan | undefined {
   const maxReceives = Math.min(...ports.filter(sharesReceives).map((port) => port.maxReceives));
   const pools = countPools(ports);
-  const connectionBytes = DEPTHS.reduce((sum, depth) => sum + queueBytes(depth, pageBytes), 0);
+  const connectionBytes = connectionBytesOf(pageBytes);
   // Where not every peer's queues can fit, the job may yet talk to few.
   const forPeers = Math.min(pools * peers * connectionBytes, (lockLimit * 7) / 8);
   let shape = shapeOf(
@@ -161,5 +173,29 @@ export function planMemory(
     spareBytes: spare(),
     pinBytes,
     windowBytes: spare() - forPeers,
+  };
+}
+
+/** The same credits for one peer alone, whose receive buffers are its connection's and so not in the pool. */
+function unshared({ maxSendSize, sizes }: PoolShape): PoolShape {
+  const own = sizes.map((size) => ({ ...size, receiveCount: 0, sendCount: Math.max(size.credits >> 1, 2) }));
+  return poolOf(maxSendSize, own);
+}
+
+/** For a guarded domain, which shares no buffer. Its limits are the process's while that has no job. */
+export function planGuarded(settings: Settings, { lockLimit, pageBytes }: Host): Plan {
+  const fits = (shape: PoolShape): boolean =>
+    shape.sizes.reduce((sum, { bytes, credits }) => sum + bytes * credits, unshared(shape).poolBytes) <=
+    Math.min(lockLimit * GUARDED_SHARE, MOST_POOL_BYTES);
+  let shape = shapeOf(settings.verbsMaxSendSize, settings.verbsReceiveBuffers, Infinity);
+  for (let smaller; !fits(shape) && (smaller = smallerThan(shape, Infinity));) shape = smaller;
+  const spareBytes = lockLimit * SPARE_SHARE;
+  return {
+    ...unshared(shape),
+    pageBytes,
+    connectionBytes: connectionBytesOf(pageBytes),
+    spareBytes,
+    pinBytes: Math.min(settings.verbsPinLimit, spareBytes / 2),
+    windowBytes: spareBytes,
   };
 }

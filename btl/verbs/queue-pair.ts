@@ -17,7 +17,7 @@ import {
   Status,
 } from './native.js';
 import type { HeldLease } from './pins.js';
-import type { PortBuffers } from './port-buffers.js';
+import type { DomainBuffers } from './domain-buffers.js';
 
 // V8 would look it up in a hash table at every call.
 const { access } = native;
@@ -31,14 +31,14 @@ function loadKey(key: Uint8Array): void {
   loadedKey = key;
 }
 
-/** The port, as such a queue pair sees it. */
-export interface QueuePairPort {
-  readonly buffers: PortBuffers;
+/** The domain, as such a queue pair sees it. */
+export interface QueuePairDomain {
+  readonly buffers: DomainBuffers;
   closeQueuePair(pair: VerbsQueuePair): void;
 }
 
 export class VerbsQueuePair implements QueuePair {
-  /** Its endpoint, and the key to its port's test page. */
+  /** Its endpoint, and the key to its domain's test page. */
   readonly address: string;
   readonly number: number;
   private stopJoining: (() => void) | undefined = undefined;
@@ -53,13 +53,13 @@ export class VerbsQueuePair implements QueuePair {
     readonly handle: ConnectionHandle,
     readonly depth: number,
     private readonly remotePort: number,
-    private readonly port: QueuePairPort,
+    private readonly domain: QueuePairDomain,
     private readonly context: BtlContext,
     private readonly sink: QueuePairSink,
   ) {
     const { smallNumber, endpoint } = native.describeConnection(handle);
     this.number = smallNumber;
-    this.address = `${endpoint.toString('base64')} ${port.buffers.testKey.toString('base64')}`;
+    this.address = `${endpoint.toString('base64')} ${domain.buffers.testKey.toString('base64')}`;
     this.reporter = context.timers.create(() => sink.failed(this.failure!));
   }
 
@@ -97,12 +97,12 @@ export class VerbsQueuePair implements QueuePair {
     this.closed = true;
     this.stopJoining?.();
     this.reporter.stop();
-    this.port.closeQueuePair(this);
+    this.domain.closeQueuePair(this);
   }
 
   /** As a rail's: a full packet, which a switch with too small an MTU would drop. */
   private testPath(key: Uint8Array, packetBytes: number): void {
-    const { pool, start } = this.port.buffers.testPage;
+    const { pool, start } = this.domain.buffers.testPage;
     this.testing = true;
     this.submit(Opcode.Write, pool.memory, start, key, 0, packetBytes);
   }

@@ -7,7 +7,7 @@ import { Connector, type Owner } from './connector.js';
 import type { Join } from './joins.js';
 import type { Ends } from './offer.js';
 import { keyOpens } from './pins.js';
-import type { Port } from './port.js';
+import type { Domain } from './domain.js';
 import type { Connection } from './connection.js';
 import { recordOf, type Terms } from './record.js';
 import type { SendBuffers } from './send-buffers.js';
@@ -63,18 +63,18 @@ export class VerbsRail implements Rail, Owner, Outlet {
     private readonly context: BtlContext,
     readonly sink: RailSink,
     exchanges: Exchanges,
-    private readonly port: Port,
+    private readonly domain: Domain,
     readonly peer: number,
     readonly place: number,
     readonly join: Join,
     private readonly remote: RemoteEnd,
   ) {
-    this.device = port.name;
+    this.device = domain.name;
     this.peerDevice = remote.device;
-    this.record = recordOf(context.settings, port.plan, port.found.state, remote.terms);
+    this.record = recordOf(context.settings, domain.plan, domain.found.state, remote.terms);
     this.connector = new Connector(this, context, exchanges);
     this.reporter = context.timers.create(() => this.report());
-    if (!port.found.state.active) this.awaitPort(port.name, context.host);
+    if (!domain.found.state.active) this.awaitPort(domain.name, context.host);
     else if (remote.down) this.awaitPort(remote.device, remote.host);
   }
 
@@ -108,11 +108,11 @@ export class VerbsRail implements Rail, Owner, Outlet {
   flush(): void {}
 
   registrationPays(span: Span): boolean {
-    return this.port.pins.pays(span);
+    return this.domain.registrationPays(span);
   }
 
   expose(span: Span, access: 'read' | 'write'): Region | undefined {
-    return this.takesRdma(span) ? this.port.pins.expose(span, access === 'write', this.abort) : undefined;
+    return this.takesRdma(span) ? this.domain.pins.expose(span, access === 'write', this.abort) : undefined;
   }
 
   put(span: Span, key: Uint8Array, keyOffset: number, done: Done): Transfer | undefined {
@@ -125,16 +125,16 @@ export class VerbsRail implements Rail, Owner, Outlet {
 
   close(): void {
     this.closed = true;
-    this.connector.drop();
+    this.connector.close();
     this.reporter.stop();
     for (const transfer of [...this.waiting.splice(0), ...this.cutShort.splice(0)]) transfer.cancel();
-    this.port.rails.delete(this);
-    this.port.starved.delete(this);
+    this.domain.port.rails.delete(this);
+    this.domain.starved.delete(this);
   }
 
   openConnection(): Connection | string {
-    this.port.rails.add(this);
-    const connection = this.port.openConnection(this, this.join.localGid, this.join.partition);
+    this.domain.port.rails.add(this);
+    const connection = this.domain.openConnection(this, this.join.localGid, this.join.partition);
     if (typeof connection === 'string') return `${connection} on ${this.context.host}`;
     return (this.opened = connection);
   }
@@ -146,7 +146,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
   }
 
   describe({ endpoint }: Connection): Ends {
-    const { buffers, credits } = this.port;
+    const { buffers, credits } = this.domain;
     return { endpoint: endpoint.toString('base64'), testKey: buffers.testKey.toString('base64'), credits };
   }
 
@@ -158,7 +158,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
 
   portChanged(whyDown: string | undefined): void {
     if (whyDown !== undefined) return this.connector.fail(`${whyDown} on ${this.context.host}`);
-    if (this.late !== undefined && !this.port.found.state.active) this.connector.want();
+    if (this.late !== undefined && !this.domain.found.state.active) this.connector.want();
     this.connector.hurry();
   }
 
@@ -204,15 +204,15 @@ export class VerbsRail implements Rail, Owner, Outlet {
 
   /** Credits and room in the queue come with this connection's own completions. */
   private awaitRoom(connection: Connection): void {
-    if (connection.queueFor(this.refused).takesFrame) this.port.starve(this);
+    if (connection.queueFor(this.refused).takesFrame) this.domain.starve(this);
   }
 
   /** The end whose port was down connects when that is up, so the other has nothing to poll. */
   private awaitPort(device: string, host: string): void {
     this.late = { reason: `${device} was down on ${host} at the start`, record: this.record, needed: false };
     this.record = { ...this.record, exclusivity: LAST_RESORT };
-    this.port.rails.add(this);
-    if (this.port.whyDown() === undefined) this.portChanged(undefined);
+    this.domain.port.rails.add(this);
+    if (this.domain.port.whyDown() === undefined) this.portChanged(undefined);
   }
 
   private refuse(length: number): undefined {
@@ -233,7 +233,7 @@ export class VerbsRail implements Rail, Owner, Outlet {
 
   private takesRdma({ length }: Span): boolean {
     const usable = !this.closed && this.failure === undefined && length > 0;
-    return usable && this.port.activate() === undefined;
+    return usable && this.domain.activate() === undefined;
   }
 
   private transfer(
@@ -245,15 +245,16 @@ export class VerbsRail implements Rail, Owner, Outlet {
   ): Transfer | undefined {
     const key = Buffer.allocUnsafe(lentKey.length);
     copyBytes(lentKey, 0, key, 0, key.length);
-    const { pins, found } = this.port;
+    const { domain } = this;
     const { length } = span;
     if (
       !keyOpens(key, this.join.remote, keyOffset, length) ||
       !this.takesRdma(span) ||
-      length > found.state.maxMessage
+      length > domain.found.state.maxMessage
     )
       return undefined;
 
+    const { pins } = domain;
     const lease = pins.lease(span, !write);
     if (lease === undefined) return undefined;
     const transfer = new RdmaTransfer(write, lease, length, key, keyOffset, pins, this.abort, done);

@@ -1,7 +1,8 @@
-// Finds the ports that a job may use, and says why not for the rest.
+// Finds the ports that a process may use, and says why not for the rest.
 import { existsSync, readdirSync } from 'node:fs';
 import { describeErrno } from '../../lib/base/sockets.js';
 import type { Settings } from '../../lib/settings/table.js';
+import type { BtlContext } from '../btl.js';
 import { inNetwork, isLinkLocal, listInterfaces, type NetworkInterface } from '../net/interfaces.js';
 import { listPartitions, siteTrafficClass } from './fabric.js';
 import { type Gid, gidOf, shortlistGids } from './gids.js';
@@ -14,12 +15,20 @@ import {
   type Placement,
   placementOf,
 } from './nearness.js';
-import { countPools, type Host, limitFor, type Plan, planMemory, SMALLEST_POOL } from './plan.js';
+import {
+  countPools,
+  type Host,
+  limitFor,
+  type Plan,
+  planGuarded,
+  planMemory,
+  SMALLEST_POOL,
+} from './plan.js';
 import { DEVICES, INSTALL, listDevices, type Problem, SYSFS } from './presence.js';
 import { bandwidthOf } from './record.js';
 
 /** An open port, which is its finder's to close. */
-interface OpenPort {
+export interface OpenPort {
   /** The device, and the port's number if it has several. */
   readonly name: string;
   readonly number: number;
@@ -41,9 +50,16 @@ export interface FoundPort extends OpenPort {
   readonly planned: boolean;
 }
 
+/** What a process has. */
+export interface Inventory {
+  readonly ports: readonly OpenPort[];
+  readonly problems: readonly Problem[];
+  readonly lockLimit: number;
+}
+
+/** What a job or a connection makes of that. */
 export interface Survey {
   readonly ports: readonly FoundPort[];
-  readonly problems: readonly Problem[];
   readonly host: Host;
   /** Undefined when there is no port, or no room for one. */
   readonly plan?: Plan;
@@ -166,11 +182,9 @@ function shortageOf(limit: number, need: number): Problem {
 }
 
 /** Call only when `findMissing` finds nothing. */
-export function survey(settings: Settings, rank: number, size: number): Survey {
+export function openPorts(settings: Settings): Inventory {
   const lockLimit = native.raiseLockLimit();
-  const host = { lockLimit, pageBytes: native.pageBytes(), peers: size - 1 };
-  if (lockLimit < LOWEST_LIMIT)
-    return { ports: [], problems: [], host, shortage: shortageOf(lockLimit, LOWEST_LIMIT) };
+  if (lockLimit < LOWEST_LIMIT) return { ports: [], problems: [], lockLimit };
   const interfaces = listInterfaces();
   const distances = distancesFrom(SYSFS, allowedCpus());
   const found = listDevices().flatMap((device) => {
@@ -187,8 +201,24 @@ export function survey(settings: Settings, rank: number, size: number): Survey {
     );
   });
   const problems = found.filter((port) => 'problem' in port);
-  const opened = found.filter((port) => 'handle' in port);
-  if (opened.length === 0) return { ports: [], problems, host };
+  return { ports: found.filter((port) => 'handle' in port), problems, lockLimit };
+}
+
+/** A process may have had the port open for long. */
+function refreshed(port: OpenPort): OpenPort {
+  const state = native.queryPort(port.handle);
+  return { ...port, state: typeof state === 'number' ? { ...port.state, active: false } : state };
+}
+
+export function survey(
+  inventory: Inventory,
+  { settings, rank, size, guarded = false }: Pick<BtlContext, 'settings' | 'rank' | 'size' | 'guarded'>,
+): Survey {
+  const { lockLimit } = inventory;
+  const host = { lockLimit, pageBytes: native.pageBytes(), peers: size - 1 };
+  if (lockLimit < LOWEST_LIMIT) return { ports: [], host, shortage: shortageOf(lockLimit, LOWEST_LIMIT) };
+  const opened = inventory.ports.map(refreshed);
+  if (opened.length === 0) return { ports: [], host };
   const candidates = opened.map(({ state, placement }) => ({
     ...placement,
     active: state.active,
@@ -197,15 +227,15 @@ export function survey(settings: Settings, rank: number, size: number): Survey {
   const nearest = chooseNearest(candidates, localRank(rank));
   const ports = opened.map((port, place) => {
     const near = nearest.includes(place);
-    return { ...port, near, planned: near && port.state.active };
+    return { ...port, near, planned: near && port.state.active && !guarded };
   });
   const states = nearStates(ports);
-  const plan = planMemory(settings, host, states);
+  const plan = guarded ? planGuarded(settings, host) : planMemory(settings, host, states);
   const shortage =
     plan === undefined
       ? shortageOf(lockLimit, limitFor(SMALLEST_POOL, countPools(states), host.pageBytes))
       : undefined;
-  return { ports, problems, host, plan, shortage };
+  return { ports, host, plan, shortage };
 }
 
 export function nearStates(ports: readonly FoundPort[]): PortState[] {

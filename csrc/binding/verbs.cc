@@ -1,4 +1,4 @@
-// btl/verbs/native.ts declares these. Its callers use no handle after closing it, or after closing its port.
+// btl/verbs/native.ts declares these. Its callers use no handle after closing it, its domain or its port.
 #include "verbs/verbs.h"
 
 #include <net/if.h>
@@ -29,6 +29,8 @@ size_t SizeAt(Call info, size_t index) {
 }
 
 hw_port *PortOf(Call info) { return OwnerOf(info)->get(); }
+
+hw_domain *DomainOf(Call info) { return PointerAt<hw_domain>(info, 0); }
 
 hw_connection *ConnectionOf(Call info) { return PointerAt<hw_connection>(info, 0); }
 
@@ -127,17 +129,17 @@ Napi::Value ListGids(Call info) {
 }
 
 int ShareReceives(Call info) {
-  return hw_port_share_receives(PortOf(info), PointerAt<hw_memory>(info, 1),
-                                StructAt<hw_buffers>(info, 2, HW_SIZES));
+  return hw_domain_share_receives(DomainOf(info), PointerAt<hw_memory>(info, 1),
+                                  StructAt<hw_buffers>(info, 2, HW_SIZES));
 }
 
 double OpenConnection(Call info) {
-  return AddressOrErrno(hw_connection_open(PortOf(info), StructAt<hw_route>(info, 1), IntAt(info, 2),
+  return AddressOrErrno(hw_connection_open(DomainOf(info), StructAt<hw_route>(info, 1), IntAt(info, 2),
                                            StructAt<int32_t>(info, 3, HW_SIZES)));
 }
 
 double OpenOneSided(Call info) {
-  return AddressOrErrno(hw_connection_open_one_sided(PortOf(info), StructAt<hw_route>(info, 1),
+  return AddressOrErrno(hw_connection_open_one_sided(DomainOf(info), StructAt<hw_route>(info, 1),
                                                      IntAt(info, 2), IntAt(info, 3)));
 }
 
@@ -165,13 +167,14 @@ int PostReceive(Call info) {
 
 double Register(Call info) {
   Span span = SpanAt(info, 1);
-  return AddressOrErrno(hw_memory_register(PortOf(info), span.bytes, span.length, IntAt(info, 4)));
+  return AddressOrErrno(hw_memory_register(DomainOf(info), span.bytes, span.length, IntAt(info, 4)));
 }
 
 // It may be longer than any view.
 double RegisterBuffer(Call info) {
   auto buffer = info[1].As<Napi::ArrayBuffer>();
-  return AddressOrErrno(hw_memory_register(PortOf(info), buffer.Data(), buffer.ByteLength(), IntAt(info, 2)));
+  return AddressOrErrno(
+      hw_memory_register(DomainOf(info), buffer.Data(), buffer.ByteLength(), IntAt(info, 2)));
 }
 
 void WriteKey(Call info) {
@@ -241,11 +244,16 @@ void Export(Napi::Env env, Napi::Object exports) {
   ExportNumeric(exports, "activate", [](Call info) {
     return hw_port_activate(PortOf(info), StructAt<hw_completion>(info, 1, HW_COMPLETION_BATCH));
   });
-  ExportNumeric(exports, "shareReceives", ShareReceives);
   ExportNumeric(exports, "reap", [](Call info) { return hw_port_reap(PortOf(info)); });
   add("recycle", [](Call info) { hw_port_recycle(PortOf(info)); });
   ExportNumeric(exports, "arm", [](Call info) { return hw_port_arm(PortOf(info)); });
   add("takeWakeUp", [](Call info) { hw_port_take_wake_up(PortOf(info)); });
+
+  ExportNumeric(exports, "openDomain", [](Call info) {
+    return AddressOrErrno(hw_domain_open(PortOf(info), info[1].As<Napi::Boolean>()));
+  });
+  add("closeDomain", [](Call info) { hw_domain_close(DomainOf(info)); });
+  ExportNumeric(exports, "shareReceives", ShareReceives);
 
   ExportNumeric(exports, "openConnection", OpenConnection);
   ExportNumeric(exports, "openOneSided", OpenOneSided);
@@ -262,7 +270,7 @@ void Export(Napi::Env env, Napi::Object exports) {
                 [](Call info) { return hw_memory_deregister(PointerAt<hw_memory>(info, 0)); });
   add("writeKey", WriteKey);
   ExportNumeric(exports, "openBinder",
-                [](Call info) { return hw_port_open_binder(PortOf(info), StructAt<hw_route>(info, 1)); });
+                [](Call info) { return hw_domain_open_binder(DomainOf(info), StructAt<hw_route>(info, 1)); });
   ExportNumeric(exports, "openWindow", OpenWindow);
   ExportNumeric(exports, "closeWindow",
                 [](Call info) { return hw_window_close(PointerAt<hw_window>(info, 0)); });

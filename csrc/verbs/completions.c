@@ -1,4 +1,4 @@
-// The completion queues and the receive queues that all of a port's connections share.
+// The completion queues that all of a port's connections share, and the receive queues that one domain's do.
 #include "verbs/verbs.h"
 
 #ifdef HAWSER_HAVE_VERBS
@@ -20,8 +20,6 @@ static int kind_of(const struct ibv_wc *completion) { return (int)(completion->w
 
 int hw_port_activate(hw_port *port, hw_completion *completions) {
   port->completions = completions;
-  if (port->pd == NULL) port->pd = hw_ibv.alloc_pd(port->context);
-  if (port->pd == NULL) return -errno;
   if (port->channel == NULL) port->channel = hw_ibv.create_comp_channel(port->context);
   if (port->channel == NULL) return -errno;
   fcntl(port->channel->fd, F_SETFL, O_NONBLOCK);
@@ -48,13 +46,30 @@ static hw_completion_queue *add_queue(hw_port *port, int least, int64_t wanted) 
   return queue;
 }
 
-hw_completion_queue *hw_port_claim_entries(hw_port *port, int entries) {
+// `wanted` is the size of a new queue, if none has room.
+static hw_completion_queue *claim(hw_port *port, int entries, int64_t wanted) {
   hw_completion_queue *queue = port->queues, *end = queue + port->queue_count;
   while (queue < end && queue->room < entries) queue++;
-  if (queue == end)
-    queue = add_queue(port, entries, (int64_t)GROWTH * (port->queue_count > 0 ? end[-1].cq->cqe : entries));
+  if (queue == end) queue = add_queue(port, entries, wanted);
   if (queue != NULL) queue->room -= entries;
   return queue;
+}
+
+hw_completion_queue *hw_port_claim_entries(hw_port *port, int entries) {
+  int count = port->queue_count;
+  return claim(port, entries, (int64_t)GROWTH * (count > 0 ? port->queues[count - 1].cq->cqe : entries));
+}
+
+// A queue that a crowd needed goes once the one before has room to spare, since each costs every poll.
+void hw_port_return_entries(hw_port *port, hw_completion_queue *queue, int entries) {
+  queue->room += entries;
+  while (port->queue_count > 1) {
+    const hw_completion_queue *last = &port->queues[port->queue_count - 1];
+    if (last->room < last->cq->cqe || last[-1].room < last[-1].cq->cqe / 4) return;
+    hw_ibv.destroy_cq(last->cq);
+    port->queue_count--;
+    port->next_queue = 0;
+  }
 }
 
 static int post_receives(hw_port *port, int size, const int32_t *offsets, int count) {
@@ -70,18 +85,24 @@ static int post_receives(hw_port *port, int size, const int32_t *offsets, int co
   return -abs(ibv_post_srq_recv(port->srqs[size], requests, &refused));
 }
 
-static void close_all_but_channel(hw_port *port) {
+void hw_port_unshare_receives(hw_port *port) {
   for (int size = 0; size < HW_SIZES; size++) {
     if (port->srqs[size]) hw_ibv.destroy_srq(port->srqs[size]);
     port->srqs[size] = NULL;
+    port->lent_count[size] = 0;
   }
-  while (port->queue_count > 0) hw_ibv.destroy_cq(port->queues[--port->queue_count].cq);
+  for (size_t i = port->backlog_start; i < port->backlog_end; i++) {
+    if (kind_of(&port->backlog[i]) >= HW_SHARED_RECEIVE)
+      port->backlog[i].wr_id = hw_request_id(HW_CALLERS, 0);
+  }
+  port->sharer = NULL;
+  hw_port_return_entries(port, port->receive_queue,
+                         port->receives[HW_SMALL].count + port->receives[HW_LARGE].count);
 }
 
 static int fill_shared_queue(hw_port *port, int size, hw_buffers buffers) {
   struct ibv_srq_init_attr shape = {.attr = {.max_wr = (uint32_t)buffers.count, .max_sge = 1}};
-  port->receives[size] = buffers;
-  port->srqs[size] = hw_ibv.create_srq(port->pd, &shape);
+  port->srqs[size] = hw_ibv.create_srq(port->sharer->pd, &shape);
   int result = port->srqs[size] == NULL ? -errno : 0;
   for (int i = 0; i < buffers.count && result == 0; i++) {
     int32_t offset = buffers.offset + i * buffers.bytes;
@@ -90,21 +111,24 @@ static int fill_shared_queue(hw_port *port, int size, hw_buffers buffers) {
   return result;
 }
 
-int hw_port_share_receives(hw_port *port, const hw_memory *memory, const hw_buffers buffers[HW_SIZES]) {
+int hw_domain_share_receives(hw_domain *domain, const hw_memory *memory, const hw_buffers buffers[HW_SIZES]) {
+  hw_port *port = domain->port;
+  if (port->sharer != NULL) return -EBUSY;
   int receives = buffers[HW_SMALL].count + buffers[HW_LARGE].count;
-  hw_completion_queue *queue = add_queue(port, receives, receives + receives / 2);
-  if (queue == NULL) return -errno;
-  queue->room -= receives;
+  port->receive_queue = claim(port, receives, receives + receives / 2);
+  if (port->receive_queue == NULL) return -errno;
+  port->sharer = domain;
   port->receive_memory = memory;
+  for (int size = 0; size < HW_SIZES; size++) port->receives[size] = buffers[size];
   int result = 0;
   for (int size = 0; size < HW_SIZES && result == 0; size++)
     result = fill_shared_queue(port, size, buffers[size]);
-  if (result != 0) close_all_but_channel(port);
+  if (result != 0) hw_port_unshare_receives(port);
   return result;
 }
 
 void hw_port_close_queues(hw_port *port) {
-  close_all_but_channel(port);
+  while (port->queue_count > 0) hw_ibv.destroy_cq(port->queues[--port->queue_count].cq);
   if (port->channel) hw_ibv.destroy_comp_channel(port->channel);
   free(port->backlog);
 }
@@ -141,10 +165,12 @@ int hw_port_poll(hw_port *port) {
     port->backlog_start += (size_t)count;
   }
   for (int i = 0; i < count; i++) {
+    // Such a write takes a receive buffer and leaves nothing in it, whatever its length.
+    bool empty = found[i].opcode == IBV_WC_RECV_RDMA_WITH_IMM;
     port->completions[i] = (hw_completion){.queue_pair = (int32_t)found[i].qp_num,
                                            .status = (int32_t)found[i].status,
                                            .id = (int32_t)found[i].wr_id,
-                                           .length = (int32_t)found[i].byte_len,
+                                           .length = empty ? 0 : (int32_t)found[i].byte_len,
                                            .immediate = (int32_t)ntohl(found[i].imm_data)};
     int size = kind_of(&found[i]) - HW_SHARED_RECEIVE;
     if (size >= 0) port->lent[size][port->lent_count[size]++] = ~(int32_t)found[i].wr_id;
@@ -184,9 +210,10 @@ void hw_port_take_wake_up(hw_port *port) {
   ((hw_completion_queue *)queue)->armed = false;
 }
 
-void hw_port_drain(hw_port *port, struct ibv_qp *qp) {
+void hw_domain_drain(hw_domain *domain, struct ibv_qp *qp) {
+  hw_port *port = domain->port;
   // It is flushed and never sent, but some adapters refuse an empty request.
-  struct ibv_sge any_byte = hw_memory_part(LIST_FIRST(&port->registrations), 0, 1);
+  struct ibv_sge any_byte = hw_memory_part(LIST_FIRST(&domain->registrations), 0, 1);
   struct ibv_send_wr marker = {.wr_id = hw_request_id(HW_DRAIN_MARKER, 0),
                                .sg_list = &any_byte,
                                .num_sge = 1,

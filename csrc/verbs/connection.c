@@ -4,6 +4,7 @@
 #ifdef HAWSER_HAVE_VERBS
 #include <arpa/inet.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -16,6 +17,8 @@ static const uint32_t INLINE_SIZES[] = {220, 96, 64, 0};
 static const uint32_t DEPTHS[HW_SIZES] = {HW_SMALL_DEPTH, HW_LARGE_DEPTH};
 // Soft-RoCE never says that a queue pair has taken its last shared buffer.
 #define SPENT_AFTER_MS 1000
+// Ample for finding a path that is there.
+#define LOOK_UP_MS 5
 
 int hw_qp_initialize(struct ibv_qp *qp, const hw_local_end *local, bool atomics) {
   struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_INIT,
@@ -46,14 +49,14 @@ static int create(hw_connection *connection, int size, struct ibv_qp_init_attr s
   size_t choices = sizeof INLINE_SIZES / sizeof *INLINE_SIZES;
   shape.qp_context = connection;
   shape.send_cq = connection->queue->cq;
-  shape.recv_cq = (shape.srq != NULL ? port->queues : connection->queue)->cq;
+  shape.recv_cq = (shape.srq != NULL ? port->receive_queue : connection->queue)->cq;
   shape.cap.max_send_sge = 1;
   shape.cap.max_recv_sge = shape.srq == NULL;
   shape.qp_type = IBV_QPT_RC;
   for (size_t i = size == HW_SMALL ? 0 : choices - 1; qp == NULL && i < choices; i++) {
     struct ibv_qp_init_attr tried = shape;
     tried.cap.max_inline_data = INLINE_SIZES[i];
-    qp = hw_ibv.create_qp(port->pd, &tried);
+    qp = hw_ibv.create_qp(connection->domain->pd, &tried);
     if (size == HW_SMALL) connection->inline_bytes = (int)tried.cap.max_inline_data;
   }
   if (qp == NULL) return -errno;
@@ -62,11 +65,14 @@ static int create(hw_connection *connection, int size, struct ibv_qp_init_attr s
   return hw_qp_initialize(qp, &connection->local, atomics);
 }
 
-static hw_connection *open_with(hw_port *port, const hw_route *route, uint32_t first_packet,
+static hw_connection *open_with(hw_domain *domain, const hw_route *route, uint32_t first_packet,
                                 const struct ibv_qp_init_attr *shapes, int count, bool atomics) {
+  hw_port *port = domain->port;
   hw_connection *connection = calloc(1, sizeof *connection);
   if (connection == NULL) return NULL;
   connection->port = port;
+  connection->domain = domain;
+  domain->users++;
   connection->connect_fd = -1;
   for (int size = 0; size < count; size++)
     connection->entries += (int)(shapes[size].cap.max_send_wr + shapes[size].cap.max_recv_wr);
@@ -82,22 +88,22 @@ static hw_connection *open_with(hw_port *port, const hw_route *route, uint32_t f
   return NULL;
 }
 
-hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
+hw_connection *hw_connection_open(hw_domain *domain, const hw_route *route, uint32_t first_packet,
                                   const int32_t own_receives[HW_SIZES]) {
   struct ibv_qp_init_attr shapes[HW_SIZES];
   for (int size = 0; size < HW_SIZES; size++) {
     shapes[size] = (struct ibv_qp_init_attr){
-        .srq = port->srqs[size],
+        .srq = domain == domain->port->sharer ? domain->port->srqs[size] : NULL,
         .cap = {.max_send_wr = DEPTHS[size], .max_recv_wr = (uint32_t)own_receives[size]}};
   }
-  return open_with(port, route, first_packet, shapes, HW_SIZES, false);
+  return open_with(domain, route, first_packet, shapes, HW_SIZES, false);
 }
 
-hw_connection *hw_connection_open_one_sided(hw_port *port, const hw_route *route, uint32_t first_packet,
+hw_connection *hw_connection_open_one_sided(hw_domain *domain, const hw_route *route, uint32_t first_packet,
                                             int depth) {
   // Not every provider takes a receive queue of no entries.
   struct ibv_qp_init_attr shape = {.cap = {.max_send_wr = (uint32_t)depth, .max_recv_wr = 1}};
-  return open_with(port, route, first_packet, &shape, 1, port->atomics);
+  return open_with(domain, route, first_packet, &shape, 1, domain->port->atomics);
 }
 
 void hw_connection_destroy(hw_connection *connection) {
@@ -107,25 +113,39 @@ void hw_connection_destroy(hw_connection *connection) {
     hw_port_disown(connection->port, connection->qps[size]);
     hw_ibv.destroy_qp(connection->qps[size]);
   }
-  if (connection->queue != NULL) connection->queue->room += connection->entries;
+  if (connection->queue != NULL)
+    hw_port_return_entries(connection->port, connection->queue, connection->entries);
+  hw_domain_release(connection->domain);
   LIST_REMOVE(connection, link);
   free(connection);
 }
 
+static bool still_connecting(const hw_connection *connection, int patience_ms) {
+  struct pollfd done = {.fd = connection->connect_fd, .events = POLLIN};
+  return done.fd >= 0 && poll(&done, 1, patience_ms) != 1;
+}
+
+static void leave_to_reap(hw_connection *connection) {
+  connection->closed_ms = hw_verbs_now_ms();
+  LIST_REMOVE(connection, link);
+  LIST_INSERT_HEAD(&connection->port->closing, connection, link);
+}
+
 // A queue pair that is destroyed while it holds a shared buffer takes that with it, so it waits to be reaped.
 void hw_connection_close(hw_connection *connection) {
-  hw_port *port = connection->port;
+  if (connection->domain->guarded && still_connecting(connection, LOOK_UP_MS)) {
+    leave_to_reap(connection);
+    return;
+  }
   if (connection->connect_fd >= 0) hw_connection_connected(connection);
   bool connected = connection->qps[HW_SMALL]->state != IBV_QPS_INIT;
   for (int size = 0; connected && size < HW_SIZES && connection->qps[size] != NULL; size++) {
     struct ibv_qp *qp = connection->qps[size];
     if (hw_ibv.modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) == 0)
-      hw_port_drain(port, qp);
+      hw_domain_drain(connection->domain, qp);
   }
   if (connected && connection->qps[HW_SMALL]->srq != NULL) {
-    connection->closed_ms = hw_verbs_now_ms();
-    LIST_REMOVE(connection, link);
-    LIST_INSERT_HEAD(&port->closing, connection, link);
+    leave_to_reap(connection);
   } else {
     hw_connection_destroy(connection);
   }
@@ -136,7 +156,8 @@ int hw_port_reap(hw_port *port) {
   double now = hw_verbs_now_ms();
   for (hw_connection *connection = LIST_FIRST(&port->closing), *next; connection != NULL; connection = next) {
     next = LIST_NEXT(connection, link);
-    if (connection->spent >= HW_SIZES || now - connection->closed_ms >= SPENT_AFTER_MS) {
+    bool spent = connection->spent >= HW_SIZES || now - connection->closed_ms >= SPENT_AFTER_MS;
+    if (connection->domain->guarded ? !still_connecting(connection, 0) : spent) {
       hw_connection_destroy(connection);
     } else {
       left++;

@@ -67,6 +67,7 @@ enum { HW_MOST_COMPLETION_QUEUES = 64 };
 struct hw_connection {
   LIST_ENTRY(hw_connection) link;
   hw_port *port;
+  hw_domain *domain;
   // A one-sided connection has only the first.
   struct ibv_qp *qps[HW_SIZES];
   hw_completion_queue *queue;
@@ -86,7 +87,7 @@ struct hw_connection {
 
 struct hw_memory {
   LIST_ENTRY(hw_memory) link;
-  hw_port *port;
+  hw_domain *domain;
   struct ibv_mr *mr;
 };
 
@@ -97,7 +98,7 @@ static inline struct ibv_sge hw_memory_part(const hw_memory *memory, size_t offs
 
 struct hw_window {
   TAILQ_ENTRY(hw_window) link;
-  hw_port *port;
+  hw_domain *domain;
   struct ibv_mw *mw;
   // What it is bound to, while it is open.
   struct ibv_mr *mr;
@@ -106,20 +107,35 @@ struct hw_window {
 
 TAILQ_HEAD(hw_windows, hw_window);
 
+struct hw_domain {
+  LIST_ENTRY(hw_domain) link;
+  hw_port *port;
+  struct ibv_pd *pd;
+  bool guarded;
+  // Its connections, which may be reaped after it is closed, and its opener.
+  int users;
+  LIST_HEAD(, hw_memory) registrations;
+  struct hw_windows open_windows, spare_windows;
+  // Binds windows. It carries no traffic, so a bind never waits behind a send.
+  struct ibv_qp *binder;
+  struct ibv_cq *binder_cq;
+};
+
 struct hw_port {
   struct ibv_context *context;
   uint8_t number;
   uint8_t reads;
   bool atomics;
 
-  struct ibv_pd *pd;
   struct ibv_comp_channel *channel;
   hw_completion *completions;
-  // The first takes the shared receives.
   hw_completion_queue queues[HW_MOST_COMPLETION_QUEUES];
   int queue_count;
   // Where the next poll starts.
   int next_queue;
+  // The domain that has shared receives, and where they are reported.
+  hw_domain *sharer;
+  hw_completion_queue *receive_queue;
   struct ibv_srq *srqs[HW_SIZES];
   const hw_memory *receive_memory;
   hw_buffers receives[HW_SIZES];
@@ -131,11 +147,7 @@ struct hw_port {
   size_t backlog_start, backlog_end, backlog_capacity;
 
   LIST_HEAD(, hw_connection) connections, closing;
-  LIST_HEAD(, hw_memory) registrations;
-  struct hw_windows open_windows, spare_windows;
-  // Binds windows. It carries no traffic, so a bind never waits behind a send.
-  struct ibv_qp *binder;
-  struct ibv_cq *binder_cq;
+  LIST_HEAD(, hw_domain) domains;
 };
 
 // A work request's id: the caller's 32 bits, and above them what kind of request it is.
@@ -144,13 +156,16 @@ static inline uint64_t hw_request_id(int kind, int32_t id) { return (uint64_t)ki
 
 // Claims room for all that a connection could report at once.
 hw_completion_queue *hw_port_claim_entries(hw_port *port, int entries);
+void hw_port_return_entries(hw_port *port, hw_completion_queue *queue, int entries);
 // Waits for the last requests of a queue pair in the error state.
-void hw_port_drain(hw_port *port, struct ibv_qp *qp);
+void hw_domain_drain(hw_domain *domain, struct ibv_qp *qp);
 // Collects what a queue pair has reported, and keeps only its shared buffers.
 void hw_port_disown(hw_port *port, const struct ibv_qp *qp);
-// Closes the queues. Its connections must be gone.
+// The connections that use the queues must be gone, for this and the next.
+void hw_port_unshare_receives(hw_port *port);
 void hw_port_close_queues(hw_port *port);
-void hw_port_close_windows(hw_port *port);
+void hw_domain_close_windows(hw_domain *domain);
+void hw_domain_release(hw_domain *domain);
 void hw_connection_destroy(hw_connection *connection);
 
 int hw_local_end_of(hw_port *port, const hw_route *route, hw_local_end *local);

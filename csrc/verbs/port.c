@@ -37,9 +37,7 @@ hw_port *hw_port_open(const char *device, int number) {
   port->number = (uint8_t)number;
   LIST_INIT(&port->connections);
   LIST_INIT(&port->closing);
-  LIST_INIT(&port->registrations);
-  TAILQ_INIT(&port->open_windows);
-  TAILQ_INIT(&port->spare_windows);
+  LIST_INIT(&port->domains);
   fcntl(port->context->async_fd, F_SETFL, O_NONBLOCK);
   return port;
 }
@@ -47,14 +45,8 @@ hw_port *hw_port_open(const char *device, int number) {
 void hw_port_close(hw_port *port) {
   while (!LIST_EMPTY(&port->connections)) hw_connection_destroy(LIST_FIRST(&port->connections));
   while (!LIST_EMPTY(&port->closing)) hw_connection_destroy(LIST_FIRST(&port->closing));
+  while (!LIST_EMPTY(&port->domains)) hw_domain_close(LIST_FIRST(&port->domains));
   hw_port_close_queues(port);
-  hw_port_close_windows(port);
-  for (hw_memory *memory = LIST_FIRST(&port->registrations), *next; memory != NULL; memory = next) {
-    next = LIST_NEXT(memory, link);
-    hw_ibv.dereg_mr(memory->mr);
-    free(memory);
-  }
-  if (port->pd) hw_ibv.dealloc_pd(port->pd);
   hw_ibv.close_device(port->context);
   free(port);
 }
@@ -165,7 +157,8 @@ static int hear(const hw_port *port, const struct ibv_async_event *event) {
     case IBV_EVENT_SRQ_ERR:
       return HW_DEVICE_FAILED;
     case IBV_EVENT_CQ_ERR:
-      return event->element.cq == port->binder_cq ? 0 : HW_DEVICE_FAILED;
+      // A binder's has no context.
+      return event->element.cq->cq_context == NULL ? 0 : HW_DEVICE_FAILED;
     case IBV_EVENT_QP_LAST_WQE_REACHED:
       ((hw_connection *)event->element.qp->qp_context)->spent++;
       return 0;

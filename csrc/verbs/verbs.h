@@ -11,6 +11,7 @@ extern "C" {
 #endif
 
 typedef struct hw_port hw_port;
+typedef struct hw_domain hw_domain;
 typedef struct hw_connection hw_connection;
 typedef struct hw_memory hw_memory;
 typedef struct hw_window hw_window;
@@ -74,7 +75,7 @@ typedef struct {
 } hw_buffers;
 
 hw_port *hw_port_open(const char *device, int number);
-// Also closes the port's connections, windows and registrations.
+// Also closes the port's connections and domains.
 void hw_port_close(hw_port *port);
 int hw_port_query(hw_port *port, hw_port_state *state);
 // Gives the count of GIDs, of all the device's ports, in an array to free.
@@ -89,11 +90,9 @@ int hw_port_event_fd(const hw_port *port);
 enum { HW_PORT_CHANGED = 1, HW_DEVICE_FAILED = 2 };
 int hw_port_take_events(hw_port *port);
 
-// Lets the port register memory. `completions` holds HW_COMPLETION_BATCH, and stays in place until the port
+// Lets the port have domains. `completions` holds HW_COMPLETION_BATCH, and stays in place until the port
 // is closed. Gives the descriptor that `hw_port_arm` makes readable.
 int hw_port_activate(hw_port *port, hw_completion *completions);
-// Makes the receive queues that all connections share. Without this, each has its own.
-int hw_port_share_receives(hw_port *port, const hw_memory *memory, const hw_buffers buffers[HW_SIZES]);
 // Fills the completions and counts them. Their shared receive buffers are the caller's until the next poll or
 // recycle.
 int hw_port_poll(hw_port *port);
@@ -101,8 +100,17 @@ void hw_port_recycle(hw_port *port);
 // False if a completion is waiting already.
 bool hw_port_arm(hw_port *port);
 void hw_port_take_wake_up(hw_port *port);
-// Destroys the closed connections that can hold no more shared buffers, and counts the rest.
+// Destroys the closed connections that the adapter has finished with, and counts the rest.
 int hw_port_reap(hw_port *port);
+
+// Protection domains: a key is good only on the connections of its own.
+
+// The peer of a guarded one may give an address that takes long to look up, so closing never waits for that.
+hw_domain *hw_domain_open(hw_port *port, bool guarded);
+// Close its connections first. Also closes its windows and registrations.
+void hw_domain_close(hw_domain *domain);
+// Makes the receive queues that its connections share, for one domain of a port. Otherwise each has its own.
+int hw_domain_share_receives(hw_domain *domain, const hw_memory *memory, const hw_buffers buffers[HW_SIZES]);
 
 // Connections: a reliable queue pair for each size.
 
@@ -117,11 +125,11 @@ typedef struct {
   int32_t ack_timeout;
 } hw_route;
 
-// `own_receives` is the depth of each receive queue, on a port that shares none.
-hw_connection *hw_connection_open(hw_port *port, const hw_route *route, uint32_t first_packet,
+// `own_receives` is the depth of each receive queue, in a domain that shares none.
+hw_connection *hw_connection_open(hw_domain *domain, const hw_route *route, uint32_t first_packet,
                                   const int32_t own_receives[HW_SIZES]);
 // A connection of one queue pair, the small one, that takes no sends and holds `depth` accesses.
-hw_connection *hw_connection_open_one_sided(hw_port *port, const hw_route *route, uint32_t first_packet,
+hw_connection *hw_connection_open_one_sided(hw_domain *domain, const hw_route *route, uint32_t first_packet,
                                             int depth);
 // On return it touches no more memory, and none of its requests will complete.
 void hw_connection_close(hw_connection *connection);
@@ -169,12 +177,12 @@ typedef struct {
   uint32_t secret;
 } hw_key;
 
-hw_memory *hw_memory_register(hw_port *port, void *bytes, size_t length, int access);
+hw_memory *hw_memory_register(hw_domain *domain, void *bytes, size_t length, int access);
 int hw_memory_deregister(hw_memory *memory);
 hw_key hw_memory_key(const hw_memory *memory, size_t offset, size_t length);
 
-// Makes the port ready for windows, if it is not.
-int hw_port_open_binder(hw_port *port, const hw_route *route);
+// Makes the domain ready for windows, if it is not.
+int hw_domain_open_binder(hw_domain *domain, const hw_route *route);
 // Opens part of `memory` to peers under a key of its own, and waits until that holds.
 hw_window *hw_window_open(hw_memory *memory, size_t offset, size_t length, int access, hw_key *key);
 // Revokes the key, and waits until that holds.

@@ -45,7 +45,7 @@ const frameChecks = {
   'each frame of a burst leaves with no further call'() {
     withJob(2, {}, (job, a, b) => {
       job.greet();
-      const [count] = b.railTo(0).port.credits;
+      const [count] = b.railTo(0).domain.credits;
       for (let i = 0; i < count; i++)
         assert(sendFrame(a.railTo(1), headerOf(i), pattern(8, i), 0, 8, Commit.Soon));
       a.busy = true;
@@ -60,7 +60,7 @@ const frameChecks = {
       b.busy = true;
       let sent = 0;
       while (sendFrame(a.railTo(1), headerOf(sent), EMPTY, 0, 0)) sent++;
-      assert.equal(sent, b.railTo(0).port.credits[0]);
+      assert.equal(sent, b.railTo(0).domain.credits[0]);
       a.events.length = 0;
       job.pass(50);
       assert.deepEqual(a.events, []);

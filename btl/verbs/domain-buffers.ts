@@ -1,8 +1,9 @@
-// The buffers that a port registers for itself.
+// The buffers that a domain registers for itself.
+import { constants } from 'node:os';
 import { alloc } from '../../lib/base/alloc.js';
+import type { Account } from './account.js';
 import { FramePool } from './frames.js';
-import { Access, KEY_BYTES, native, type PortHandle } from './native.js';
-import type { PinBudget } from './pin-budget.js';
+import { Access, KEY_BYTES, native } from './native.js';
 import { type Plan, roundUp } from './plan.js';
 import { type SendBuffer, SendBuffers } from './send-buffers.js';
 
@@ -11,13 +12,13 @@ const TEST_PAGE_BYTES = 4096;
 const ADDED_BUFFERS = 4;
 
 /** Gives an errno on failure. */
-function register(port: PortHandle, length: number, access: number): FramePool | number {
+function register({ handle }: Account, length: number, access: number): FramePool | number {
   const bytes = alloc(Uint8Array, length);
-  const memory = native.register(port, bytes, 0, length, access);
+  const memory = native.register(handle, bytes, 0, length, access);
   return memory < 0 ? memory : new FramePool(bytes, memory);
 }
 
-export class PortBuffers {
+export class DomainBuffers {
   /** Where a frame is built that the post will copy. */
   readonly inlineBuffer: SendBuffer;
   /** Zeros, which peers' path tests overwrite with zeros. */
@@ -27,14 +28,15 @@ export class PortBuffers {
   /** By Size. */
   readonly sendBuffers: readonly SendBuffers[];
 
-  /** The pool holds the shared receive buffers if there are any, the send buffers, and the inline one. Gives an errno on failure. */
-  static open(port: PortHandle, plan: Plan, shared: boolean, budget: PinBudget): PortBuffers | number {
+  /** The pool holds the shared receive buffers if there are any, the send buffers, and the inline one. After an errno, close the domain. */
+  static open(account: Account, plan: Plan, shared: boolean): DomainBuffers | number {
     const [small, large] = plan.sizes;
     const largeAt = small.bytes * small.receiveCount;
     const receiveBytes = largeAt + large.bytes * large.receiveCount;
-    const pool = register(port, plan.poolBytes - (shared ? 0 : receiveBytes), Access.LocalWrite);
+    const pool = register(account, plan.poolBytes - (shared ? 0 : receiveBytes), Access.LocalWrite);
     if (typeof pool === 'number') return pool;
-    const page = register(port, TEST_PAGE_BYTES, Access.LocalWrite | Access.RemoteWrite);
+    const page = register(account, TEST_PAGE_BYTES, Access.LocalWrite | Access.RemoteWrite);
+    if (typeof page === 'number') return page;
     const receives = Int32Array.of(
       0,
       small.bytes,
@@ -43,20 +45,15 @@ export class PortBuffers {
       large.bytes,
       large.receiveCount,
     );
-    const result =
-      typeof page === 'number' ? page : shared ? native.shareReceives(port, pool.memory, receives) : 0;
-    if (typeof page !== 'number' && result === 0) {
-      if (!shared) budget.charge(-receiveBytes);
-      return new PortBuffers(port, plan, budget, pool, page, shared ? receiveBytes : 0);
-    }
-    for (const made of [pool, page]) if (typeof made !== 'number') native.deregister(made.memory);
-    return result;
+    const result = shared ? native.shareReceives(account.handle, pool.memory, receives) : 0;
+    if (result < 0) return result;
+    if (!shared) account.charge(-receiveBytes);
+    return new DomainBuffers(account, plan, pool, page, shared ? receiveBytes : 0);
   }
 
   private constructor(
-    private readonly port: PortHandle,
+    private readonly account: Account,
     private readonly plan: Plan,
-    private readonly budget: PinBudget,
     readonly pool: FramePool,
     page: FramePool,
     start: number,
@@ -81,14 +78,14 @@ export class PortBuffers {
   /** Gives an errno on failure. */
   add(length: number): FramePool | number {
     const cost = roundUp(length, this.plan.pageBytes);
-    this.budget.charge(cost);
-    const pool = register(this.port, length, Access.LocalWrite);
-    if (typeof pool === 'number') this.budget.charge(-cost);
+    if (!this.account.charge(cost)) return -constants.errno.ENOMEM;
+    const pool = register(this.account, length, Access.LocalWrite);
+    if (typeof pool === 'number') this.account.charge(-cost);
     return pool;
   }
 
   remove({ memory, bytes }: FramePool): void {
     native.deregister(memory);
-    this.budget.charge(-roundUp(bytes.length, this.plan.pageBytes));
+    this.account.charge(-roundUp(bytes.length, this.plan.pageBytes));
   }
 }

@@ -1,12 +1,13 @@
 // The requests that a program keeps.
-import { HawserError } from '../base/errors.js';
+import { atCall, claim, HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
+import type { Trace } from '../base/traces.js';
+import { siteOf, throwIfFailed } from '../comm/call-sites.js';
 import { checkWaitOptions, refuse, type WaitOptions } from '../comm/checks.js';
 import type { Member } from '../comm/member.js';
 import type { Stack } from '../comm/stack.js';
 import { type Convertor, NO_DATA } from '../data/convertor.js';
 import type { Staging } from '../data/staging.js';
-import type { Selection } from '../engine/choices.js';
 import { DONE } from '../pml/operation.js';
 import type { Request } from '../pml/request.js';
 import { blockWithin, limitWait } from './patience.js';
@@ -39,6 +40,8 @@ export class Handle implements MessageRequest {
   active: boolean = true;
   cancelled: boolean = false;
   error: Error | undefined = undefined;
+  /** Where it was started, under --call-sites. */
+  private site: Trace | undefined = undefined;
   private settled: Promise<Status> | undefined = undefined;
 
   /**
@@ -52,8 +55,11 @@ export class Handle implements MessageRequest {
     private data: Convertor,
     private staging: Staging | undefined,
   ) {
-    if (request !== undefined) member.stack.activeRequests++;
-    else this.data = NO_DATA;
+    if (request === undefined) this.data = NO_DATA;
+    else {
+      member.stack.activeRequests++;
+      member.stack.sites?.lend(request);
+    }
   }
 
   get stack(): Stack {
@@ -71,6 +77,10 @@ export class Handle implements MessageRequest {
     this.request = this.staging = undefined;
     this.data = NO_DATA;
     member.stack.activeRequests--;
+    if (member.stack.sites !== undefined) {
+      member.stack.sites.unreported.delete(request);
+      this.site = siteOf(request);
+    }
     this.error = request.error;
     if (request.error !== undefined) return;
     const receives = this.status === undefined;
@@ -92,7 +102,7 @@ export class Handle implements MessageRequest {
   report(): Status {
     this.active = false;
     this.absorb();
-    if (this.error !== undefined) throw this.error;
+    if (this.error !== undefined) throw atCall((this.error = claim(this.error, this.site)));
     return this.status ?? emptyStatus();
   }
 
@@ -117,8 +127,8 @@ export class Handle implements MessageRequest {
     }
     const selection = stack.choices.select([request], 'any');
     limitWait(stack, selection, options, 'wait', (reason) => stack.choices.abandon(selection, reason));
-    const finish = ({ error }: Selection): Status => {
-      if (error !== undefined) throw error;
+    const finish = (): Status => {
+      throwIfFailed(selection);
       return this.report();
     };
     return stack.engine.promise(selection, finish, true);
@@ -131,7 +141,7 @@ export class Handle implements MessageRequest {
     if (request !== undefined && options?.timeoutMs !== undefined) {
       const selection = stack.choices.select([request], 'any');
       blockWithin(stack, selection, options, 'wait', (reason) => stack.choices.abandon(selection, reason));
-      if (selection.error !== undefined) throw selection.error;
+      throwIfFailed(selection);
     } else if (request !== undefined) {
       request.held = true;
       stack.engine.block(request);

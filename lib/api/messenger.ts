@@ -1,7 +1,8 @@
 // A communicator's messages between two ranks. Every send goes through `post`, and every receive through `expect`.
-import type { HawserError } from '../base/errors.js';
+import { claim, type HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { checkArrayType } from '../comm/array-type.js';
+import { siteOf, throwIfFailed } from '../comm/call-sites.js';
 import {
   checkData,
   checkRank,
@@ -318,7 +319,7 @@ export class Messenger {
     const { member } = this;
     const synchronous = mode === 'synchronous' || this.stack.synchronousSends;
     // As `asSize` explains, ranks and tags go on as small integers.
-    return this.pml.send(
+    const request = this.pml.send(
       data,
       member.worldRank(dest | 0),
       member.context,
@@ -327,6 +328,8 @@ export class Messenger {
       synchronous ? SendMode.Synchronous : standard,
       0,
     );
+    if (request !== undefined) this.stack.sites?.note(request, member.context);
+    return request;
   }
 
   private postCopy(data: Convertor, dest: number, tag: number, signature: number): undefined {
@@ -336,7 +339,7 @@ export class Messenger {
     else
       request?.watch(() => {
         if ((request.error as HawserError | undefined)?.code === 'HAWSER_UNREACHABLE')
-          this.stack.lostSend ??= request.error;
+          this.stack.lostSend ??= claim(request.error, siteOf(request));
       });
     this.engine.poll();
     return undefined;
@@ -395,7 +398,10 @@ export class Messenger {
     signature: number,
   ): Request | undefined {
     if (source === NO_RANK) return undefined;
-    return this.pml.recv(into, this.member.worldRank(source | 0), this.member.context, tag | 0, signature);
+    const { member } = this;
+    const request = this.pml.recv(into, member.worldRank(source | 0), member.context, tag | 0, signature);
+    this.stack.sites?.note(request, member.context);
+    return request;
   }
 
   /** A receive that allocates its memory when it matches. */
@@ -441,9 +447,10 @@ export class Messenger {
   ): Request | undefined {
     if (options !== undefined) checkWaitOptions(this.stack, options, blocking);
     this.checkSource(source, tag);
-    return source === NO_RANK
-      ? undefined
-      : this.pml.probe(this.member.worldRank(source), this.member.context, tag);
+    if (source === NO_RANK) return undefined;
+    const request = this.pml.probe(this.member.worldRank(source), this.member.context, tag);
+    this.stack.sites?.note(request, this.member.context);
+    return request;
   }
 
   /** Blocks until a request is done, or withdrawn as `options` ask. Throws its error. */
@@ -511,10 +518,6 @@ function reportExchange(send: Handle, receive: Handle): Status {
 function succeeded(request: Request): Request {
   throwIfFailed(request);
   return request;
-}
-
-function throwIfFailed({ error }: Operation): void {
-  if (error !== undefined) throw error;
 }
 
 function nothingProbed(): ProbeStatus {

@@ -1,5 +1,5 @@
 // Waiting with a time-out or an abort signal.
-import { HawserError } from '../base/errors.js';
+import { asGiven, HawserError } from '../base/errors.js';
 import type { WaitOptions } from '../comm/checks.js';
 import type { Stack } from '../comm/stack.js';
 import type { Operation } from '../pml/operation.js';
@@ -46,7 +46,7 @@ export function limitWait(
     operation.watch(() => timer.stop());
   }
   if (signal !== undefined) {
-    const abort = (): void => giveUp(signal.reason);
+    const abort = (): void => giveUp(asGiven(signal.reason));
     signal.addEventListener('abort', abort);
     operation.watch(() => signal.removeEventListener('abort', abort));
   }

@@ -1,5 +1,6 @@
 // Makes a typed array of the memory that a receive allocated for its message.
 import { viewOf } from '../comm/array-type.js';
+import { throwIfFailed } from '../comm/call-sites.js';
 import { NO_RANK, refuse } from '../comm/checks.js';
 import type { Member } from '../comm/member.js';
 import type { ArrayType, TypedArray } from '../data/typed-array.js';
@@ -15,8 +16,8 @@ export function receivedArray<T extends TypedArray>(
 ): ReceivedArray<T> {
   if (request === undefined)
     return { array: viewOf(type, new ArrayBuffer(0)), source: NO_RANK, tag: ANY_TAG };
-  const { error, data, peer, tag, length } = request;
-  if (error !== undefined) throw error;
+  throwIfFailed(request);
+  const { data, peer, tag, length } = request;
   const elementBytes: number = type.prototype.BYTES_PER_ELEMENT;
   if (length % elementBytes !== 0) {
     refuse(

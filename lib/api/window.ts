@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { checkNoOptions, type NoOptions, unknownOption } from '../base/options.js';
 import type { NamedOp } from '../coll/ops/op.js';
 import { viewOf } from '../comm/array-type.js';
+import { throwIfFailed } from '../comm/call-sites.js';
 import { checkRank, show } from '../comm/checks.js';
 import { type Pending, pendingOf, refused } from '../comm/pending.js';
 import type { Data } from '../data/convertor.js';
@@ -160,7 +161,7 @@ export class Window<T extends TypedArray> {
   /** As {@link Window.flush}, but blocks the thread. */
   flushSync(rank?: number, options?: NoOptions): void {
     if (options !== undefined) checkNoOptions('flush', options);
-    check(this.block(this.origin.flush(rank)));
+    throwIfFailed(this.block(this.origin.flush(rank)));
   }
 
   /** Collective. After it, every rank's earlier accesses are complete and visible. */
@@ -171,13 +172,13 @@ export class Window<T extends TypedArray> {
   /** As {@link Window.fence}, but blocks the thread. */
   fenceSync(options?: NoOptions): void {
     if (options !== undefined) checkNoOptions('fence', options);
-    check(this.block(this.origin.fence()));
+    throwIfFailed(this.block(this.origin.fence()));
   }
 
   /** Takes the lock of a rank's part, in order of asking. It keeps out only other ranks that lock. */
   lock(rank: number, options?: LockOptions): Pending<void> {
     try {
-      return this.promise(this.origin.lock(rank, this.isExclusive(options)), check);
+      return this.promise(this.origin.lock(rank, this.isExclusive(options)), throwIfFailed);
     } catch (error) {
       return refused(this.state.stack, error);
     }
@@ -185,7 +186,7 @@ export class Window<T extends TypedArray> {
 
   /** As {@link Window.lock}, but blocks the thread. */
   lockSync(rank: number, options?: LockOptions): void {
-    check(this.block(this.origin.lock(rank, this.isExclusive(options))));
+    throwIfFailed(this.block(this.origin.lock(rank, this.isExclusive(options))));
   }
 
   /** Flushes the accesses to a rank, and gives up its lock. */
@@ -196,7 +197,7 @@ export class Window<T extends TypedArray> {
   /** As {@link Window.unlock}, but blocks the thread. */
   unlockSync(rank: number, options?: NoOptions): void {
     if (options !== undefined) checkNoOptions('unlock', options);
-    check(this.block(this.origin.unlock(rank)));
+    throwIfFailed(this.block(this.origin.unlock(rank)));
   }
 
   /** Collective. A fence, after which calls are refused. Arrays that the program still holds keep their contents. */
@@ -207,7 +208,7 @@ export class Window<T extends TypedArray> {
   /** As {@link Window.free}, but blocks the thread. */
   freeSync(options?: NoOptions): void {
     checkNoOptions('free', options);
-    check(this.block(this.release()));
+    throwIfFailed(this.block(this.release()));
   }
 
   /** @internal */
@@ -257,6 +258,7 @@ export class Window<T extends TypedArray> {
 
   // A program that polls its own part must let in the accesses that it is waiting for.
   private block<O extends Operation>(operation: O): O {
+    this.state.stack.sites?.note(operation, this.state.post.context);
     if (!operation.done) this.engine.block(operation);
     else if (this.state.serves) this.engine.poll();
     else this.engine.started();
@@ -264,6 +266,7 @@ export class Window<T extends TypedArray> {
   }
 
   private promise<O extends Operation, R>(operation: O, finish: (operation: O) => R): Pending<R> {
+    this.state.stack.sites?.note(operation, this.state.post.context);
     if (operation.done && this.state.serves) this.engine.poll();
     return pendingOf(this.state.stack, operation, finish);
   }
@@ -276,18 +279,14 @@ export class Window<T extends TypedArray> {
   ): Pending<void> {
     try {
       if (options !== undefined) checkNoOptions(call, options);
-      return this.promise(start.call(this.origin, argument), check);
+      return this.promise(start.call(this.origin, argument), throwIfFailed);
     } catch (error) {
       return refused(this.state.stack, error);
     }
   }
 }
 
-function check({ error }: Operation): void {
-  if (error !== undefined) throw error;
-}
-
 function valueOf(fetch: Fetch): number | bigint {
-  check(fetch);
+  throwIfFailed(fetch);
   return fetch.value;
 }

@@ -1,4 +1,5 @@
 // The two forms of a call.
+import { atCall } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import { type Pending, pendingOf, refused } from '../comm/pending.js';
 import type { Collective } from './collective.js';
@@ -22,9 +23,14 @@ export function block<T, A, B, C, D>(
   const collective = prepare(group, a as A, b as B, c as C, d as D);
   collective.blocking = true;
   group.submit(collective);
+  group.stack.sites?.note(collective, group.context + 1);
   if (collective.done) group.stack.engine.started();
   else group.stack.engine.block(collective);
-  return collective.outcome();
+  try {
+    return collective.outcome();
+  } catch (thrown) {
+    throw atCall(thrown);
+  }
 }
 
 export function promise<T, A, B, C, D>(
@@ -48,6 +54,7 @@ export function promise<T, A, B, C, D>(
     return refused(group.stack, error);
   }
   group.submit(collective);
+  group.stack.sites?.note(collective, group.context + 1);
   return pendingOf(group.stack, collective, outcomeOf<T>);
 }
 

@@ -1,8 +1,10 @@
 // The promises of collectives and value calls, which a program can also test, block on, or put in a list of requests.
+import { atCall, claim, rejectAtAwait } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import type { Followed } from '../engine/pledge.js';
 import { DONE, type Operation } from '../pml/operation.js';
 import { Request } from '../pml/request.js';
+import { siteOf } from './call-sites.js';
 import type { Stack } from './stack.js';
 
 /**
@@ -62,14 +64,21 @@ export class Outcome<T = unknown> implements Followed {
     this.finish = undefined;
     try {
       this.resolve((this.result = finish!(operation as never)));
-    } catch (error) {
+    } catch (thrown) {
+      const error = claim(thrown, siteOf(operation));
+      rejectAtAwait(error, this.resolve, this.reject);
       this.fail(error);
     }
   }
 
-  fail(error: unknown): void {
+  refuse(error: unknown): void {
+    this.reject(error);
+    this.fail(error);
+  }
+
+  private fail(error: unknown): void {
     this.settled = this.failed = true;
-    this.reject((this.result = error));
+    this.result = error;
     if (!this.awaited) this.unhandled = this.promise;
     if (this.waits > 0) this.markHandled();
   }
@@ -85,7 +94,8 @@ export class Outcome<T = unknown> implements Followed {
     this.reported = true;
     if (!this.failed) return this.result as T;
     this.markHandled();
-    throw this.result;
+    this.reject(this.result);
+    throw atCall(this.result);
   }
 
   // These two go to the engine even if it has settled, so that a replay knows when the program came back to it.
@@ -115,6 +125,7 @@ export class Outcome<T = unknown> implements Followed {
 
   noteAwaited(): void {
     this.awaited = true;
+    if (this.failed) atCall(this.result);
     if (this.unhandled !== undefined && this.unhandled !== this.promise) this.markHandled();
   }
 
@@ -201,6 +212,6 @@ export function pendingOf<O extends Operation, T>(
  */
 export function refused(stack: Stack, error: unknown): Pending<never> {
   const outcome = new Outcome<never>(stack, DONE, undefined);
-  outcome.fail(error);
+  outcome.refuse(atCall(error));
   return outcome.promise;
 }

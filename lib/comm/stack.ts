@@ -6,6 +6,7 @@ import type { Choices } from '../engine/choices.js';
 import type { Engine } from '../engine/engine.js';
 import type { Counters } from '../pml/counters.js';
 import type { Pml, PmlTap } from '../pml/pml.js';
+import type { CallSites } from './call-sites.js';
 
 /** What two ranks can do with each other's memory. */
 export enum Sharing {
@@ -42,6 +43,8 @@ export interface Stack {
   readonly replayable: boolean;
   /** If so, must hear of each collective call, whose messages are sent at no fixed point of the program. */
   readonly countCollective: (() => void) | undefined;
+  /** Undefined without --call-sites. */
+  readonly sites: CallSites | undefined;
   /** Set while an operator of the program's runs, which may be in the middle of progress. */
   inOperator: boolean;
   /** The program's requests whose outcome it has yet to take. */

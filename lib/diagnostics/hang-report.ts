@@ -10,7 +10,12 @@ const total = (entries: readonly Entry[]): number => entries.reduce((sum, { coun
 
 function describeRank({ rank, place, state, pending, unexpected, omitted }: RankView): string[] {
   const shown = (title: string, entries: readonly Entry[]): string[] =>
-    entries.slice(0, ENTRIES_SHOWN).map((entry) => `  ${title} ${describeEntry(entry)}`);
+    entries
+      .slice(0, ENTRIES_SHOWN)
+      .flatMap((entry) => [
+        `  ${title} ${describeEntry(entry)}`,
+        ...(entry.lines ?? []).map((line) => `    at ${line}`),
+      ]);
   const hidden = omitted + total(pending.slice(ENTRIES_SHOWN)) + total(unexpected.slice(ENTRIES_SHOWN));
   return [
     `rank ${rank} (${place}) ${STATES[state]}`,
@@ -30,6 +35,8 @@ export function formatHangReport(views: readonly RankView[]): string {
   const causes = findCauses(waitingOnHolders(views));
   const locks = describeLocks(views);
   const lines = ['hawser: what each rank is doing', ...views.flatMap(describeRank)];
+  if (views.some(({ pending }) => pending.some((entry) => entry.lines === undefined)))
+    lines.push("With --call-sites, each pending operation shows the program's line.");
   if (locks.length > 0) lines.push('Locks:', ...firstOf(locks));
   if (causes.length > 0) lines.push(causes.length > 1 ? 'Likely causes:' : 'Likely cause:');
   return [...lines, ...firstOf(causes)].join('\n');

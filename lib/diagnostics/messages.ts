@@ -17,6 +17,8 @@ export interface Entry {
   /** A receive that has met its message, and waits only for the bytes. */
   readonly matched: boolean;
   readonly count: number;
+  /** The program's lines that started it, under --call-sites. */
+  readonly lines?: readonly string[];
 }
 
 /** The queue of one part's lock, which is not empty. */
@@ -30,6 +32,8 @@ export interface LockReport {
 }
 
 export interface RankStats {
+  readonly waitMs: number;
+  readonly elapsedMs: number;
   readonly windowPuts: number;
   readonly windowGets: number;
   readonly windowAtomics: number;

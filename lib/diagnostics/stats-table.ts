@@ -24,6 +24,10 @@ const EVENTS: Titles = {
 
 const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
 
+function timeCells(elapsedMs: number, waitMs: number): number[] {
+  return [elapsedMs, waitMs, (100 * waitMs) / (elapsedMs || 1)].map(Math.round);
+}
+
 /** The closing tables of `--stats`. A hole in `byRank` is a rank that ended without sending its counters. */
 export function formatStats(byRank: readonly (RankStats | undefined)[]): string {
   const heard = byRank.flatMap((stats, rank) => (stats === undefined ? [] : [{ rank, ...stats }]));
@@ -50,7 +54,14 @@ export function formatStats(byRank: readonly (RankStats | undefined)[]): string 
       ['all', ...countersOf(titles).map(total)],
     ]),
   ];
+  const times = table([
+    ['rank', 'elapsed ms', 'waiting ms', 'waiting %'],
+    ...heard.map(({ rank, elapsedMs, waitMs }) => [rank, ...timeCells(elapsedMs, waitMs)]),
+    ['all', ...timeCells(total('elapsedMs'), total('waitMs'))],
+  ]);
   const accesses = countersOf(ACCESSES).some(total) ? tableOf(ACCESSES) : [];
   const missing = silent.length > 0 ? ['', `No counters came from ${nameRanks(silent)}.`] : [];
-  return ['hawser: statistics', ...traffic, ...tableOf(EVENTS), ...accesses, ...missing].join('\n');
+  return ['hawser: statistics', ...traffic, ...tableOf(EVENTS), ...accesses, '', ...times, ...missing].join(
+    '\n',
+  );
 }

@@ -1,6 +1,7 @@
 import type { Followed } from './pledge.js';
 import { type Progress, SECOND_LOOK_MS } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
+import { POLLS_PER_READING } from './wait-clock.js';
 
 /** Promises stop settling from microtasks after this long, until the event loop has had a turn. */
 const TURN_INTERVAL_MS = 1;
@@ -114,6 +115,7 @@ export class LoopDriver {
     this.settling = ready;
     this.unsettled -= ready.length;
     this.settledEarly = 0;
+    if (ready.length > 0) this.progress.waits.end(0);
     for (let index = 0; index < ready.length; index++) ready[index].settle();
     while (ready.length > 0) ready.pop();
   }
@@ -125,7 +127,10 @@ export class LoopDriver {
     if (this.closed) return;
     let events = progress.pml.progress();
     const steps = this.unsettled > 0 && this.spin.cpuIsFree ? STEPS_PER_PUMP : 1;
-    for (let step = 0; step < steps && this.ready.length === 0; step++) events += progress.step();
+    for (let step = 0; step < steps && this.ready.length === 0; step++) {
+      if ((step & (POLLS_PER_READING - 1)) === 1) progress.waits.resume(progress.timers.now());
+      events += progress.step();
+    }
     if (this.turnOverdue) return;
     if (this.ready.length > 0) {
       this.settleReady();
@@ -133,16 +138,22 @@ export class LoopDriver {
     } else if (this.unsettled > 0) {
       const now = progress.timers.now();
       this.noteTime(now);
+      progress.waits.resume(now);
       if (events > 0 || this.activeAt < 0) this.activeAt = now;
       const idleMs = now - this.activeAt;
       if (
-        steps > 1
-          ? idleMs < MICROTASK_SPIN_MS
-          : idleMs < SHARED_MICROTASK_SPIN_MS && this.spin.keepSpinning(idleMs, now)
+        steps > 1 ? idleMs < MICROTASK_SPIN_MS : idleMs < SHARED_MICROTASK_SPIN_MS && this.keepSpinning(now)
       )
         this.pumpSoon();
     }
   };
+
+  private keepSpinning(now: number): boolean {
+    const { spin } = this;
+    const spinning = spin.keepSpinning(now - this.activeAt, now);
+    if (spin.yieldedUntil > now) this.progress.waits.extend(spin.yieldedUntil);
+    return spinning;
+  }
 
   private queueTurn(): void {
     this.turnQueued = true;
@@ -163,6 +174,8 @@ export class LoopDriver {
     const now = (this.turnedAt = progress.timers.now());
     this.turnOverdue = false;
     this.turnQueued = true;
+    progress.waits.woken();
+    if (this.unsettled > this.ready.length) progress.waits.resume(now);
     const events = progress.chores(now, true) + this.ready.length;
     this.settleReady();
     this.turnQueued = false;
@@ -171,7 +184,7 @@ export class LoopDriver {
 
     // More is likely to follow, as when a rank serves its windows during a long wait.
     if (events > 0 && this.unsettled > 0 && this.spin.cpuIsFree) this.pumpSoon();
-    const spinning = events > 0 || (this.unsettled > 0 && this.spin.keepSpinning(now - this.activeAt, now));
+    const spinning = events > 0 || (this.unsettled > 0 && this.keepSpinning(now));
     if (spinning || !progress.arm()) this.queueTurn();
     else this.rest(now);
   };
@@ -179,6 +192,7 @@ export class LoopDriver {
   private rest(now: number): void {
     const { poller, timers } = this.progress;
     poller.keepAlive(this.unsettled > 0);
+    if (this.unsettled > 0) this.progress.waits.rest();
     this.secondLook = this.secondLook?.refresh() ?? setTimeout(this.lookAgain, SECOND_LOOK_MS).unref();
     if (timers.nextDeadline >= this.alarmAt) return;
     clearTimeout(this.alarm);

@@ -1,3 +1,4 @@
+import { rejectAtAwait } from '../base/errors.js';
 import type { Operation } from '../pml/operation.js';
 
 /** A promise that an engine settles, in its turn, once the operation is done. */
@@ -29,7 +30,7 @@ export class Pledge<O extends Operation = Operation, T = unknown> implements Fol
     try {
       this.resolve(this.finish(this.operation));
     } catch (error) {
-      this.reject(error);
+      rejectAtAwait(error, this.resolve, this.reject);
     }
   }
 

@@ -2,6 +2,7 @@ import type { Btl } from '../../btl/btl.js';
 import type { Poller } from '../base/poller.js';
 import type { Timers } from '../base/timers.js';
 import type { Operation } from '../pml/operation.js';
+import { POLLS_PER_READING, WaitClock } from './wait-clock.js';
 
 /** The PML, as the engine drives it. */
 export interface Progressed {
@@ -23,6 +24,7 @@ export const SECOND_LOOK_MS = 1;
 
 /** The steps that every kind of waiting is made of. */
 export class Progress {
+  readonly waits: WaitClock = new WaitClock();
   private descriptorsCheckedAt: number = 0;
   private armed: boolean = false;
   /** The transport that last had something to report. */
@@ -56,10 +58,20 @@ export class Progress {
     const { pml, boards } = this;
     for (let poll = 0; ; poll++) {
       if (pml.busy) pml.progress();
-      if (operation.done || poll === polls) return operation.done;
+      if (operation.done || poll === polls) {
+        if (poll > 1) this.waits.end(((poll - 2) & (POLLS_PER_READING - 1)) + 1);
+        return operation.done;
+      }
+      if ((poll & (POLLS_PER_READING - 1)) === 1) this.timeSpin(poll);
       if ((poll & (POLLS_PER_STEP - 1)) === POLLS_PER_STEP - 1) this.step();
       else if (!boards.active || boards.poll() === 0) this.busiest.poll();
     }
+  }
+
+  /** Call when `polls` is 1, and after each POLLS_PER_READING more. */
+  private timeSpin(polls: number): void {
+    if (polls === 1) this.waits.begin(this.timers.now());
+    else this.waits.polled(this.timers.now());
   }
 
   /** Checks descriptors if that is due or `eager` asks, then runs timers. Counts the descriptors' events. */

@@ -1,3 +1,4 @@
+import { rejectAtAwait } from '../base/errors.js';
 import { DONE, type Operation } from '../pml/operation.js';
 import type { Engine, Parking } from './engine.js';
 import { LoopDriver } from './loop-driver.js';
@@ -86,7 +87,7 @@ export class RealEngine implements Engine {
     try {
       return this.loop.resolve(finish(operation));
     } catch (error) {
-      return Promise.reject(error);
+      return new Promise(rejectAtAwait.bind(undefined, error));
     }
   }
 
@@ -155,6 +156,7 @@ export class RealEngine implements Engine {
     try {
       return this.blockLong(operation, timeoutMs);
     } finally {
+      this.progress.waits.end(0);
       this.parking?.unpark();
     }
   }
@@ -164,17 +166,23 @@ export class RealEngine implements Engine {
     let now = this.now();
     let activeAt = now;
     const deadline = now + timeoutMs;
+    progress.waits.begin(now);
     for (let events = 0; ; events = 0) {
       for (let steps = spin.cpuIsFree ? Count.StepsPerClockCheck : 1; steps > 0 && !operation.done; steps--)
         events += progress.step();
       if (operation.done) return true;
-      now = this.now();
+      progress.waits.extend((now = this.now()));
       const long = now - activeAt > (spin.cpuIsFree ? LONG_WAIT_MS : LONG_SHARED_WAIT_MS);
       events += progress.chores(now, long || now >= deadline);
       if (operation.done || now >= deadline) return operation.done;
       if (events > 0) activeAt = now;
-      else if (!spin.keepSpinning(now - activeAt, now) && progress.sleep(now, deadline) > 0)
-        activeAt = this.now();
+      else if (spin.keepSpinning(now - activeAt, now))
+        progress.waits.extend(Math.max(now, spin.yieldedUntil));
+      else {
+        events = progress.sleep(now, deadline);
+        progress.waits.extend((now = this.now()));
+        if (events > 0) activeAt = now;
+      }
     }
   }
 }

@@ -27,6 +27,8 @@ export interface Scheduler {
 export class SpinPolicy {
   /** Whether it pays to poll many times between calls to `keepSpinning`. */
   cpuIsFree: boolean;
+  /** When the last yield returned. */
+  yieldedUntil: number = 0;
   private readonly spinMs: number;
   private shared: boolean = false;
   private yieldsLeft: number = 0;
@@ -64,7 +66,7 @@ export class SpinPolicy {
       this.shared = this.preemptions > before;
       this.yieldsLeft = YIELDS_TO_FORGET;
     }
-    const after = this.now();
+    const after = (this.yieldedUntil = this.now());
     if (this.shared && after - now > HOG_MS) this.metLongTask(after);
     else if (this.yieldsSinceLong < YIELDS_BETWEEN_HOGS) this.yieldsSinceLong++;
     this.cpuIsFree = !this.shared && this.spinMs > 0;

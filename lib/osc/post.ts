@@ -25,6 +25,11 @@ export function isWindowContext(context: number): boolean {
   return context < FIRST_CONTEXT;
 }
 
+/** For a window whose group has this context. */
+export function windowContextOf(context: number): number {
+  return FIRST_CONTEXT - context / 2;
+}
+
 /** A window's own messages. Ranks are the window's. */
 export class Post {
   readonly stack: Stack;
@@ -37,7 +42,7 @@ export class Post {
     readonly label: string,
   ) {
     this.stack = member.stack;
-    this.context = FIRST_CONTEXT - member.context / 2;
+    this.context = windowContextOf(member.context);
   }
 
   /** @param heard Runs as soon as a message has come with no receive posted. */

@@ -24,6 +24,13 @@ function isUnreachable(error: unknown): boolean {
   return error instanceof HawserError && error.code === 'HAWSER_UNREACHABLE';
 }
 
+/** The error of the pool's own message names the line that happened to wake this worker, which may be another task's. */
+function restated(error: unknown): unknown {
+  return error instanceof HawserError
+    ? new HawserError(error.code, error.message, 'cause' in error ? error : undefined)
+    : error;
+}
+
 /** Hands each task to a worker that is free. Its only timing choices are which worker's promise settles first. */
 export class Dispatcher {
   /** Those that have not been lost. */
@@ -86,7 +93,7 @@ export class Dispatcher {
           this.workers.delete(worker);
           this.lastLoss = error as HawserError;
         }
-        if (given || !hasLeft(error)) task.listener.reject(error);
+        if (given || !hasLeft(error)) task.listener.reject(restated(error));
         else if (!this.dropping) this.waiting.unshift(task);
       }
     }

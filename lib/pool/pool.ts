@@ -1,5 +1,6 @@
-import { HawserError } from '../base/errors.js';
+import { claim, HawserError, rejectAtAwait } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
+import { captureTrace, type Trace } from '../base/traces.js';
 import { checkRank, show } from '../comm/checks.js';
 import { refuseArgument } from '../coll/arguments.js';
 import { Communicator } from '../api/communicator.js';
@@ -28,6 +29,7 @@ export class Pool<T extends Tasks> {
   constructor(
     private readonly tasks: T,
     workers: readonly Worker[],
+    private readonly callSites: boolean,
   ) {
     this.workers = workers.length;
     this.dispatcher = new Dispatcher(workers);
@@ -78,7 +80,8 @@ export class Pool<T extends Tasks> {
   }
 
   private promised(order: Order, resolve: (result: never) => void, reject: Listener['reject']): void {
-    this.start(order, true, { resolve, reject });
+    const site = this.callSites ? captureTrace() : undefined;
+    this.start(order, true, { resolve, reject: rejectTask.bind(undefined, site, resolve, reject) });
   }
 
   private startItem(name: string, copy: boolean, item: unknown, listener: Listener): void {
@@ -110,6 +113,15 @@ export class Pool<T extends Tasks> {
     const start = this.startItem.bind(this, name, copy);
     return new Stream<unknown, TaskResult<T[K]>>(items, start, ordered, { running: 2 * this.workers, ahead });
   }
+}
+
+function rejectTask(
+  site: Trace | undefined,
+  resolve: (result: never) => void,
+  reject: Listener['reject'],
+  thrown: unknown,
+): void {
+  rejectAtAwait(claim(thrown, site), resolve, reject);
 }
 
 /**
@@ -163,7 +175,11 @@ async function lead<T extends Tasks, R>(
 ): Promise<R> {
   const others = Array.from({ length: own.size }, (_, rank) => rank).filter((rank) => rank !== own.rank);
   const workers = others.map((rank) => new RemoteWorker(own, rank));
-  const pool = new Pool(tasks, workers.length > 0 ? workers : [localWorker(tasks)]);
+  const pool = new Pool(
+    tasks,
+    workers.length > 0 ? workers : [localWorker(tasks)],
+    own.member.stack.sites !== undefined,
+  );
   let succeeded = false;
   try {
     const result = await main(pool);

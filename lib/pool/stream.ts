@@ -1,3 +1,4 @@
+import { atCall } from '../base/errors.js';
 import type { Listener } from './dispatcher.js';
 import { isThenable } from './protocol.js';
 
@@ -54,7 +55,7 @@ export class Stream<I, R> {
     this.first = next;
     if (next === undefined) this.last = undefined;
     if (this.ahead-- === this.limits.ahead) this.feeder.raise();
-    if (failed) throw outcome;
+    if (failed) throw atCall(outcome);
     return outcome as R;
   }
 

@@ -1,5 +1,6 @@
 // A generation holds no messages. So the ranks' states belong together only if none is on its way between them.
 import { type Communicator, familyOf } from '../api/communicator.js';
+import { whereActive } from '../comm/call-sites.js';
 import { refuse } from '../comm/checks.js';
 import type { Stack } from '../comm/stack.js';
 import { windowsOf } from '../osc/windows.js';
@@ -13,7 +14,7 @@ export function checkIdle(stack: Stack, { pending }: Snapshot): void {
   if (stack.activeRequests > 0 || waiting || stack.boards?.active) {
     const problem =
       'checkpointJob() is refused while a request or a collective is active: wait for it, or cancel it';
-    refuse(stack, 'HAWSER_INVALID_STATE', problem);
+    refuse(stack, 'HAWSER_INVALID_STATE', problem + whereActive(stack));
   }
 }
 

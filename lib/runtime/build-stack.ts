@@ -2,6 +2,7 @@
 import { isAllocated } from '../base/alloc.js';
 import { crc32c } from '../base/crc.js';
 import { pin } from '../base/pin.js';
+import { CallSites, whereActive } from '../comm/call-sites.js';
 import type { Stack } from '../comm/stack.js';
 import { ConvertorCache } from '../data/convertor-cache.js';
 import { liveChoices } from '../engine/choices.js';
@@ -16,6 +17,7 @@ export interface Environment<E extends Engine>
   extends
     Omit<PmlOptions, 'checksum' | 'pin'>,
     Pick<Stack, 'synchronousSends' | 'hostMap' | 'sharingWith' | 'boards'> {
+  readonly callSites?: boolean;
   engineFor(pml: DrPml): E;
   /** Gives what the layers above call in place of the PML. */
   observe?(pml: DrPml): Pml;
@@ -47,6 +49,7 @@ export function buildStack<E extends Engine>(environment: Environment<E>): Layer
     hasCredit: (peer, length, ahead) => pml.hasCredit(peer, length, ahead),
     posted: () => pml.posted(),
     activeRequests: () => stack.activeRequests,
+    whereActive: () => whereActive(stack),
   };
   const protocol = recovery && new recovery.Protocol(observed, engine, surroundings!);
   if (protocol !== undefined) pml.hooks = protocol.pml;
@@ -62,6 +65,7 @@ export function buildStack<E extends Engine>(environment: Environment<E>): Layer
     slab: pml.slab,
     replayable: protocol !== undefined,
     countCollective: protocol && (() => protocol.countCollective()),
+    sites: environment.callSites ? new CallSites() : undefined,
     inOperator: false,
     activeRequests: 0,
     lostSend: undefined,

@@ -1,6 +1,6 @@
 // The calls that concern the process as a whole. This is the only state outside a rank's own objects.
 
-import { HawserError } from '../base/errors.js';
+import { atCall, HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
 import type { Communicator } from '../api/communicator.js';
 import { Session } from './session.js';
@@ -34,7 +34,7 @@ export function currentSession(call: string): Session {
 /** Joins the job and returns the world. With no launcher at all, the job has one rank. Later calls give the same. */
 export async function init(options?: NoOptions): Promise<Communicator> {
   checkNoOptions('init', options);
-  const { stack, world } = await (joining ??= join());
+  const { stack, world } = await (joining ??= join()).catch((error) => Promise.reject(atCall(error)));
   if (stack.finalized)
     throw new HawserError('HAWSER_FINALIZED', `rank ${stack.rank}: this rank has already finalized`);
   return world;

@@ -84,6 +84,7 @@ export class LocalRank {
       credit: settings.credit,
       giveUpMs: settings.giveUp * 1000,
       synchronousSends: settings.synchronousSends,
+      callSites: settings.callSites,
       hostMap: () => bootstrap.hostMap(),
       sharingWith: (peer) => this.sharingWith(peer),
       warn: (message) => this.warn(message),

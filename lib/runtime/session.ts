@@ -1,6 +1,6 @@
 import { injectedFaults } from '../../btl/faults/index.js';
 import { type Communicator, createWorld, familyOf } from '../api/communicator.js';
-import { HawserError } from '../base/errors.js';
+import { atCall, HawserError } from '../base/errors.js';
 import { setStopVoter } from '../coll/calls/stop.js';
 import type { Stack } from '../comm/stack.js';
 import type { RealEngine } from '../engine/real-engine.js';
@@ -27,6 +27,7 @@ export class Session {
   private readonly pml: DrPml;
   private readonly engine: RealEngine;
   private readonly diagnostics: Diagnostics;
+  private readonly joinedAt: number;
   private readonly departed: number[] = [];
   private leaving: Operation | undefined = undefined;
   private finalized: Promise<void> | undefined = undefined;
@@ -37,6 +38,7 @@ export class Session {
     readonly recovery: Recovery | undefined,
   ) {
     const { bootstrap, timers } = rank;
+    this.joinedAt = timers.now();
     this.diagnostics = new Diagnostics(rank, () => this.stats());
     const { stack, pml, engine, protocol } = buildStack({
       ...rank.environment(),
@@ -48,7 +50,7 @@ export class Session {
     this.engine = engine;
     this.world = createWorld(stack);
     const windows = (engine.parking = windowsOf(stack));
-    this.diagnostics.watch(pml, windows);
+    this.diagnostics.watch(pml, windows, stack.sites);
     this.stopping = new Stopping(bootstrap.stop, protocol);
     setStopVoter(stack, this.stopping);
     process.on('exit', this.atExit);
@@ -91,6 +93,8 @@ export class Session {
     const faults = injectedFaults(this.rank.btls);
     return {
       ...pml.counters,
+      waitMs: this.engine.progress.waits.totalMs,
+      elapsedMs: this.rank.timers.now() - this.joinedAt,
       ...(this.recovery?.protocol.stats() ?? { restarts: 0, loggedEvents: 0, logBytes: 0 }),
       rails: pml.railStats(),
       ...(faults && { faults }),
@@ -130,7 +134,7 @@ export class Session {
 
   private close(left: Operation): void {
     const error = left.error ?? this.stack.lostSend ?? familyOf(this.world).disagreement();
-    if (error !== undefined) throw error;
+    if (error !== undefined) throw atCall(error);
     if (this.closed) return;
     this.closed = true;
     // Under recovery the rank stays until the process ends, so that it can be killed and restarted up to then.

@@ -4,6 +4,10 @@ import type { Counters } from '../pml/counters.js';
 
 /** One rank's counters. */
 export interface Stats extends Counters {
+  /** Time spent in Sync calls that could not finish at once, and with a promise pending and none of the program's code running. */
+  waitMs: number;
+  /** Time since this process joined the job. */
+  elapsedMs: number;
   /** How often this rank has been restarted. */
   restarts: number;
   /** Timing choices logged, under --recover. */

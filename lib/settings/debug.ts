@@ -6,13 +6,18 @@ export const debugSettings = {
     default: '0',
     parse: onOrOff,
   },
+  callSites: {
+    help: "record where each call was made, so that hang reports and operations that nobody awaits name the program's line",
+    default: '0',
+    parse: onOrOff,
+  },
   trace: {
     argument: 'FILE',
     help: 'write one timeline of the whole job, for Perfetto',
     parse: (text: string): string => text,
   },
   stats: {
-    help: 'end with a table of traffic and counters, by rank and rail',
+    help: 'end with tables of traffic, counters and time spent waiting, by rank and rail',
     default: '0',
     parse: onOrOff,
   },

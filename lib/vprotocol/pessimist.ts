@@ -146,7 +146,7 @@ export class Pessimist {
 
   private checkIdle(call: string): void {
     if (this.around.activeRequests() === 0 && this.settler.outstanding === 0) return;
-    const message = `rank ${this.around.rank}: ${call} is refused while a request is active: wait for it, or cancel it`;
+    const message = `rank ${this.around.rank}: ${call} is refused while a request is active: wait for it, or cancel it${this.around.whereActive()}`;
     throw new HawserError('HAWSER_INVALID_STATE', message);
   }
 

@@ -58,6 +58,8 @@ export interface Surroundings extends Lodging {
   posted(): Request[];
   /** How many requests the program has yet to take the outcome of. */
   activeRequests(): number;
+  /** Words to follow a complaint about them. */
+  whereActive(): string;
   /** A checksum that can be continued: `seed` is 0 or the sum of what came before. */
   checksum(seed: number, bytes: Uint8Array, offset: number, length: number): number;
 }

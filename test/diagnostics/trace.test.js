@@ -73,7 +73,7 @@ t.test('resends are marked, as often as --stats counts them', async (t) => {
     traffic,
   ]);
   checkPairs(t, events);
-  const resends = Number(/bad sums[^]*\n +all +(\d+)/.exec(stderr)[1]);
+  const resends = Number(/bad sums[^]*?\n +all +(\d+)/.exec(stderr)[1]);
   t.ok(resends > 0);
   t.equal(marks(events, 'resend').length, resends);
 });

@@ -1,5 +1,6 @@
 import type { Timers } from '../../base/timers.js';
 import type { Bootstrap } from '../../bootstrap/bootstrap.js';
+import { type CallSites, linesOf } from '../../comm/call-sites.js';
 import type { Settings } from '../../settings/table.js';
 import type { DiagnosticMessage, RankStats } from '../messages.js';
 import type { Windows } from '../../osc/windows.js';
@@ -23,6 +24,7 @@ interface Subject {
 /** A rank's side of hang reports, `--trace` and `--stats`. */
 export class Diagnostics {
   private readonly timeline: Timeline | undefined = undefined;
+  private sites: CallSites | undefined = undefined;
 
   constructor(
     private readonly rank: Subject,
@@ -57,8 +59,9 @@ export class Diagnostics {
   }
 
   /** Call once the stack stands. */
-  watch(pml: DrPml, windows: Windows): void {
+  watch(pml: DrPml, windows: Windows, sites: CallSites | undefined): void {
     const { timeline } = this;
+    this.sites = sites;
     this.rank.bootstrap.diagnostics?.onReportRequest(() => this.report(pml, windows));
     if (timeline !== undefined)
       windows.observe = (route, window, rank) => new TracingRoute(route, window, rank, timeline);
@@ -66,6 +69,7 @@ export class Diagnostics {
 
   /** Call before the rank closes its bootstrap or aborts. */
   close(): void {
+    this.warnOfUnreported();
     this.timeline?.close();
     this.sendStats();
   }
@@ -74,7 +78,20 @@ export class Diagnostics {
   private report(pml: DrPml, windows: Windows): void {
     this.timeline?.flush();
     this.sendStats();
-    this.send({ type: 'report', report: reportOf(pml.snapshot(), pml.counters, windows) });
+    this.send({ type: 'report', report: reportOf(pml.snapshot(), pml.counters, windows, this.sites) });
+  }
+
+  /** One warning for each line, however many requests it made. */
+  private warnOfUnreported(): void {
+    const lines = new Set<string>();
+    for (const request of this.sites?.unreported ?? []) {
+      const [line] = request.error === undefined ? [] : linesOf([request]);
+      if (line === undefined || lines.has(line)) continue;
+      lines.add(line);
+      this.rank.warn(
+        `nothing waited for the request started at ${line}, which failed: ${request.error!.message}`,
+      );
+    }
   }
 
   private sendStats(): void {

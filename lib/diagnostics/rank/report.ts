@@ -1,8 +1,12 @@
+import { Collective } from '../../coll/collective.js';
 import { collectiveName } from '../../coll/signature.js';
+import { type CallSites, linesOf } from '../../comm/call-sites.js';
 import type { Entry, RankReport } from '../messages.js';
-import { isWindowContext } from '../../osc/post.js';
+import { isWindowContext, windowContextOf } from '../../osc/post.js';
 import type { Windows } from '../../osc/windows.js';
 import type { Counters } from '../../pml/counters.js';
+import type { Operation } from '../../pml/operation.js';
+import { type Request, Role } from '../../pml/request.js';
 import type { MessageSummary, PendingSummary, Snapshot } from '../../pml/snapshot.js';
 import { locksOf, windowWait } from './window-report.js';
 
@@ -18,8 +22,9 @@ export function reportOf(
   { pending, unexpected, peers }: Snapshot,
   counters: Counters,
   windows: Windows,
+  sites: CallSites | undefined,
 ): RankReport {
-  const lists = { pending: condense(pending), unexpected: condense(unexpected) };
+  const lists = { pending: withLines(condense(pending), sites), unexpected: condense(unexpected) };
   const listed = [...lists.pending, ...lists.unexpected].reduce((sum, { count }) => sum + count, 0);
   const cutOff = peers
     .filter(
@@ -40,6 +45,35 @@ export function reportOf(
     locks: [...windows.open].flatMap(locksOf).slice(0, MAX_ENTRIES),
     sends: eagerSends + rendezvousSends + sharedSteps + windowPuts + windowGets + windowAtomics + windowLocks,
   };
+}
+
+function withLines(entries: Entry[], sites: CallSites | undefined): Entry[] {
+  if (sites === undefined) return entries;
+  const calls = new Map<string, Operation[]>();
+  for (const [operation, context] of sites.pending) {
+    const key = keyOfCall(operation, context);
+    if (!calls.has(key)) calls.set(key, []);
+    calls.get(key)!.push(operation);
+  }
+  return entries.map((entry) => ({
+    ...entry,
+    lines: linesOf(keysOfEntry(entry).flatMap((key) => calls.get(key) ?? [])),
+  }));
+}
+
+// The PML's requests are not always the program's, as in a collective or under --recover, so they meet by what they are.
+function keyOfCall(operation: Operation, context: number): string {
+  if (isWindowContext(context)) return `${context}`;
+  if (operation instanceof Collective) return `${context} ${operation.tag}`;
+  const { role, peer, tag } = operation as Request;
+  return `${context} ${tag} ${peer} ${role === Role.Send}`;
+}
+
+function keysOfEntry({ kind, context, collective, tag, peer }: Entry): string[] {
+  if (isWindowContext(context)) return kind === 'service' ? [] : [`${context}`];
+  if (collective === undefined) return [`${context} ${tag} ${peer} ${kind === 'send'}`];
+  // It may be a window's fence.
+  return [`${context} ${tag}`, `${windowContextOf(context - 1)}`];
 }
 
 function condense(items: readonly (MessageSummary & Partial<PendingSummary>)[]): Entry[] {

@@ -57,7 +57,7 @@ function holding(name: string, check: () => void): void {
     check();
   } catch (error) {
     throw new HawserError(
-      'HAWSER_INVALID_SETTING',
+      'HAWSER_INVALID_TRANSPORT',
       `transport ${name} breaks the BTL contract: ${messageOf(error)}`,
     );
   }

@@ -45,7 +45,7 @@ async function load(entry: string, earlier: readonly LoadedModule[]): Promise<Lo
     const file = locate(entry);
     const same = earlier.find((other) => realpathSync(other.file) === realpathSync(file));
     if (same !== undefined) return same;
-    code = 'HAWSER_INVALID_SETTING';
+    code = 'HAWSER_INVALID_TRANSPORT';
     const module = await defaultExportOf(file);
     checkModule(module);
     checkNames(module, earlier);

@@ -15,6 +15,7 @@ export type ErrorCode =
   | 'HAWSER_INVALID_SETTING'
   | 'HAWSER_INVALID_STATE'
   | 'HAWSER_INVALID_TAG'
+  | 'HAWSER_INVALID_TRANSPORT'
   | 'HAWSER_LAUNCH'
   | 'HAWSER_PEER_LEFT'
   | 'HAWSER_RANK_FAILED'
@@ -43,6 +44,8 @@ interface History {
 const MOST_THROWS = 8;
 const NO_LINE =
   '    (no line of the program was waiting for this; --call-sites shows the line that started it)';
+
+const MARK = Symbol.for('hawser.HawserError');
 
 const histories: WeakMap<object, History> = new WeakMap();
 
@@ -73,6 +76,20 @@ export class HawserError extends Error {
   /** Always `HawserError`. */
   override get name(): string {
     return 'HawserError';
+  }
+
+  /** @internal */
+  get [MARK](): true {
+    return true;
+  }
+
+  /**
+   * Each entry point of the package has its own copy of this class, and each knows the others' errors.
+   * @internal
+   */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== HawserError) return Function.prototype[Symbol.hasInstance].call(this, value);
+    return typeof value === 'object' && value !== null && MARK in value;
   }
 }
 

@@ -25,7 +25,7 @@ export async function addModuleFlags(
   for (const [key, setting] of Object.entries(settings)) {
     if (optionNamed(command, flagOf(key)) !== undefined) {
       const problem = `a module's setting ${flagOf(key)} is a flag of "hawser ${command.name()}"`;
-      throw new HawserError('HAWSER_INVALID_SETTING', `bad --btl (HAWSER_BTL): ${problem}`);
+      throw new HawserError('HAWSER_INVALID_TRANSPORT', `bad --btl (HAWSER_BTL): ${problem}`);
     }
     command.addOption(optionFor(key, setting).helpGroup(HEADING));
   }

@@ -15,7 +15,7 @@ function transports(text: string): string[] {
 export const protocolSettings = {
   btl: {
     argument: 'LIST',
-    help: 'transports to use, of sm, tcp and verbs; unset means all that work',
+    help: "transports to use: sm, tcp, verbs, or a module's path or package; unset means all built-in ones that work",
     parse: transports,
   },
   credit: {

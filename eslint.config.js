@@ -22,7 +22,7 @@ const stack = [
   'api',
   'pool',
 ];
-const besideStack = ['diagnostics', 'bootstrap', 'resume', 'runtime', 'launcher', 'cli', 'bench'];
+const besideStack = ['diagnostics', 'bootstrap', 'resume', 'runtime', 'connect', 'launcher', 'cli', 'bench'];
 // These run under the simulator, so everything impure is handed in.
 const pure = ['bml', 'pml', 'vprotocol'];
 

@@ -10,6 +10,7 @@ export { type ErrorCode, HawserError } from './base/errors.js';
 export type { NoOptions } from './base/options.js';
 export type { RailStats } from './bml/bml.js';
 export { NO_RANK, type SendOptions, type WaitOptions } from './comm/checks.js';
+export { connect, type ConnectOptions, listen, type Listener, type ListenOptions } from './connect/index.js';
 export type { Pending } from './comm/pending.js';
 export type { HaloOptions } from './coll/calls/halo.js';
 export type { Layout } from './coll/layout.js';

@@ -108,8 +108,14 @@ export class RingWriter extends RingEnd implements Outlet {
   /** Of the payload reserved. */
   private length: number = 0;
 
-  /** @param connect Tries to `attach` a ring, while there is none. */
-  constructor(private readonly connect: () => boolean) {
+  /**
+   * @param connect Tries to `attach` a ring, while there is none.
+   * @param full Hears of each refusal for want of room.
+   */
+  constructor(
+    private readonly connect: () => boolean,
+    private readonly full?: () => void,
+  ) {
     super();
   }
 
@@ -169,6 +175,7 @@ export class RingWriter extends RingEnd implements Outlet {
     if (!this.attached && !this.connect()) return false;
     if (recordBytes <= this.measureRoom()) return true;
     this.wanted = recordBytes;
+    this.full?.();
     return false;
   }
 

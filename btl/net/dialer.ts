@@ -16,6 +16,9 @@ export interface DialerEvents {
   reachable(): void;
 }
 
+/** Finds the link that a peer is dialing, building it if need be. */
+export type DialerFinder = (peer: number, channel: number) => Dialer | undefined;
+
 /** A fresh dial this often sees a repair sooner than the kernel's doubling retries would. */
 const DIAL_EVERY_MS = 250;
 /** Long enough for the kernel to repeat a lost SYN. */
@@ -43,11 +46,13 @@ export class Dialer implements Arbiter {
   private readonly errors: Map<Route, string> = new Map();
   private readonly timer: Timer;
 
+  /** @param summon At an end that never dials: asks the peer to, and says whether the peer's host can be reached. */
   constructor(
     private readonly context: BtlContext,
     private readonly greeting: Greeting,
     private readonly path: Path,
     private readonly events: DialerEvents,
+    private readonly summon?: () => boolean,
   ) {
     this.lower = greeting.from < greeting.to;
     this.timer = context.timers.create(() => this.tick());
@@ -130,6 +135,7 @@ export class Dialer implements Arbiter {
   }
 
   private dial(): void {
+    if (this.summon !== undefined) return void this.summon();
     const { routes } = this.path;
     const route = routes[this.nextRoute];
     this.nextRoute = (this.nextRoute + 1) % routes.length;
@@ -141,7 +147,14 @@ export class Dialer implements Arbiter {
     attempt.dial(this.greeting);
   }
 
+  private awaitDial(summon: () => boolean): void {
+    this.timer.start(DIAL_EVERY_MS);
+    if (summon()) this.events.reachable();
+    else this.events.failed('the caller has not dialed again');
+  }
+
   private tick(): void {
+    if (this.summon !== undefined) return this.awaitDial(this.summon);
     const now = this.context.timers.now();
     let waitingOnPeer = false;
     for (const [attempt, { route, startedAt }] of this.dials) {

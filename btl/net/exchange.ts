@@ -3,15 +3,23 @@ import { crc32c } from '../../lib/base/crc.js';
 import { type Poller, READABLE } from '../../lib/base/poller.js';
 import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import type { BtlContext } from '../btl.js';
-import { type Dialer, type DialerEvents, Network, type NetworkAddress, type Path } from './index.js';
+import {
+  type Dialer,
+  type DialerEvents,
+  Network,
+  type NetworkAddress,
+  type Path,
+  tcpServes,
+} from './index.js';
 import { tcpSocket } from './native.js';
+import { type Outcome, Relay, type Serve } from './relay.js';
+import { isTethered } from './tethered.js';
 
 /** Every message is padded to this size, so that no length comes from the wire. A new connection takes it whole. */
 const MESSAGE_BYTES = 2048;
 const SUM_BYTES = 4;
 
-export type Outcome = { answer: unknown; failure?: undefined } | { failure: string };
-type Serve = (peer: number, question: unknown, reply: (answer: unknown) => void) => void;
+export type { Outcome };
 
 function encode(value: unknown): Buffer {
   const text = JSON.stringify(value ?? null);
@@ -98,9 +106,12 @@ class Line implements DialerEvents {
 }
 
 export class Exchanges {
-  /** Goes on the rank's card. */
-  readonly address: NetworkAddress;
-  readonly network: Network;
+  /** Goes on the rank's card. A connection has none. */
+  readonly address: NetworkAddress | undefined;
+  readonly network: { tcpServes(peer: number): boolean } = {
+    tcpServes: (peer) => tcpServes(this.context, peer),
+  };
+  private readonly carrier: Network | Relay;
   private readonly lines: Map<number, Map<number, Line>> = new Map();
 
   /** @param addressOf Takes a peer's `address` from its card. */
@@ -108,13 +119,16 @@ export class Exchanges {
     private readonly context: BtlContext,
     private readonly addressOf: (peer: number) => NetworkAddress | undefined,
   ) {
-    this.network = new Network(context, 'verbs');
-    this.address = this.network.address;
+    this.carrier = isTethered(context)
+      ? new Relay(context.tether, 1 - context.rank)
+      : new Network(context, 'verbs');
+    this.address = this.carrier instanceof Relay ? undefined : this.carrier.address;
   }
 
   /** @param serve Replies, at once or later, to a peer's question, whose shape it must check. */
   start(serve: Serve): void {
-    this.network.start((peer, id) => {
+    if (this.carrier instanceof Relay) return this.carrier.start(serve);
+    this.carrier.start((peer, id) => {
       const line = this.lineTo(peer, id);
       if (line === undefined || id % 2 === this.sideOf(peer)) return undefined;
       line.heard = (outcome) => {
@@ -132,7 +146,7 @@ export class Exchanges {
   }
 
   reaches(peer: number): boolean {
-    return this.pathTo(peer) !== undefined;
+    return this.carrier instanceof Relay ? peer !== this.context.rank : this.pathTo(peer) !== undefined;
   }
 
   /**
@@ -140,6 +154,7 @@ export class Exchanges {
    * `done` runs once, never inside this call, and not after another question on the channel or `forget`.
    */
   ask(peer: number, channel: number, question: unknown, done: (outcome: Outcome) => void): void {
+    if (this.carrier instanceof Relay) return this.carrier.ask(channel, question, done);
     const line = this.lineTo(peer, channel * 2 + this.sideOf(peer));
     if (line === undefined) throw new Error(`there is no line to rank ${peer}`);
     line.close();
@@ -153,17 +168,20 @@ export class Exchanges {
 
   /** Whether a question on the channel has got as far as the peer's kernel, and awaits only the peer. */
   reached(peer: number, channel: number): boolean {
+    if (this.carrier instanceof Relay) return this.carrier.up;
     return this.lines.get(peer)?.get(channel * 2 + this.sideOf(peer))?.reached ?? false;
   }
 
   forget(peer: number): void {
+    if (this.carrier instanceof Relay && peer !== this.context.rank) this.carrier.forget();
     for (const line of this.lines.get(peer)?.values() ?? []) line.close();
     this.lines.delete(peer);
   }
 
   close(): void {
     for (const peer of this.lines.keys()) this.forget(peer);
-    this.network.close();
+    if (this.carrier instanceof Relay) this.carrier.forget();
+    else this.carrier.close();
   }
 
   /** Each end asks on lines of its own, so both may ask at once. */
@@ -173,7 +191,7 @@ export class Exchanges {
 
   private pathTo(peer: number): Path | undefined {
     const address = this.addressOf(peer);
-    const paths = address === undefined ? [] : this.network.pathsTo(peer, address);
+    const paths = address === undefined ? [] : (this.carrier as Network).pathsTo(peer, address);
     return paths.length > 0 ? { ...paths[0], routes: paths.flatMap(({ routes }) => routes) } : undefined;
   }
 
@@ -182,7 +200,10 @@ export class Exchanges {
     this.lines.set(peer, lines);
     const path = lines.has(id) ? undefined : this.pathTo(peer);
     if (path !== undefined) {
-      lines.set(id, new Line(this.context.poller, (events) => this.network.dialer(peer, id, path, events)));
+      lines.set(
+        id,
+        new Line(this.context.poller, (events) => (this.carrier as Network).dialer(peer, id, path, events)),
+      );
     }
     return lines.get(id);
   }

@@ -7,7 +7,7 @@ import type { BtlContext } from '../btl.js';
 import { NOT_NOW } from './attempt.js';
 import { type Greeting, type Handshake, SERVICES } from './handshake.js';
 import { addressOf, chooseInterfaces, type HostInterfaces, isIPv6, isLinkLocal } from './interfaces.js';
-import { Dialer, type DialerEvents } from './dialer.js';
+import { Dialer, type DialerEvents, type DialerFinder } from './dialer.js';
 import { Listener, listenInRange } from './listener.js';
 import { type Addresses, addressesOf, type Path, pathsBetween } from './paths.js';
 
@@ -22,8 +22,17 @@ export interface NetworkAddress extends Addresses {
   readonly stack: string;
 }
 
-/** Finds the link that a peer is dialing, building it if need be. */
-type DialerFinder = (peer: number, channel: number) => Dialer | undefined;
+const tcpServices: WeakMap<BtlContext, (peer: number) => boolean> = new WeakMap();
+
+/** For tcp, to answer `tcpServes`. */
+export function offerTcpService(context: BtlContext, serves: (peer: number) => boolean): void {
+  tcpServices.set(context, serves);
+}
+
+/** Whether this rank has a tcp rail to the peer that is not down. */
+export function tcpServes(context: BtlContext, peer: number): boolean {
+  return tcpServices.get(context)?.(peer) ?? false;
+}
 
 function stackId(): string {
   const identity =
@@ -52,7 +61,6 @@ class Port {
   readonly listener: Listener;
   /** The transports that are open, each with its finder once it has started. */
   readonly services: Map<Service, DialerFinder | undefined> = new Map();
-  tcpServes: (peer: number) => boolean = () => false;
 
   private constructor(private readonly context: BtlContext) {
     const found = chooseInterfaces(context.settings.iface);
@@ -114,16 +122,6 @@ export class Network {
   start(find: DialerFinder): void {
     this.port.services.set(this.service, find);
     this.port.listener.start();
-  }
-
-  /** For tcp, to answer `tcpServes`. */
-  offerService(serves: (peer: number) => boolean): void {
-    this.port.tcpServes = serves;
-  }
-
-  /** Whether this rank has a tcp rail to the peer that is not down. */
-  tcpServes(peer: number): boolean {
-    return this.port.tcpServes(peer);
   }
 
   /** The same paths, in the same order, as the peer finds to this rank. */

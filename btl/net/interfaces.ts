@@ -22,8 +22,8 @@ export interface HostInterfaces {
 }
 
 // A host that runs containers can have hundreds of addresses, and a card has to stay short.
-const MOST_INTERFACES = 12;
-const MOST_ADDRESSES_OF_A_FAMILY = 3;
+export const MOST_INTERFACES = 12;
+export const MOST_ADDRESSES_OF_A_FAMILY = 3;
 const CONTAINER_BRIDGE = /^(docker|br-[\da-f]{12}$|virbr|cni|podman|lx[cd]br|flannel|cali|kube-)/;
 
 export function addressOf(cidr: string): string {

@@ -1,6 +1,7 @@
 // The transport from a rank to itself.
 import type { Btl, BtlModule, BtlRecord, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import { FinishedCopies, fits, isIntact } from '../memory/copies.js';
+import { Bed, Dormitory } from '../memory/dormitory.js';
 import { ringFootprint, RingReader, type RingShape, RingWriter } from '../memory/ring.js';
 
 const SHAPE: RingShape = { ringBytes: 2 ** 18, maxPayload: 2 ** 16 };
@@ -40,10 +41,12 @@ class SelfRail implements Rail {
   /** By key, which is a serial number in decimal. */
   private readonly regions: Map<string, { span: Span; access: Access }> = new Map();
   private regionsMade: number = 0;
+  /** Set on a connection, whose rail is polled only while it is in use. */
+  bed: Bed | undefined = undefined;
 
   constructor(readonly peer: number) {
     const buffer = new ArrayBuffer(ringFootprint(SHAPE));
-    this.outlet.attach(buffer, SHAPE, neverAsleep);
+    this.outlet.attach(buffer, SHAPE, () => this.bed?.rouse());
     this.reader = new RingReader(buffer, SHAPE, neverAsleep);
   }
 
@@ -77,7 +80,16 @@ class SelfRail implements Rail {
     return count;
   }
 
+  arm(): boolean {
+    return !this.copies.waiting && this.reader.arm();
+  }
+
+  disarm(): void {
+    this.reader.disarm();
+  }
+
   private copy(span: Span, key: Uint8Array, keyOffset: number, access: Access): boolean {
+    this.bed?.rouse();
     const region = this.regions.get(Buffer.from(key).toString());
     if (region?.access !== access || !fits(keyOffset, span.length, region.span.length)) return false;
     if (!isIntact(span) || !isIntact(region.span)) return false;
@@ -96,14 +108,20 @@ class SelfBtl implements Btl {
   private sink: RailSink | undefined = undefined;
   private rail: SelfRail | undefined = undefined;
 
-  constructor(private readonly rank: number) {}
+  constructor(
+    private readonly rank: number,
+    readonly shared: Dormitory | undefined,
+  ) {}
 
   start(sink: RailSink): void {
     this.sink = sink;
   }
 
   railsTo(peer: number): readonly Rail[] {
-    return peer === this.rank ? [(this.rail ??= new SelfRail(peer))] : [];
+    if (peer !== this.rank) return [];
+    const rail = (this.rail ??= new SelfRail(peer));
+    if (this.shared !== undefined) (rail.bed ??= new Bed(this.shared, rail, this.sink!)).rouse();
+    return [rail];
   }
 
   forget(peer: number): void {
@@ -121,6 +139,7 @@ class SelfBtl implements Btl {
   disarm(): void {}
 
   close(): void {
+    this.rail?.bed?.leave();
     this.rail = undefined;
   }
 }
@@ -129,6 +148,6 @@ export const selfModule: BtlModule = {
   version: 1,
   name: 'self',
   guarded: true,
-  open: (context) => new SelfBtl(context.rank),
+  open: ({ rank, guarded, timers }) => new SelfBtl(rank, guarded ? Dormitory.of(timers) : undefined),
   describe: () => ({ devices: [{ name: 'memory', record: RECORD, details: {} }], problems: [] }),
 };

@@ -31,6 +31,7 @@ export function dial(
   peer: number,
   card: Card,
   shape: RingShape,
+  rung: () => void,
 ): Departure | number {
   const address = card.addresses.sm as SmAddress;
   const fd = sockets.connectUnix(address.name);
@@ -47,8 +48,8 @@ export function dial(
   try {
     const segment = native.mapSegment(memory, segmentBytes(shape));
     if (typeof segment === 'number') return fail(segment);
-    const doorbell = new Doorbell(fd, context.poller);
-    const regions = new LocalRegions(segment, doorbell);
+    const doorbell = new Doorbell(fd, context.poller, rung);
+    const regions = new LocalRegions(segment, doorbell, !context.guarded);
     const ranks = {
       from: context.rank,
       fromIncarnation: context.incarnation,

@@ -10,8 +10,12 @@ export class Doorbell {
   constructor(
     private readonly fd: number,
     private readonly poller: Poller,
+    rung: () => void,
   ) {
-    poller.watch(fd, READABLE, () => this.peerIsThere());
+    poller.watch(fd, READABLE, () => {
+      this.peerIsThere();
+      rung();
+    });
   }
 
   /** A full socket is ringing already, and a closed one has nobody to wake. */

@@ -13,6 +13,11 @@ export interface SmAddress {
   readonly pidNs: number;
 }
 
+/** A card must not send a ring to some other program's socket. */
+export function isListenerName(name: unknown): boolean {
+  return typeof name === 'string' && /^hawser-[\w-]{16}$/.test(name);
+}
+
 export interface Hello extends RingShape {
   readonly from: number;
   readonly fromIncarnation: number;

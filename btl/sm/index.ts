@@ -3,9 +3,10 @@ import { HawserError } from '../../lib/base/errors.js';
 import { sockets } from '../../lib/base/sockets.js';
 import type { Btl, BtlContext, BtlModule, BtlRecord, Rail, RailSink } from '../btl.js';
 import { FinishedCopies } from '../memory/copies.js';
+import { Bed, Dormitory } from '../memory/dormitory.js';
 import type { RingShape } from '../memory/ring.js';
 import { describe, whyUnusable } from './describe.js';
-import type { SmAddress } from './hello.js';
+import { isListenerName, type SmAddress } from './hello.js';
 import { type Handover, Listener } from './listener.js';
 import { type RailHome, SmRail } from './rail.js';
 import { recordOf, shapeOf } from './record.js';
@@ -17,7 +18,8 @@ class SmBtl implements Btl, RailHome {
   readonly record: BtlRecord;
   readonly shape: RingShape;
   readonly copies: FinishedCopies = new FinishedCopies();
-  readonly yama: Yama = new Yama();
+  readonly yama: Yama | undefined;
+  readonly shared: Dormitory | undefined;
   /** Set by `start`. */
   sink: RailSink = undefined!;
 
@@ -31,7 +33,10 @@ class SmBtl implements Btl, RailHome {
   private closed: boolean = false;
 
   constructor(readonly context: BtlContext) {
-    this.record = recordOf(context.settings);
+    const { settings, guarded, timers } = context;
+    this.record = recordOf(guarded ? { ...settings, smSingleCopy: false } : settings);
+    this.yama = this.record.get ? new Yama() : undefined;
+    this.shared = guarded ? Dormitory.of(timers) : undefined;
     this.shape = shapeOf(context.settings);
     this.listener = new Listener(context, (handover) => this.admit(handover));
     this.address = this.listener.address;
@@ -49,6 +54,7 @@ class SmBtl implements Btl, RailHome {
 
   activate(rail: SmRail): void {
     if (!this.active.includes(rail)) this.active = [...this.active, rail];
+    if (this.shared !== undefined) (rail.bed ??= new Bed(this.shared, rail, this.sink)).rouse();
   }
 
   forget(peer: number): void {
@@ -60,6 +66,7 @@ class SmBtl implements Btl, RailHome {
 
   poll(): number {
     if (this.reviewEarly) this.admitEarly();
+    if (this.shared !== undefined) this.listener.acceptAll();
     const { active, sink } = this;
     let count = 0;
     for (let i = 0; i < active.length; i++) count += active[i].poll(sink);
@@ -89,6 +96,7 @@ class SmBtl implements Btl, RailHome {
     const card = context.cardOf(peer);
     const address = card.addresses.sm as SmAddress | undefined;
     if (card.hostId !== context.hostId || address?.uid !== this.address.uid) return undefined;
+    if (!isListenerName(address.name)) return undefined;
     rails.set(peer, new SmRail(this, peer, card));
     return rails.get(peer);
   }
@@ -96,7 +104,9 @@ class SmBtl implements Btl, RailHome {
   private admit(handover: Handover): void {
     const { from, fromIncarnation } = handover.hello;
     const known = (this.rails.get(from)?.card ?? this.context.cardOf(from)).incarnation;
-    if (fromIncarnation > known) return void this.early.push(handover);
+    // A connection has one peer, which has one ring and no later incarnation.
+    if (this.context.guarded) this.listener.close();
+    else if (fromIncarnation > known) return void this.early.push(handover);
     const rail = fromIncarnation === known ? this.railTo(from) : undefined;
     if (rail === undefined) sockets.close(handover.fd);
     else rail.adopt(handover);

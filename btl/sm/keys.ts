@@ -73,12 +73,14 @@ export class LocalRegions extends KeyTable {
   private serial: number = randomInt(SERIAL_MASK);
   private closing: boolean = false;
 
+  /** @param trusted Whether the peer may learn an address in this process. */
   constructor(
     segment: ArrayBuffer,
     private readonly doorbell: Doorbell,
+    trusted: boolean,
   ) {
     super(segment);
-    this.doubles[ADDRESS] = native.witness();
+    if (trusted) this.doubles[ADDRESS] = native.witness();
   }
 
   expose(span: Span, write: boolean): Region | undefined {

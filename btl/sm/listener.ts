@@ -31,6 +31,7 @@ export class Listener {
   private readonly postponed: Set<number> = new Set();
   private readonly retry: Timer;
   private warned: boolean = false;
+  private closed: boolean = false;
 
   constructor(
     private readonly context: BtlContext,
@@ -52,18 +53,20 @@ export class Listener {
 
   start(): void {
     this.context.poller.watch(this.fd, READABLE, () => this.acceptAll());
-    for (const fd of [...this.postponed]) this.greet(fd);
+    for (const fd of [...this.postponed]) if (!this.closed) this.greet(fd);
   }
 
   close(): void {
+    if (this.closed) return;
+    this.closed = true;
     this.retry.stop();
     for (const fd of [...this.silent, ...this.postponed]) this.drop(fd);
     this.context.poller.unwatch(this.fd);
     sockets.close(this.fd);
   }
 
-  private acceptAll(): void {
-    for (let i = 0; i < ACCEPTS_PER_EVENT; i++) {
+  acceptAll(): void {
+    for (let i = 0; i < ACCEPTS_PER_EVENT && !this.closed; i++) {
       const fd = sockets.accept(this.fd);
       if (fd === -EAGAIN || fd === -ECONNABORTED) return;
       if (fd < 0) return this.pause(fd);
@@ -93,6 +96,7 @@ export class Listener {
     if (hello === undefined || segment === -EBADF) return this.drop(fd);
     this.release(fd);
     if (typeof segment !== 'number') return this.arrived({ hello, segment, fd });
+    if (this.context.guarded && this.postponed.size > 0) return void sockets.close(fd);
     this.postponed.add(fd);
     this.pause(segment);
   }

@@ -3,6 +3,7 @@ import { describeErrno, sockets } from '../../lib/base/sockets.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext, BtlRecord, Card, Rail, RailSink, Region, Span, Transfer } from '../btl.js';
 import type { FinishedCopies } from '../memory/copies.js';
+import type { Bed } from '../memory/dormitory.js';
 import { RingReader, type RingShape, RingWriter } from '../memory/ring.js';
 import { Doorbell } from './doorbell.js';
 import { dial } from './dial.js';
@@ -25,7 +26,8 @@ export interface RailHome {
   readonly record: BtlRecord;
   readonly shape: RingShape;
   readonly copies: FinishedCopies;
-  readonly yama: Yama;
+  /** Undefined where nothing is copied between processes. */
+  readonly yama: Yama | undefined;
   readonly sink: RailSink;
   /** The rail has a ring now, and so needs polling. */
   activate(rail: SmRail): void;
@@ -37,7 +39,10 @@ export class SmRail implements Rail {
   readonly device: string = 'memory';
   readonly record: BtlRecord;
 
-  readonly outlet: RingWriter = new RingWriter(() => this.connect());
+  /** Set on a connection, whose rail is polled only while it is in use. */
+  bed: Bed | undefined = undefined;
+  private readonly rouse = (): void => this.bed?.rouse();
+  readonly outlet: RingWriter = new RingWriter(() => this.connect(), this.rouse);
   private localRegions: LocalRegions | undefined = undefined;
   private inlet: RingReader | undefined = undefined;
   private remoteRegions: RemoteRegions | undefined = undefined;
@@ -76,7 +81,7 @@ export class SmRail implements Rail {
   adopt({ hello, segment, fd }: Handover): void {
     if (this.inlet !== undefined || this.closed) return void sockets.close(fd);
     this.remoteRegions = new RemoteRegions(segment, this.record.get ? native.peer(fd).pid : 0);
-    this.readerDoorbell = new Doorbell(fd, this.home.context.poller);
+    this.readerDoorbell = new Doorbell(fd, this.home.context.poller, this.rouse);
     this.inlet = new RingReader(segment, hello, this.readerDoorbell.ring);
     this.home.activate(this);
   }
@@ -106,6 +111,7 @@ export class SmRail implements Rail {
 
   close(): void {
     this.closed = true;
+    this.bed?.leave();
     this.redial.stop();
     this.home.copies.cancelAll(this);
     this.inlet?.stop();
@@ -130,9 +136,9 @@ export class SmRail implements Rail {
   /** Returns 0, or a negative errno. */
   private dial(): number {
     const { home } = this;
-    const departure = dial(home.context, home.address, this.peer, this.card, home.shape);
+    const departure = dial(home.context, home.address, this.peer, this.card, home.shape, this.rouse);
     if (typeof departure === 'number') return departure;
-    if (this.record.get) home.yama.admit(departure.pid);
+    home.yama?.admit(departure.pid);
     this.localRegions = departure.regions;
     this.outlet.attach(departure.segment, home.shape, departure.doorbell.ring);
     home.activate(this);

@@ -13,6 +13,7 @@ const QUIET_MS_PER_CONNECTION = 25;
 
 /** Looks after a rank's open connections: spins on those that are busy, and checks the health of all. */
 export class Activity {
+  private static readonly ofPoller: WeakMap<Poller, Activity> = new WeakMap();
   private readonly all: Set<Connection> = new Set();
   private hot: Connection[] = [];
   private readonly timer: Timer;
@@ -24,6 +25,13 @@ export class Activity {
     timers: Timers,
   ) {
     this.timer = timers.create(() => this.check());
+  }
+
+  /** The one that all of a process's guarded contexts have. */
+  static shared(poller: Poller, timers: Timers): Activity {
+    const activity = Activity.ofPoller.get(poller) ?? new Activity(poller, timers);
+    Activity.ofPoller.set(poller, activity);
+    return activity;
   }
 
   add(connection: Connection): void {
@@ -60,6 +68,13 @@ export class Activity {
     }
     return events;
   }
+
+  /** Every socket is always in the poller. */
+  arm(): boolean {
+    return true;
+  }
+
+  disarm(): void {}
 
   /** Replaces the list, since `poll` may be going through it. */
   private cool(connection: Connection): void {

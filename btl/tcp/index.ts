@@ -2,24 +2,28 @@
 import { messageOf } from '../../lib/base/errors.js';
 import type { Settings } from '../../lib/settings/table.js';
 import type { Btl, BtlContext, BtlModule, BtlReport, RailSink } from '../btl.js';
-import { Network, type NetworkAddress } from '../net/index.js';
+import { Network, type NetworkAddress, offerTcpService } from '../net/index.js';
 import { chooseInterfaces, linkSpeed } from '../net/interfaces.js';
+import { isTethered, type TetheredAddress, TetheredNetwork } from '../net/tethered.js';
 import { Activity } from './activity.js';
 import { type RailHost, TcpRail } from './rail.js';
 import { tcpRecord } from './record.js';
 
 class TcpBtl implements Btl {
   readonly name: string = 'tcp';
-  readonly address: NetworkAddress;
-  private readonly network: Network;
+  readonly address: NetworkAddress | TetheredAddress;
+  readonly shared: Activity | undefined;
+  private readonly network: Network | TetheredNetwork;
   private readonly activity: Activity;
   private readonly rails: Map<number, TcpRail[]> = new Map();
   private host: RailHost | undefined = undefined;
 
   constructor(private readonly context: BtlContext) {
-    this.network = new Network(context, 'tcp');
+    const { poller, timers, guarded } = context;
+    this.network = isTethered(context) ? new TetheredNetwork(context) : new Network(context, 'tcp');
     this.address = this.network.address;
-    this.activity = new Activity(context.poller, context.timers);
+    this.shared = guarded ? Activity.shared(poller, timers) : undefined;
+    this.activity = this.shared ?? new Activity(poller, timers);
   }
 
   start(sink: RailSink): void {
@@ -32,7 +36,7 @@ class TcpBtl implements Btl {
       backlogBytes: this.context.settings.credit,
     };
     this.network.start((peer, channel) => this.railsTo(peer).at(channel)?.dialer);
-    this.network.offerService((peer) => this.railsTo(peer).some(({ down }) => !down));
+    offerTcpService(this.context, (peer) => this.railsTo(peer).some(({ down }) => !down));
   }
 
   railsTo(peer: number): readonly TcpRail[] {
@@ -57,7 +61,8 @@ class TcpBtl implements Btl {
   }
 
   poll(): number {
-    return this.activity.poll();
+    if (this.shared === undefined) return this.activity.poll();
+    return [...this.rails.values()].flat().reduce((events, rail) => events + rail.poll(), 0);
   }
 
   /** Every socket is always in the poller. */

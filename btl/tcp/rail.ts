@@ -12,7 +12,7 @@ const REDIAL_AFTER_GOODBYE_MS = 1000;
 /** What all of a rank's rails share. */
 export interface RailHost {
   readonly poller: Poller;
-  readonly network: Network;
+  readonly network: Pick<Network, 'dialer'>;
   readonly activity: Activity;
   readonly sink: RailSink;
   /** How much a connection keeps of what the kernel has no room for. */
@@ -64,6 +64,10 @@ export class TcpRail implements ConnectionOwner, DialerEvents, Outlet {
 
   flush(): void {
     this.connection?.flush();
+  }
+
+  poll(): number {
+    return this.connection?.poll() ?? 0;
   }
 
   connected(fd: number): void {

@@ -696,9 +696,11 @@ export class Communicator {
     };
   }
 
-  /** Refuses further calls on this rank. Operations under way still finish. */
+  /** Refuses further calls on this rank. Operations under way still finish. A connection closes once what it sent is delivered. */
   free(options?: NoOptions): void {
     checkNoOptions('free', options);
+    const { connection } = this.member.stack;
+    if (connection !== undefined && this.member.context === WORLD.context) return connection.free();
     if (this.member.context === WORLD.context)
       refuse(this.member.stack, 'HAWSER_INVALID_STATE', 'the world cannot be freed');
     this.member.freed = true;

@@ -298,13 +298,13 @@ export class Collective<T = unknown> extends Operation implements Runner, BoardW
     for (let index = 0; index < local.length && this.sound && this.checkBuffers(); index++) {
       const { out, left, right } = local[index];
       try {
-        stack.inOperator = true;
+        stack.operator.running = true;
         if (right !== undefined) this.reduction!.combine(slots, out, left, right);
         else if (out.length === OPEN) slots[out.slot] = slots[left.slot];
         else copyBetween(slots[left.slot], left.offset, slots[out.slot], out.offset, out.length);
-        stack.inOperator = false;
+        stack.operator.running = false;
       } catch (thrown) {
-        stack.inOperator = false;
+        stack.operator.running = false;
         this.team.policy.faulted(this, thrown);
       }
     }

@@ -40,7 +40,18 @@ export function show(value: unknown): string {
 }
 
 export function checkRunning(stack: Stack): void {
-  if (stack.finalized === true) refuse(stack, 'HAWSER_FINALIZED', 'this rank has already finalized');
+  if (stack.finalized === true) refuseEnded(stack);
+}
+
+function refuseEnded(stack: Stack): never {
+  if (stack.connection !== undefined) refuse(stack, 'HAWSER_INVALID_STATE', 'this connection has been freed');
+  refuse(stack, 'HAWSER_FINALIZED', 'this rank has already finalized');
+}
+
+/** For a call that would let the other ranks at this one's memory or files. */
+export function checkInJob(stack: Stack, call: string, what: string): void {
+  if (stack.connection !== undefined)
+    refuse(stack, 'HAWSER_INVALID_STATE', `${call} needs a job: a connection opens no ${what} to its peer`);
 }
 
 export function checkData(stack: Stack, data: Data, name: string): void {

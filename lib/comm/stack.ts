@@ -16,6 +16,10 @@ export enum Sharing {
   Access,
 }
 
+export interface Closable {
+  free(): void;
+}
+
 /** One rank's layers, as its communicators see them. */
 export interface Stack {
   /** In the world. */
@@ -25,6 +29,8 @@ export interface Stack {
   readonly tap: PmlTap;
   /** Undefined where collectives must use messages. */
   readonly boards: Boards | undefined;
+  /** Set if the other rank is no member of a job, but the far end of a connection, and is not trusted. */
+  readonly connection: Closable | undefined;
   readonly counters: Counters;
   readonly engine: Engine;
   readonly choices: Choices;
@@ -45,8 +51,8 @@ export interface Stack {
   readonly countCollective: (() => void) | undefined;
   /** Undefined without --call-sites. */
   readonly sites: CallSites | undefined;
-  /** Set while an operator of the program's runs, which may be in the middle of progress. */
-  inOperator: boolean;
+  /** Whether an operator of the program's runs, which may be in the middle of progress. A thread's stacks share it. */
+  readonly operator: { running: boolean };
   /** The program's requests whose outcome it has yet to take. */
   activeRequests: number;
   /** Why a buffered send, long since reported complete, did not arrive. Finalize fails with it. */

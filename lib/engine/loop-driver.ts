@@ -30,6 +30,8 @@ export class LoopDriver {
   private alarmAt: number = Infinity;
   private secondLook: NodeJS.Timeout | undefined = undefined;
   private closed: boolean = false;
+  /** What keeps the process alive besides promises. Nothing spins for these. */
+  private holds: number = 0;
 
   constructor(
     private readonly progress: Progress,
@@ -39,6 +41,11 @@ export class LoopDriver {
   /** The program has called in, so wake-ups must be set afresh before the event loop sleeps. */
   stir(): void {
     if (this.turnQueued === false) this.queueTurn();
+  }
+
+  hold(change: 1 | -1): void {
+    this.holds += change;
+    this.stir();
   }
 
   noteTime(now: number): void {
@@ -191,7 +198,7 @@ export class LoopDriver {
 
   private rest(now: number): void {
     const { poller, timers } = this.progress;
-    poller.keepAlive(this.unsettled > 0);
+    poller.keepAlive(this.unsettled + this.holds > 0);
     if (this.unsettled > 0) this.progress.waits.rest();
     this.secondLook = this.secondLook?.refresh() ?? setTimeout(this.lookAgain, SECOND_LOOK_MS).unref();
     if (timers.nextDeadline >= this.alarmAt) return;

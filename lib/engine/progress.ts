@@ -2,16 +2,14 @@ import type { Btl } from '../../btl/btl.js';
 import type { Poller } from '../base/poller.js';
 import type { Timers } from '../base/timers.js';
 import type { Operation } from '../pml/operation.js';
+import { Pmls, type Progressed } from './pmls.js';
 import { POLLS_PER_READING, WaitClock } from './wait-clock.js';
 
-/** The PML, as the engine drives it. */
-export interface Progressed {
-  readonly busy: boolean;
-  progress(): number;
-}
+/** A transport, or what the transports of several connections share. */
+export type Source = Pick<Btl, 'poll' | 'arm' | 'disarm'>;
 
 /** The collectives that wait on shared memory, which are polled as a transport is. */
-export interface Polled extends Pick<Btl, 'poll' | 'arm' | 'disarm'> {
+export interface Polled extends Source {
   readonly active: boolean;
 }
 
@@ -19,6 +17,8 @@ export interface Polled extends Pick<Btl, 'poll' | 'arm' | 'disarm'> {
 const DESCRIPTOR_INTERVAL_MS = 0.25;
 
 const POLLS_PER_STEP = 32;
+/** Enough for all that a job's rails can hold, while a connection's peer may never stop sending. */
+const MOST_DRAINING_PASSES = 2 ** 14;
 /** By then an event that a transport missed as it was being armed has shown. */
 export const SECOND_LOOK_MS = 1;
 
@@ -28,16 +28,48 @@ export class Progress {
   private descriptorsCheckedAt: number = 0;
   private armed: boolean = false;
   /** The transport that last had something to report. */
-  private busiest: Btl;
+  private busiest: Source | undefined = undefined;
+  readonly pml: Pmls = new Pmls();
+  /** Replaced rather than changed, since a connection may open or close during a pass. */
+  private btls: readonly Source[] = [];
+  /** How many stacks each serves. */
+  private readonly users: Map<Source, number> = new Map();
+  private jobBtls: readonly Source[] = [];
+  private boards: Polled | undefined = undefined;
 
   constructor(
-    private readonly btls: readonly Btl[],
-    private readonly boards: Polled,
-    readonly pml: Progressed,
     readonly poller: Poller,
     readonly timers: Timers,
-  ) {
-    this.busiest = btls[0];
+  ) {}
+
+  admitJob(btls: readonly Btl[], boards: Polled, pml: Progressed): void {
+    this.jobBtls = btls.map((btl) => btl.shared ?? btl);
+    for (const source of this.jobBtls) this.add(source);
+    this.boards = boards;
+    this.pml.job = pml;
+  }
+
+  dismissJob(): void {
+    for (const source of this.jobBtls) this.remove(source);
+    this.jobBtls = [];
+    this.boards = this.pml.job = undefined;
+  }
+
+  add(source: Source): void {
+    this.count(source, 1);
+  }
+
+  remove(source: Source): void {
+    this.count(source, -1);
+  }
+
+  private count(source: Source, change: number): void {
+    const users = (this.users.get(source) ?? 0) + change;
+    if (users > 0) this.users.set(source, users);
+    else this.users.delete(source);
+    if (this.users.size === this.btls.length) return;
+    this.btls = [...this.users.keys()];
+    this.busiest = this.btls[0];
   }
 
   /** One pass over the transports and the PML. Counts what happened. */
@@ -49,7 +81,7 @@ export class Progress {
       if (found !== 0) this.busiest = btls[index];
       events += found;
     }
-    if (this.boards.active) events += this.boards.poll();
+    if (this.boards?.active === true) events += this.boards.poll();
     return events + this.pml.progress();
   }
 
@@ -64,7 +96,7 @@ export class Progress {
       }
       if ((poll & (POLLS_PER_READING - 1)) === 1) this.timeSpin(poll);
       if ((poll & (POLLS_PER_STEP - 1)) === POLLS_PER_STEP - 1) this.step();
-      else if (!boards.active || boards.poll() === 0) this.busiest.poll();
+      else if (boards?.active !== true || boards.poll() === 0) this.busiest?.poll();
     }
   }
 
@@ -87,14 +119,16 @@ export class Progress {
 
   /** Reads everything that has arrived, including what lies behind connections not yet accepted. */
   drain(): void {
-    for (let quiet = 0; quiet < 2;) quiet = this.poller.wait(0) + this.step() > 0 ? 0 : quiet + 1;
+    let passes = this.btls.length > this.jobBtls.length ? MOST_DRAINING_PASSES : Infinity;
+    for (let quiet = 0; quiet < 2 && passes > 0; passes--)
+      quiet = this.poller.wait(0) + this.step() > 0 ? 0 : quiet + 1;
   }
 
   /** Asks every transport for a wake-up. False if there is work already. */
   arm(): boolean {
     if (this.pml.busy) return false;
     this.armed = true;
-    if (this.btls.every((btl) => btl.arm()) && this.boards.arm()) return true;
+    if (this.btls.every((btl) => btl.arm()) && this.boards?.arm() !== false) return true;
     this.disarm();
     return false;
   }
@@ -103,7 +137,7 @@ export class Progress {
     if (!this.armed) return;
     this.armed = false;
     for (const btl of this.btls) btl.disarm();
-    this.boards.disarm();
+    this.boards?.disarm();
   }
 
   /** Blocks until an event, a timer or `deadline`. Counts the events. */

@@ -25,7 +25,7 @@ const LONG_WAIT_MS = 0.003;
 /** On a shared CPU, each check already gives the CPU away. */
 const LONG_SHARED_WAIT_MS = 0.05;
 
-/** Drives one process's rank: by spinning and sleeping in Sync calls, and from the event loop otherwise. */
+/** Drives a thread's job and connections: by spinning and sleeping in Sync calls, and from the event loop otherwise. */
 export class RealEngine implements Engine {
   parking: Parking | undefined = undefined;
   private readonly loop: LoopDriver;
@@ -112,6 +112,12 @@ export class RealEngine implements Engine {
   started(): void {
     this.enter();
     if (this.progress.pml.busy) this.loop.pumpSoon();
+  }
+
+  /** Keeps the process alive, and progress going, until the result is called. */
+  hold(): () => void {
+    this.loop.hold(1);
+    return () => this.loop.hold(-1);
   }
 
   /** For the event loop to call when a descriptor is ready. */

@@ -29,7 +29,7 @@ export class SpinPolicy {
   cpuIsFree: boolean;
   /** When the last yield returned. */
   yieldedUntil: number = 0;
-  private readonly spinMs: number;
+  private spinMs: number;
   private shared: boolean = false;
   private yieldsLeft: number = 0;
   private preemptions: number = 0;
@@ -45,6 +45,11 @@ export class SpinPolicy {
   ) {
     this.spinMs = spinMs ?? DEFAULT_SPIN_MS;
     this.cpuIsFree = this.spinMs > 0;
+  }
+
+  limitTo(spinMs: number): void {
+    this.spinMs = spinMs;
+    this.cpuIsFree = spinMs > 0;
   }
 
   /** Call after a poll that found nothing. It yields a shared CPU. False says to sleep. */

@@ -10,7 +10,7 @@ import {
   writable,
 } from '../coll/arguments.js';
 import type { Procedure } from '../coll/runner.js';
-import { show } from '../comm/checks.js';
+import { checkInJob, show } from '../comm/checks.js';
 import { type Convertor, NO_DATA } from '../data/convertor.js';
 import type { Box } from '../data/section.js';
 import { problemOf } from './errors.js';
@@ -48,6 +48,7 @@ export function claimOf(
   array: unknown,
   given: unknown,
 ): { claim: Verdict<Claim>; data: Convertor } {
+  checkInJob(caller.stack, caller.name, 'file');
   try {
     if (!isPath(path)) refuseArgument(caller, `path must name a file, not ${show(path)}`);
     const data = bindData(caller.stack, role, array);

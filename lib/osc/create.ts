@@ -14,7 +14,7 @@ import type { Procedure, Runner } from '../coll/runner.js';
 import { CALLS } from '../coll/signature.js';
 import { termsOf } from '../coll/terms.js';
 import { checkArrayType, viewOf } from '../comm/array-type.js';
-import { show } from '../comm/checks.js';
+import { checkInJob, show } from '../comm/checks.js';
 import { Member } from '../comm/member.js';
 import { Sharing } from '../comm/stack.js';
 import { type ArrayType, nameOfArray, type TypedArray } from '../data/typed-array.js';
@@ -47,6 +47,7 @@ export function createWindow<T>(
   asked: Asked,
   make: (state: WindowState) => T,
 ): Collective<T> {
+  checkInJob(group.stack, 'window', 'memory');
   const { type, atomics } = checkAsked({ name: 'window', stack: group.stack }, asked);
   const creation = new Creation(group, family, type, atomics, asked.length);
   const terms = termsOf(atomics === 'cpu' ? type.name : `${type.name}, atomics by the adapter`);

@@ -29,6 +29,18 @@ export interface PmlOptions {
   isRestarting(rank: number): boolean;
   /** Where vfrag and message numbers start, the same on every rank. */
   readonly firstSequence: number;
+  /** Set on a connection, whose peer is not trusted. */
+  readonly guard?: Guard;
+  /** In place of a pool of its own. */
+  readonly buffers?: BufferPool;
+}
+
+/** Whoever looks after a connection's PML. */
+export interface Guard {
+  /** It has become busy. */
+  roused(): void;
+  /** The peer has done what no honest one does. */
+  violated(problem: string): void;
 }
 
 export const enum Admission {
@@ -67,7 +79,8 @@ export class Core {
   readonly rank: number;
   readonly timers: Timers;
   readonly counters: Counters = new Counters();
-  readonly buffers: BufferPool = new BufferPool();
+  readonly buffers: BufferPool;
+  readonly guard: Guard | undefined;
   readonly slab: Slab = new Slab();
   hooks: PmlHooks | undefined = undefined;
   observer: PmlObserver | undefined = undefined;
@@ -83,10 +96,13 @@ export class Core {
   constructor(readonly options: PmlOptions) {
     this.rank = options.rank;
     this.timers = options.timers;
+    this.buffers = options.buffers ?? new BufferPool();
+    this.guard = options.guard;
   }
 
   schedule(item: Serviced): void {
     if (item.scheduled) return;
+    if (this.guard !== undefined && this.busy === false) this.guard.roused();
     item.scheduled = this.busy = true;
     this.due.push(item);
   }

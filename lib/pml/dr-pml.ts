@@ -214,9 +214,10 @@ export class DrPml implements Pml, PmlTap {
   }
 
   /** Takes no more messages: fails posted receives, refuses waiting senders, and says goodbye to each peer once it can. */
-  stopReceiving(): void {
+  stopReceiving(
+    error: Error = this.core.error('HAWSER_FINALIZED', 'this rank finalized while the receive was waiting'),
+  ): void {
     this.core.leaving = true;
-    const error = this.core.error('HAWSER_FINALIZED', 'this rank finalized while the receive was waiting');
     for (const matcher of this.matchers.toArray()) {
       this.peers.failPosted(matcher, error, () => true);
       for (const message of matcher.unexpected.toArray()) {
@@ -233,6 +234,11 @@ export class DrPml implements Pml, PmlTap {
     const operation = (this.draining ??= new Operation());
     this.checkDrained();
     return operation;
+  }
+
+  /** Nothing more can come or go. Every call fails with `error`, but a receive of what has already arrived whole. */
+  abandon(error: Error): void {
+    this.peers.abandon(error);
   }
 
   /** Lets go of every buffer and timer. */

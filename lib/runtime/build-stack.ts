@@ -1,4 +1,5 @@
 // Assembles one rank's layers, for a real process and for the simulator alike.
+import type { RailSink } from '../../btl/btl.js';
 import { isAllocated } from '../base/alloc.js';
 import { crc32c } from '../base/crc.js';
 import { pin } from '../base/pin.js';
@@ -16,11 +17,14 @@ import type { Lodging, Surroundings } from '../vprotocol/surroundings.js';
 export interface Environment<E extends Engine>
   extends
     Omit<PmlOptions, 'checksum' | 'pin'>,
-    Pick<Stack, 'synchronousSends' | 'hostMap' | 'sharingWith' | 'boards'> {
+    Pick<Stack, 'synchronousSends' | 'hostMap' | 'sharingWith' | 'boards'>,
+    Partial<Pick<Stack, 'connection' | 'convertors' | 'operator'>> {
   readonly callSites?: boolean;
   engineFor(pml: DrPml): E;
   /** Gives what the layers above call in place of the PML. */
   observe?(pml: DrPml): Pml;
+  /** Gives what the transports report to in place of the PML. */
+  sinkFor?(pml: DrPml): RailSink;
   /** The class is handed in, since only a rank that recovers loads it. */
   readonly recovery?: Lodging & { readonly Protocol: typeof Pessimist };
 }
@@ -61,16 +65,18 @@ export function buildStack<E extends Engine>(environment: Environment<E>): Layer
     pml: protocol?.pml ?? observed,
     engine: protocol?.engine ?? engine,
     choices: protocol?.choices ?? liveChoices,
-    convertors: new ConvertorCache(),
+    connection: environment.connection,
+    convertors: environment.convertors ?? new ConvertorCache(),
     slab: pml.slab,
     replayable: protocol !== undefined,
     countCollective: protocol && (() => protocol.countCollective()),
     sites: environment.callSites ? new CallSites() : undefined,
-    inOperator: false,
+    operator: environment.operator ?? { running: false },
     activeRequests: 0,
     lostSend: undefined,
     finalized: false,
   };
-  for (const btl of environment.btls) btl.start(pml.sink);
+  const sink = environment.sinkFor?.(pml) ?? pml.sink;
+  for (const btl of environment.btls) btl.start(sink);
   return { stack, pml, engine, protocol };
 }

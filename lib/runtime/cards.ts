@@ -13,9 +13,15 @@ interface PublishedCard extends Card {
   readonly boards: boolean;
 }
 
+export function identifyHost(): Pick<Card, 'host' | 'hostId'> {
+  const host = hostname();
+  const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').slice(0, 13);
+  return { host, hostId: `${boot}/${readlinkSync('/proc/self/ns/net').replace(/\D/g, '')}/${host}` };
+}
+
 /** This rank's card, and the others' as they are needed. */
 export class Cards {
-  readonly host: string = hostname();
+  readonly host: string;
   readonly hostId: string;
   private readonly wire: string;
   private readonly known: Map<number, PublishedCard> = new Map();
@@ -24,8 +30,7 @@ export class Cards {
     private readonly bootstrap: Bootstrap,
     { credit, faults, recover, synchronousSends }: Settings,
   ) {
-    const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').slice(0, 13);
-    this.hostId = `${boot}/${readlinkSync('/proc/self/ns/net').replace(/\D/g, '')}/${this.host}`;
+    ({ host: this.host, hostId: this.hostId } = identifyHost());
     const modes = [faults && 'faults', recover && 'recover', synchronousSends && 'synchronous-sends'];
     this.wire = [`v${WIRE_VERSION} credit=${credit}`, ...modes.filter(Boolean)].join(' ');
   }

@@ -2,10 +2,11 @@
 
 import { atCall, HawserError } from '../base/errors.js';
 import { checkNoOptions, type NoOptions } from '../base/options.js';
-import type { Communicator } from '../api/communicator.js';
+import { Communicator, familyOf } from '../api/communicator.js';
+import { Hub } from './hub.js';
 import { Session } from './session.js';
 import { LocalRank } from './local-rank.js';
-import type { Stats } from './stats.js';
+import { type Stats, statsOfStack } from './stats.js';
 import { loadTransports } from './transports.js';
 
 let joining: Promise<Session> | undefined;
@@ -55,7 +56,10 @@ export function finalizeSync(options?: NoOptions): void {
 /** Moves whatever can move now, and does not wait. For the inner loop of a long computation. A replay may call it any number of times. */
 export function progress(options?: NoOptions): void {
   if (options !== undefined) checkNoOptions('progress', options);
-  if (session?.stack.finalized === false && !session.stack.inOperator) session.stack.engine.advance();
+  const hub = Hub.current;
+  if (hub === undefined || hub.operator.running) return;
+  if (session?.stack.finalized === false) session.stack.engine.advance();
+  else if (hub.servesConnections) hub.engine.advance();
 }
 
 /** Ends every rank. The job's exit status is `code`, or 1 if that would be 0. */
@@ -63,8 +67,9 @@ export function abort(code: number = 1): never {
   process.exit(code & 0xff || 1);
 }
 
-/** This rank's counters. */
-export function stats(options?: NoOptions): Stats {
-  checkNoOptions('stats', options);
+/** This rank's counters in its job or, given a connection, on that. */
+export function stats(of?: Communicator | NoOptions): Stats {
+  if (of instanceof Communicator) return statsOfStack(familyOf(of).stack);
+  checkNoOptions('stats', of);
   return currentSession('stats').stats();
 }

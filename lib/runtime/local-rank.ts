@@ -1,34 +1,22 @@
-import { performance } from 'node:perf_hooks';
 import type { Btl } from '../../btl/btl.js';
-import { nativeModule } from '../base/addon.js';
-
-import { createPoller } from '../base/epoll.js';
 import type { Poller } from '../base/poller.js';
-import { Timers } from '../base/timers.js';
+import type { Timers } from '../base/timers.js';
 import { Boards } from '../board/boards.js';
 import type { Bootstrap } from '../bootstrap/bootstrap.js';
 import { connectBootstrap } from '../bootstrap/index.js';
 import { Sharing } from '../comm/stack.js';
-import { Progress } from '../engine/progress.js';
-import { RealEngine } from '../engine/real-engine.js';
-import { type Scheduler, SpinPolicy } from '../engine/spin-policy.js';
-
+import type { RealEngine } from '../engine/real-engine.js';
 import { readSettings, type Settings } from '../settings/table.js';
 import type { Environment } from './build-stack.js';
 import { Cards } from './cards.js';
-import { cpuQuota } from '../base/cpu-quota.js';
+import { Hub } from './hub.js';
 import { openTransports } from './transports.js';
-
-const scheduler = nativeModule<Scheduler>('scheduler');
-
-function now(): number {
-  return performance.now();
-}
 
 /** This process as a rank: its bootstrap and its transports. */
 export class LocalRank {
-  readonly poller: Poller = createPoller();
-  readonly timers: Timers = new Timers(now);
+  private readonly hub: Hub = Hub.open();
+  readonly poller: Poller = this.hub.poller;
+  readonly timers: Timers = this.hub.timers;
   readonly bootstrap: Bootstrap = connectBootstrap(this.poller);
   // Read after the bootstrap, which may set variables.
   readonly settings: Settings = readSettings(process.env);
@@ -37,7 +25,6 @@ export class LocalRank {
 
   /** The ranks that have been killed, and whose next processes have yet to join. */
   readonly restarting: Set<number> = new Set();
-  private wake: () => void = () => this.poller.wait(0);
 
   constructor() {
     const { bootstrap, cards, settings, poller, timers } = this;
@@ -62,22 +49,23 @@ export class LocalRank {
 
   /** Meets the other ranks. */
   async join(): Promise<void> {
-    const { bootstrap, btls, poller, settings } = this;
+    const { bootstrap, btls, settings } = this;
     const addresses = Object.fromEntries(btls.map(({ name, address }) => [name, address]));
     // Faults are injected into messages, and a trace is made of them.
     this.cards.publish(addresses, 'sm' in addresses && !settings.faults && settings.trace === undefined);
-    poller.attach(() => this.wake());
-    poller.keepAlive(true);
     await new Promise<void>((resolve, reject) =>
       bootstrap.fence((error) => (error ? reject(error) : resolve())),
-    ).finally(() => poller.keepAlive(false));
+    ).finally(this.hub.engine.hold());
   }
 
   /** What `buildStack` needs of a real process. */
   environment(): Environment<RealEngine> {
-    const { bootstrap, btls, cards, poller, settings, timers } = this;
-    const spin = new SpinPolicy(this.spinMs(), now, scheduler);
-    const boards = new Boards(spin, (peer) => cards.of(peer).boards);
+    const { bootstrap, btls, cards, hub, settings, timers } = this;
+    hub.limitSpin(settings, () => {
+      const hosts = bootstrap.hostMap();
+      return hosts.filter((host) => host === hosts[bootstrap.rank]).length;
+    });
+    const boards = new Boards(hub.spin, (peer) => cards.of(peer).boards);
     return {
       ...{ rank: bootstrap.rank, size: bootstrap.size, btls, timers, firstSequence: 0 },
       boards: cards.of(bootstrap.rank).boards ? boards : undefined,
@@ -85,15 +73,15 @@ export class LocalRank {
       giveUpMs: settings.giveUp * 1000,
       synchronousSends: settings.synchronousSends,
       callSites: settings.callSites,
+      operator: hub.operator,
       hostMap: () => bootstrap.hostMap(),
       sharingWith: (peer) => this.sharingWith(peer),
       warn: (message) => this.warn(message),
       isRestarting: (peer) => this.restarting.has(peer),
       incarnationOf: (peer) => cards.of(peer).incarnation,
       engineFor: (pml) => {
-        const engine = new RealEngine(new Progress(btls, boards, pml, poller, timers), spin);
-        this.wake = () => engine.wake();
-        return engine;
+        hub.engine.progress.admitJob(btls, boards, pml);
+        return hub.engine;
       },
     };
   }
@@ -107,7 +95,7 @@ export class LocalRank {
   close(): void {
     for (const btl of this.btls) btl.close();
     this.bootstrap.close();
-    this.poller.close();
+    this.hub.release();
   }
 
   private sharingWith(peer: number): Sharing {
@@ -118,14 +106,5 @@ export class LocalRank {
     return !settings.faults && pair.every(({ addresses }) => 'sm' in addresses)
       ? Sharing.Access
       : Sharing.Mapping;
-  }
-
-  // Spinning under a CPU quota spends the time that the other ranks need, and no yield shows it.
-  private spinMs(): number | undefined {
-    if (this.settings.spin !== undefined) return this.settings.spin / 1000;
-    const quota = cpuQuota();
-    if (quota === Infinity) return undefined;
-    const hosts = this.bootstrap.hostMap();
-    return hosts.filter((host) => host === hosts[this.bootstrap.rank]).length > quota ? 0 : undefined;
   }
 }

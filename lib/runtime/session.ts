@@ -1,4 +1,3 @@
-import { injectedFaults } from '../../btl/faults/index.js';
 import { type Communicator, createWorld, familyOf } from '../api/communicator.js';
 import { atCall, HawserError } from '../base/errors.js';
 import { setStopVoter } from '../coll/calls/stop.js';
@@ -12,7 +11,7 @@ import { buildStack } from './build-stack.js';
 import { Diagnostics } from '../diagnostics/rank/diagnostics.js';
 import type { LocalRank } from './local-rank.js';
 import type { Recovery } from '../vprotocol/host/recovery.js';
-import type { Stats } from './stats.js';
+import { provideStats, startCounting, type Stats } from './stats.js';
 import { Stopping } from './stopping.js';
 
 const TENDING_MS = 250;
@@ -27,7 +26,7 @@ export class Session {
   private readonly pml: DrPml;
   private readonly engine: RealEngine;
   private readonly diagnostics: Diagnostics;
-  private readonly joinedAt: number;
+  private readonly counted: () => Stats;
   private readonly departed: number[] = [];
   private leaving: Operation | undefined = undefined;
   private finalized: Promise<void> | undefined = undefined;
@@ -38,7 +37,6 @@ export class Session {
     readonly recovery: Recovery | undefined,
   ) {
     const { bootstrap, timers } = rank;
-    this.joinedAt = timers.now();
     this.diagnostics = new Diagnostics(rank, () => this.stats());
     const { stack, pml, engine, protocol } = buildStack({
       ...rank.environment(),
@@ -47,17 +45,19 @@ export class Session {
     });
     this.stack = stack;
     this.pml = pml;
+    this.counted = startCounting(pml, rank.btls, engine.progress);
     this.engine = engine;
     this.world = createWorld(stack);
     const windows = (engine.parking = windowsOf(stack));
     this.diagnostics.watch(pml, windows, stack.sites);
     this.stopping = new Stopping(bootstrap.stop, protocol);
     setStopVoter(stack, this.stopping);
+    provideStats(stack, () => this.stats());
     process.on('exit', this.atExit);
     const tending = timers.create(() => {
       pml.checkWaits(bootstrap.name !== 'hawser');
       stack.convertors.clear();
-      tending.start(TENDING_MS);
+      if (!this.closed || recovery !== undefined) tending.start(TENDING_MS);
     });
     tending.start(TENDING_MS);
     const peerLeft = (peer: number): void => this.peerLeft(peer);
@@ -89,16 +89,7 @@ export class Session {
   }
 
   stats(): Stats {
-    const { pml } = this;
-    const faults = injectedFaults(this.rank.btls);
-    return {
-      ...pml.counters,
-      waitMs: this.engine.progress.waits.totalMs,
-      elapsedMs: this.rank.timers.now() - this.joinedAt,
-      ...(this.recovery?.protocol.stats() ?? { restarts: 0, loggedEvents: 0, logBytes: 0 }),
-      rails: pml.railStats(),
-      ...(faults && { faults }),
-    };
+    return { ...this.counted(), ...this.recovery?.protocol.stats() };
   }
 
   private leave(): Operation {
@@ -145,7 +136,6 @@ export class Session {
     process.off('exit', this.atExit);
     this.job?.close();
     this.diagnostics.close();
-    this.engine.close();
     this.pml.close();
     this.rank.close();
   }

@@ -87,7 +87,8 @@ export class Peers implements RailSink, PeerHost {
   }
 
   saidGoodbye(rank: number): void {
-    this.end(rank, this.core.error('HAWSER_PEER_LEFT', `rank ${rank} has already finalized or exited`));
+    const what = this.core.guard === undefined ? 'already finalized or exited' : 'closed the connection';
+    this.end(rank, this.core.error('HAWSER_PEER_LEFT', `rank ${rank} has ${what}`));
   }
 
   unreachable(rank: number, problem: string): void {
@@ -100,6 +101,12 @@ export class Peers implements RailSink, PeerHost {
   left(rank: number): void {
     this.saidGoodbye(rank);
     this.bml.forget(rank);
+  }
+
+  abandon(error: Error): void {
+    this.gone.set(ANY_SOURCE, error);
+    for (let rank = 0; rank < this.byRank.length; rank++) this.end(rank, error);
+    for (const matcher of this.matchers.toArray()) this.failPosted(matcher, error, () => true);
   }
 
   restarted(rank: number, error: Error): void {

@@ -1,0 +1,98 @@
+import { once } from 'node:events';
+import { connect as dial, createServer } from 'node:net';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { connect, listen } from 'hawser';
+import { start } from '../support/run.js';
+
+export const secret = 'a secret of the tests';
+export const host = '127.0.0.1';
+
+/** Settings are read as `listen` or `connect` begins. */
+export async function withSettings(env, call) {
+  Object.assign(process.env, env);
+  try {
+    return await call();
+  } finally {
+    for (const name of Object.keys(env)) delete process.env[name];
+  }
+}
+
+export async function accept(listener) {
+  return (await listener[Symbol.asyncIterator]().next()).value;
+}
+
+export async function open(t, env = {}, options = {}) {
+  const listener = await withSettings(env, () => listen({ secret, ...options }));
+  t.teardown(() => listener.close());
+  return listener;
+}
+
+export function call(port, env = {}, options = {}) {
+  return withSettings(env, () => connect({ secret, host, port, ...options }));
+}
+
+/** Both ends of a connection, in this process. */
+export async function pair(t, env = {}, callerEnv = env) {
+  const listener = await open(t, env);
+  const caller = await call(listener.port, callerEnv);
+  const served = await accept(listener);
+  t.teardown(() => [served, caller].forEach((end) => end.free()));
+  return [served, caller];
+}
+
+export function programPath(name) {
+  return fileURLToPath(new URL(`programs/${name}.js`, import.meta.url));
+}
+
+/** Runs one of programs/. `line` gives its next line of output. */
+export function launch(t, name, args, env, flags = []) {
+  const started = start(process.execPath, [...flags, programPath(name), ...args.map(String)], {
+    env: { ...env, SECRET: secret },
+    input: null,
+  });
+  const lines = createInterface(started.child.stdout)[Symbol.asyncIterator]();
+  t.teardown(() => started.child.kill('SIGKILL'));
+  return { ...started, line: async () => (await lines.next()).value };
+}
+
+/** Stands before a port, so that a test can break the connections through it. */
+export async function proxy(t, port) {
+  const sockets = new Set();
+  const front = {
+    accepted: 0,
+    /** While set, it takes connections and passes nothing on. */
+    mute: false,
+    cut(how = 'resetAndDestroy') {
+      for (const socket of sockets) socket[socket.connecting ? 'destroy' : how]();
+    },
+    close() {
+      server.close();
+      front.cut();
+    },
+  };
+  const server = createServer({ noDelay: true }, (near) => {
+    front.accepted++;
+    const ends = front.mute ? [near] : [near, dial({ port, host, noDelay: true })];
+    for (const socket of ends) {
+      sockets.add(socket);
+      socket
+        .on('error', () => ends.forEach((end) => end.destroy()))
+        .on('close', () => sockets.delete(socket));
+    }
+    if (!front.mute) near.pipe(ends[1]).pipe(near);
+  });
+  await once(server.listen(0, host), 'listening');
+  t.teardown(() => front.close());
+  return Object.assign(front, { port: server.address().port });
+}
+
+export function numbers(length, seed = 0) {
+  return new Int32Array(length).map((_, index) => Math.imul(index + seed, 0x9e3779b1));
+}
+
+export function same(a, b) {
+  return Buffer.from(a.buffer, a.byteOffset, a.byteLength).equals(
+    Buffer.from(b.buffer, b.byteOffset, b.byteLength),
+  );
+}

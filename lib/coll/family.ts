@@ -8,7 +8,7 @@ import { Disputes } from './disputes/disputes.js';
 import { Failures } from './disputes/failures.js';
 import { Strays } from './disputes/strays.js';
 import type { Gate, Group, GroupHost } from './group.js';
-import { type BoardNote, type Note, Notes } from './notes.js';
+import { type BoardNote, MOST_NOTES, type Note, Notes } from './notes.js';
 import { Scratch } from './scratch.js';
 
 const MAX_CONTEXT = 2 ** 31 - 2;
@@ -43,7 +43,7 @@ export class Family implements GroupHost {
       this.policy = new Agreements();
       return;
     }
-    const failures = new Failures();
+    const failures = new Failures(stack.connection && MOST_NOTES);
     const notes = new Notes(stack, (peer, note) => this.heard(peer, note));
     const strays = new Strays(stack, this.groups, failures, notes);
     const disputes = (this.policy = new Disputes(stack, notes, failures, strays));
@@ -155,6 +155,7 @@ export class Family implements GroupHost {
   private heard(peer: number, note: Note): void {
     const group = this.groups.get(note.context);
     if (this.stack.finalized && note.kind !== 'failed') return;
+    this.stack.tap.ration(this.held.length, MOST_NOTES, 'notes on unknown communicators');
     if (group === undefined && this.creating > 0) this.held.push([peer, note]);
     else if ('tag' in note) this.watch!.disputes.heard(group, peer, note);
     else this.heardOfBoard(group, peer, note);

@@ -8,6 +8,11 @@ import { decode, encode } from '../values/codec.js';
 import { toMessage } from '../values/message.js';
 
 const NOTE_CONTEXT = -3;
+/** How many notes a connection's peer may make this rank hold, in any one place. */
+export const MOST_NOTES = 1024;
+/** On a connection, a note's text is cut to this, so that the note stays within MAX_NOTE_BYTES. */
+const MAX_TEXT = 1500;
+const MAX_NOTE_BYTES = 4096;
 
 /** What a rank called. */
 export interface Account {
@@ -34,8 +39,23 @@ export type BoardNote = { readonly context: number } & (
 
 export type Note = CallNote | BoardNote;
 
+function isCallNote(note: CallNote): boolean {
+  if (!Number.isInteger(note.context) || !Number.isInteger(note.tag)) return false;
+  if (note.kind === 'failed') return typeof note.cause.code === 'string' && typeof note.cause.message === 'string';
+  if (note.kind === 'finished' && note.account === undefined) return true;
+  return (note.kind === 'waiting' || note.kind === 'finished') && typeof note.account!.text === 'string';
+}
+
+function shortened(note: Note): Note {
+  if ('cause' in note) return { ...note, cause: { ...note.cause, message: note.cause.message.slice(0, MAX_TEXT) } };
+  if (!('account' in note) || note.account === undefined) return note;
+  return { ...note, account: { ...note.account, text: note.account.text.slice(0, MAX_TEXT) } };
+}
+
 /** Peers are ranks of the world. A note arrives behind all that its sender sent before. */
 export class Notes {
+  private unsent: number = 0;
+
   constructor(
     private readonly stack: Stack,
     private readonly heard: (peer: number, note: Note) => void,
@@ -44,19 +64,27 @@ export class Notes {
   }
 
   send(peer: number, note: Note): void {
-    const message = toMessage(encode(note, Infinity));
-    this.stack.pml.send(message, peer, NOTE_CONTEXT, 0, VALUE_SIGNATURE, SendMode.Standard, 0);
+    const { pml, tap, connection } = this.stack;
+    const message = toMessage(encode(connection === undefined ? note : shortened(note), Infinity));
+    const request = pml.send(message, peer, NOTE_CONTEXT, 0, VALUE_SIGNATURE, SendMode.Standard, 0);
+    if (request === undefined) return;
+    tap.ration(++this.unsent, MOST_NOTES, 'questions, without reading the answers,');
+    request.whenDone(() => this.unsent--);
   }
 
   private receiveAll(): void {
-    const { pml } = this.stack;
+    const { pml, connection } = this.stack;
     for (let found; (found = pml.iprobe(ANY_SOURCE, NOTE_CONTEXT, ANY_TAG)) !== undefined;) {
+      if (connection !== undefined && found.length > MAX_NOTE_BYTES) throw new Error('a note is too long');
       const request = pml.recv(undefined, found.peer, NOTE_CONTEXT, found.tag, VALUE_SIGNATURE);
       request.whenDone(() => this.received(request));
     }
   }
 
   private received({ error, peer, data }: Request): void {
-    if (error === undefined) this.heard(peer, decode(data!.parts!) as Note);
+    if (error !== undefined) return;
+    const note = decode(data!.parts!) as Note;
+    if (this.stack.connection !== undefined && !isCallNote(note as CallNote)) throw new Error('a note is malformed');
+    this.heard(peer, note);
   }
 }

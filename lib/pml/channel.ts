@@ -7,6 +7,7 @@ import type { Core } from './core.js';
 import type { Reliability } from './dr/reliability.js';
 import { Credit } from './eager/credit.js';
 import { type Body, type FragmentSource, NO_ROOM } from './fragments.js';
+import { Quota } from './quotas.js';
 import { highWord, Kind, writeHeader } from './wire.js';
 
 /** Short, so that the receiver copies one out while the sender copies the next in. */
@@ -27,6 +28,8 @@ export class Channel {
   gone: Error | undefined = undefined;
   private readonly controls: Chain<Control> = new Chain();
   private readonly bodies: Chain<Body> = new Chain();
+  /** In those two. */
+  private waiting: number = 0;
 
   /**
    * @param dr Undefined over a rail that is a memory copy, which loses and damages nothing.
@@ -109,12 +112,12 @@ export class Channel {
     if (this.controls.first === undefined && this.sendRange(kind, id, offset, length, NO_BYTES, undefined))
       return;
     this.controls.push({ kind, id, offset, length, previous: undefined, next: undefined });
-    this.wake();
+    this.queued();
   }
 
   sendBody(source: FragmentSource, offset: number, end: number): void {
     this.bodies.push({ source, offset, end, previous: undefined, next: undefined });
-    this.wake();
+    this.queued();
   }
 
   /** Lets go of an eager message's credit. */
@@ -130,6 +133,7 @@ export class Channel {
       if (!this.sendRange(control.kind, control.id, control.offset, control.length, NO_BYTES, undefined))
         return;
       controls.remove(control);
+      this.waiting--;
     }
   }
 
@@ -140,7 +144,13 @@ export class Channel {
       else dr.sendBody(body);
       if (body.offset < body.end) return;
       bodies.remove(body);
+      this.waiting--;
     }
+  }
+
+  private queued(): void {
+    this.core.ration(++this.waiting, Quota.Records, 'requests, without reading the answers,');
+    this.wake();
   }
 
   private sendFragments(body: Body): void {

@@ -161,6 +161,11 @@ export class Core {
     return request.data!.intact();
   }
 
+  /** On a connection, cuts off a peer that has made this rank hold more than `most` of something. */
+  ration(count: number, most: number, what: string): void {
+    if (count > most) this.guard?.violated(`it has sent more ${what} than the protocol allows`);
+  }
+
   resent(peer: number, rail: string): void {
     this.counters.retransmits++;
     this.observer?.resent(peer, rail);

@@ -125,7 +125,7 @@ export class DrPml implements Pml, PmlTap {
   }
 
   openContext(context: number, label: string, ranks: readonly number[] | undefined): void {
-    Object.assign(this.matchers.of(context), { label, ranks });
+    this.matchers.open(context, label, ranks);
   }
 
   closeContext(context: number): void {
@@ -158,6 +158,10 @@ export class DrPml implements Pml, PmlTap {
 
   unexpected(context: number): readonly Envelope[] {
     return this.matchers.existing(context)?.unexpected.toArray() ?? [];
+  }
+
+  ration(count: number, most: number, what: string): void {
+    this.core.ration(count, most, what);
   }
 
   nudge(rank: number): void {

@@ -74,6 +74,8 @@ export interface PmlTap {
   /** Has `heard` called at the end of each pass in which a message came on `context` with no receive posted. */
   listen(context: number, heard: () => void): void;
   unexpected(context: number): readonly Envelope[];
+  /** On a connection, cuts off a peer that has made this rank hold more than `most` of something. */
+  ration(count: number, most: number, what: string): void;
   /** Wakes a rank if it sleeps. */
   nudge(rank: number): void;
   /** Marks how far the messages to a rank have got. */

@@ -35,6 +35,8 @@ export class Decoder extends Reader {
   private builders: Builder[] = [];
   private encoded: Encoded = NONE;
   private taken: number = 0;
+  /** Each element takes a byte, so arrays within arrays cannot all claim the same ones. */
+  private elementsLeft: number = 0;
   /** The last first. */
   private stacks: unknown[] | undefined = undefined;
   private later: (() => void)[] | undefined = undefined;
@@ -43,6 +45,7 @@ export class Decoder extends Reader {
   decode(encoded: Encoded): unknown {
     this.encoded = encoded;
     this.taken = 1;
+    this.elementsLeft = encoded[0]?.length;
     try {
       this.open(encoded[0]);
       const flags = this.byte();
@@ -115,11 +118,7 @@ export class Decoder extends Reader {
       case Tag.Dictionary:
         return this.dictionary(this.keep(Object.create(null)), this.strings(), depth);
       case Tag.SparseArray:
-        return this.dictionary(
-          this.keep(Object.setPrototypeOf(new Array(this.count()), null)),
-          this.strings(),
-          depth,
-        );
+        return this.sparseArray(this.count(), this.strings(), depth);
       case Tag.Map:
         return this.entries(this.keep(new Map()), this.size(), depth);
       case Tag.Set:
@@ -149,7 +148,9 @@ export class Decoder extends Reader {
 
   private readStacks(head: Uint8Array): void {
     this.at = repeatableLength(head);
+    if (!(Number.isInteger(this.at) && this.at > 0)) throw new Error('its stacks lie outside it');
     this.stacks = Array.from({ length: this.size() }, () => this.item(0)).reverse();
+    this.expect(0);
     this.at = 1 + STACKS_OFFSET_BYTES;
   }
 
@@ -189,7 +190,15 @@ export class Decoder extends Reader {
     return object;
   }
 
+  /** Holes take no bytes, so many of them must take no memory. */
+  private sparseArray(length: number, keys: readonly string[], depth: number): Members {
+    const array = new Array(length > 2 * keys.length ? MAX_PRESIZED + 1 : length);
+    array.length = length;
+    return this.dictionary(this.keep(Object.setPrototypeOf(array, null)), keys, depth);
+  }
+
   private array(length: number, depth: number): unknown[] {
+    if ((this.elementsLeft -= length) < 0) throw new Error('it is cut short');
     return this.elements(this.keep(new Array(length > MAX_PRESIZED ? 0 : length)), length, depth);
   }
 

@@ -42,8 +42,12 @@ export function toMessage(encoded: Encoded): Convertor {
 export function fromMessage(parts: readonly Uint8Array[]): Encoded {
   if (parts.length < MAX_PARTS) return parts;
   const table = new Float64Array(parts[0].buffer);
+  let bytesLeft = parts.reduce((total, part) => total + part.length, 0);
   return Array.from({ length: table.length / COLUMNS }, (_, index) => {
     const [part, offset, length] = table.subarray(index * COLUMNS, (index + 1) * COLUMNS);
-    return part < FIRST_BIN ? parts[part] : new Uint8Array(parts[part].subarray(offset, offset + length));
+    const bytes = part < FIRST_BIN ? parts[part] : parts[part]?.subarray(offset, offset + length);
+    if (bytes === undefined || (bytesLeft -= bytes.length) < 0)
+      throw new HawserError('HAWSER_TYPE_MISMATCH', 'a value cannot be read: its table of arrays is malformed');
+    return part < FIRST_BIN ? bytes : new Uint8Array(bytes);
   });
 }

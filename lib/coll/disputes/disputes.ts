@@ -7,7 +7,7 @@ import type { Stack } from '../../comm/stack.js';
 import type { BoardSetup } from '../board-setup.js';
 import type { Collective, FailurePolicy } from '../collective.js';
 import type { Group } from '../group.js';
-import type { Account, CallNote, Cause, Notes } from '../notes.js';
+import { type Account, type CallNote, type Cause, MOST_NOTES, type Notes } from '../notes.js';
 import type { Plan } from '../plan.js';
 import type { Procedure } from '../runner.js';
 import { collectiveName } from '../signature.js';
@@ -36,6 +36,7 @@ export class Disputes implements FailurePolicy {
   private lastStalled: unknown = undefined;
   /** Notes on calls that this rank has yet to make, by tag. */
   private readonly early: WeakMap<Group, Map<number, [peer: number, note: CallNote][]>> = new WeakMap();
+  private earlyNotes: number = 0;
 
   constructor(
     private readonly stack: Stack,
@@ -54,6 +55,7 @@ export class Disputes implements FailurePolicy {
     const notes = early?.get(tag);
     if (notes === undefined) return;
     early!.delete(tag);
+    this.earlyNotes -= notes.length;
     group.hasEarlyNotes = early!.size > 0;
     for (const [peer, note] of notes) this.heard(group, peer, note);
   }
@@ -121,6 +123,7 @@ export class Disputes implements FailurePolicy {
     const early = this.early.get(group) ?? new Map();
     this.early.set(group, early.set(note.tag, [...(early.get(note.tag) ?? []), [peer, note]]));
     group.hasEarlyNotes = true;
+    this.stack.tap.ration(++this.earlyNotes, MOST_NOTES, 'notes on calls to come');
     // It may be waiting for room that the remains of an earlier call take up.
     this.strays.sweep(group.context, false);
   }

@@ -7,6 +7,8 @@ const REMEMBERED = 2 ** 16;
 export class Failures {
   private readonly causes: Map<string, Cause> = new Map();
 
+  constructor(private readonly remembered: number = REMEMBERED) {}
+
   causeOf(context: number, tag: number): Cause | undefined {
     return this.causes.size === 0 ? undefined : this.causes.get(`${context}:${tag}`);
   }
@@ -14,7 +16,7 @@ export class Failures {
   /** False if it was known already. */
   add(context: number, tag: number, cause: Cause): boolean {
     if (this.causeOf(context, tag) !== undefined) return false;
-    if (this.causes.size === REMEMBERED) this.causes.delete(this.causes.keys().next().value!);
+    if (this.causes.size === this.remembered) this.causes.delete(this.causes.keys().next().value!);
     this.causes.set(`${context}:${tag}`, cause);
     return true;
   }

@@ -4,6 +4,7 @@ import type { Endpoint } from '../../bml/endpoint.js';
 import { BULK_BYTES, type Lane } from '../../bml/lane.js';
 import type { Core } from '../core.js';
 import { type Body, NO_ROOM } from '../fragments.js';
+import { Quota } from '../quotas.js';
 import { SequenceTracker } from '../../base/sequence-tracker.js';
 import { Flag, highWord, Kind, KindWord, Limit, unwrap, Word, writeHeader } from '../wire.js';
 import { hasBit } from './mask.js';
@@ -37,6 +38,8 @@ export class Sender {
   private filling: Vfrag | undefined = undefined;
   /** Copies whose fragments may need another. */
   private readonly doubtful: Set<Copy> = new Set();
+  /** How many more bytes of copies it may keep. A connection's peer could give credit, and never acknowledge. */
+  private roomBytes: number;
 
   constructor(
     private readonly core: Core,
@@ -47,6 +50,7 @@ export class Sender {
   ) {
     this.flights = endpoint.lanes.map((lane) => new Flight(lane));
     this.nextId = core.options.firstSequence;
+    this.roomBytes = core.guard === undefined ? Infinity : 2 * core.options.credit + Quota.SpareKeptBytes;
     this.acknowledged = new SequenceTracker(this.nextId);
   }
 
@@ -60,7 +64,7 @@ export class Sender {
   }
 
   get hasRoom(): boolean {
-    return this.nextId - this.acknowledged.next < Limit.VfragWindow;
+    return this.nextId - this.acknowledged.next < Limit.VfragWindow && this.roomBytes > 0;
   }
 
   /** Sends the frame that the lane has reserved as a vfrag of its own, and keeps a copy. */
@@ -76,6 +80,7 @@ export class Sender {
     vfrag.keepHeader(lane.outlet.words, lane.at);
     const held = this.host.seal(lane, vfrag.id, bytes, offset, length, commit);
     vfrag.payload = this.core.buffers.copy(bytes, offset, length);
+    this.roomBytes -= length;
     vfrag.keyLane = keyLane;
     const timed = length >= BULK_BYTES || (vfrag.id & (TIMED_EVERY - 1)) === 0 || !this.host.watching;
     this.launched(vfrag, vfrag.sent++, length, lane, timed ? this.core.timers.now() : NaN);
@@ -135,6 +140,7 @@ export class Sender {
     }
     if (vfrag.acked.count < vfrag.count) return;
     this.acknowledged.add(id);
+    if (vfrag.source === undefined) this.roomBytes += vfrag.length;
     this.core.buffers.recycle(vfrag.payload);
     this.vfrags.release(vfrag);
   }

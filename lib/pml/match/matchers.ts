@@ -8,6 +8,7 @@ export class Matcher {
   readonly probes: PostedQueue = new PostedQueue();
   readonly unexpected: UnexpectedQueue = new UnexpectedQueue();
   label: string;
+  opened: boolean = false;
   /** Is scheduled whenever a message is unexpected. */
   listener: Serviced | undefined = undefined;
   /** Hears of the same at once, and may receive it. */
@@ -37,9 +38,20 @@ export class Matcher {
 export class Matchers {
   private readonly all: Map<number, Matcher> = new Map();
   private recent: Matcher = new Matcher(0);
+  private opened: number = 0;
 
   constructor() {
     this.all.set(0, this.recent);
+  }
+
+  get unopened(): number {
+    return this.all.size - this.opened;
+  }
+
+  open(context: number, label: string, ranks: readonly number[] | undefined): void {
+    const matcher = this.of(context);
+    if (!matcher.opened) this.opened++;
+    Object.assign(matcher, { label, ranks, opened: true });
   }
 
   of(context: number): Matcher {
@@ -53,6 +65,7 @@ export class Matchers {
   /** Drops a matcher unless something still waits in it. */
   close(context: number): void {
     if (context === 0 || !this.of(context).empty) return;
+    if (this.of(context).opened) this.opened--;
     this.all.delete(context);
     this.lookUp(0);
   }

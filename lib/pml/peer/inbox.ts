@@ -8,6 +8,7 @@ import type { Matcher, Matchers } from '../match/matchers.js';
 import { Message, type MessageHolder } from '../match/message.js';
 import { type PartTable, tableBytes } from '../part-table.js';
 import { BUFFER_SIGNATURE, VALUE_SIGNATURE } from '../pml.js';
+import { Quota } from '../quotas.js';
 import { readKeys } from '../rendezvous/keys.js';
 import { ReadChecks } from '../rendezvous/read-check.js';
 import { type ReceiveHost, RendezvousReceive } from '../rendezvous/receive.js';
@@ -29,6 +30,9 @@ export class Inbox implements MessageHolder, ReceiveHost {
   private early: IdTable<Message> | undefined = undefined;
   /** Holds the next envelope, and is reused if that matches at once. */
   private spare: Message;
+  /** What the copies of eager messages cost, and how many RTSs have yet to be refused or fetched. */
+  private keptBytes: number = 0;
+  private envelopes: number = 0;
 
   constructor(
     readonly channel: Channel,
@@ -76,19 +80,19 @@ export class Inbox implements MessageHolder, ReceiveHost {
 
   discard(message: Message, flags: number): void {
     if (message.awaited) this.channel.sendControl(Kind.Fin | flags, message.id, 0, 0);
-    if (message.rts !== undefined) return this.readChecks.end(message.id);
-    if (message.copied) this.core.buffers.recycle(message.bytes);
-    message.copied = false;
+    if (message.rts !== undefined) return this.endRendezvous(message.id);
+    if (message.copied) this.dropCopy(message);
     this.channel.giveBack(message.length);
   }
 
   received(receive: RendezvousReceive): void {
     this.fetching.remove(receive);
-    this.readChecks.end(receive.id);
+    this.endRendezvous(receive.id);
   }
 
   checksum(id: number, checksum: number): void {
     this.readChecks.expect(id, checksum, this.nextId);
+    this.core.ration(this.readChecks.size, Quota.Records, 'checksums');
     this.fetching.get(id)?.service();
   }
 
@@ -99,6 +103,17 @@ export class Inbox implements MessageHolder, ReceiveHost {
     this.early = undefined;
     for (const receive of receives) receive.close(() => closed(receive));
     return receives;
+  }
+
+  private endRendezvous(id: number): void {
+    this.envelopes--;
+    this.readChecks.end(id);
+  }
+
+  private dropCopy(message: Message): void {
+    this.keptBytes -= costOf(message);
+    this.core.buffers.recycle(message.bytes);
+    message.copied = false;
   }
 
   /** Matches the envelope that is next in order. */
@@ -116,6 +131,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
   }
 
   private unexpected(message: Message, matcher: Matcher): true {
+    this.core.ration(this.matchers.unopened, Quota.Contexts, 'unknown contexts');
     if (this.core.leaving) {
       this.core.onRefused?.(message);
       this.discard(message, Flag.Failed);
@@ -174,6 +190,7 @@ export class Inbox implements MessageHolder, ReceiveHost {
     const keys = readKeys(message.bytes, message.offset, message.offset + rest);
     if (keys === undefined || !Number.isSafeInteger(message.length)) return false;
     message.rts = { flags, keys };
+    this.core.ration(++this.envelopes, Quota.HeldEnvelopes, 'envelopes');
     if (flags & Flag.Summed) this.readChecks.of(message.id);
     message.awaited = (flags & Flag.Failed) === 0;
     message.bytes = NO_BYTES;
@@ -204,6 +221,9 @@ export class Inbox implements MessageHolder, ReceiveHost {
     message.bytes = this.core.buffers.copy(message.bytes, message.offset, message.length);
     message.offset = 0;
     message.copied = true;
+    this.keptBytes += costOf(message);
+    // Credit does not count the lengths of a message's parts.
+    this.core.ration(this.keptBytes, 2 * this.core.options.credit, 'bytes ahead of their receives');
   }
 
   private fetch(message: Message, request: Request, error: Error | undefined): void {
@@ -246,9 +266,9 @@ export class Inbox implements MessageHolder, ReceiveHost {
       }
       // Decoding keeps no view of a value's head, so that may share its memory with others.
       const whole = partLengths === undefined && signature === VALUE_SIGNATURE;
-      request.data = convertorOfParts(
-        whole ? [this.core.slab.take(length)] : (partLengths ?? [length]).map(unfilled),
-      );
+      // A connection's peer could say that it had put bytes, and be sent whatever the memory held.
+      const make = this.core.guard !== undefined && message.rts !== undefined ? zeroed : unfilled;
+      request.data = convertorOfParts(whole ? [this.core.slab.take(length)] : (partLengths ?? [length]).map(make));
       return undefined;
     } catch {
       return this.core.error(
@@ -257,6 +277,14 @@ export class Inbox implements MessageHolder, ReceiveHost {
       );
     }
   }
+}
+
+function costOf({ length, partLengths }: Message): number {
+  return length + Limit.EnvelopeCost + (partLengths === undefined ? 0 : tableBytes(partLengths.length));
+}
+
+function zeroed(length: number): Uint8Array {
+  return new Uint8Array(length);
 }
 
 function describe({ peer, tag }: Message): string {

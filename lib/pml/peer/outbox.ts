@@ -8,6 +8,7 @@ import type { Credit } from '../eager/credit.js';
 import { NO_ROOM } from '../fragments.js';
 import { type PartTable, tableBytes } from '../part-table.js';
 import { SendMode } from '../pml.js';
+import { Quota } from '../quotas.js';
 import { MAX_KEYS_BYTES, writeKeys } from '../rendezvous/keys.js';
 import { RendezvousSend } from '../rendezvous/send.js';
 import type { Transfers } from '../rendezvous/transfers.js';
@@ -79,6 +80,7 @@ export class Outbox {
   }
 
   finished(send: RendezvousSend, refused: boolean, readByFirstKey: number, readBySecondKey: number): void {
+    if (this.crowded) this.channel.wake();
     this.awaiting.remove(send);
     send.countRead(0, readByFirstKey);
     send.countRead(1, readBySecondKey);
@@ -106,6 +108,11 @@ export class Outbox {
     this.awaiting.clear();
     for (const send of awaiting) send.finish(error);
     for (let request; (request = this.backlog.first);) this.withdraw(request, error);
+  }
+
+  /** A connection's peer keeps only so many envelopes. */
+  private get crowded(): boolean {
+    return this.awaiting.size >= Quota.Envelopes && this.core.guard !== undefined;
   }
 
   private isEager(data: Convertor): boolean {
@@ -173,6 +180,7 @@ export class Outbox {
   /** Sends the envelope of the head of the backlog. False if it must wait. */
   private transmit(request: Request, commit: Commit): boolean {
     const { context, tag, signature, stamp, synchronous } = request;
+    if (this.crowded) return false;
     if (!this.core.isReadable(request)) return this.transmitLoss(request);
     const data = request.data!;
     if (this.prepared !== undefined) return this.transmitRts(this.prepared);

@@ -26,6 +26,10 @@ export class ReadCheck {
 export class ReadChecks {
   private readonly checks: Map<number, ReadCheck> = new Map();
 
+  get size(): number {
+    return this.checks.size;
+  }
+
   of(id: number): ReadCheck {
     let check = this.checks.get(id);
     if (check === undefined) this.checks.set(id, (check = new ReadCheck()));

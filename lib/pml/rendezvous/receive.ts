@@ -10,6 +10,7 @@ import type { Message, Rts } from '../match/message.js';
 import type { Request } from '../request.js';
 import { Flag, Kind } from '../wire.js';
 import { chooseRange, Way } from './choose.js';
+import { Gaps } from './gaps.js';
 import type { ReadCheck, ReadChecks } from './read-check.js';
 import { pieceOf, type Transfers } from './transfers.js';
 
@@ -60,6 +61,8 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   private missingBytes: number;
   /** Where the first range that was asked for as fragments starts. */
   private fragmentsFrom: number;
+  /** Kept on a connection only. */
+  private gaps: Gaps | undefined = undefined;
   /** By the place of the key in the RTS. */
   private readonly bytesRead: [number, number] = [0, 0];
   private readOver: Lane | undefined = undefined;
@@ -114,6 +117,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
   /** False if it is malformed, as for `rangeDone`. */
   fragment(offset: number, bytes: Uint8Array, from: number, length: number): boolean {
     if (offset + length > this.cursor) return false;
+    if (this.core.guard !== undefined && this.gaps?.fill(offset, length) !== true) return false;
     const intact = this.data.intact();
     if (intact && this.failure === undefined) this.data.unpack(offset, bytes, from, length);
     this.missingBytes -= length;
@@ -195,6 +199,7 @@ export class RendezvousReceive implements Serviced, Identified<RendezvousReceive
 
   private askForFragments(offset: number, length: number): void {
     this.fragmentsFrom = Math.min(this.fragmentsFrom, offset);
+    if (this.core.guard !== undefined) (this.gaps ??= new Gaps()).add(offset, length);
     this.channel.sendControl(Kind.Cts, this.id, offset, length);
   }
 

@@ -41,13 +41,15 @@ export type Note = CallNote | BoardNote;
 
 function isCallNote(note: CallNote): boolean {
   if (!Number.isInteger(note.context) || !Number.isInteger(note.tag)) return false;
-  if (note.kind === 'failed') return typeof note.cause.code === 'string' && typeof note.cause.message === 'string';
+  if (note.kind === 'failed')
+    return typeof note.cause.code === 'string' && typeof note.cause.message === 'string';
   if (note.kind === 'finished' && note.account === undefined) return true;
   return (note.kind === 'waiting' || note.kind === 'finished') && typeof note.account!.text === 'string';
 }
 
 function shortened(note: Note): Note {
-  if ('cause' in note) return { ...note, cause: { ...note.cause, message: note.cause.message.slice(0, MAX_TEXT) } };
+  if ('cause' in note)
+    return { ...note, cause: { ...note.cause, message: note.cause.message.slice(0, MAX_TEXT) } };
   if (!('account' in note) || note.account === undefined) return note;
   return { ...note, account: { ...note.account, text: note.account.text.slice(0, MAX_TEXT) } };
 }
@@ -84,7 +86,8 @@ export class Notes {
   private received({ error, peer, data }: Request): void {
     if (error !== undefined) return;
     const note = decode(data!.parts!) as Note;
-    if (this.stack.connection !== undefined && !isCallNote(note as CallNote)) throw new Error('a note is malformed');
+    if (this.stack.connection !== undefined && !isCallNote(note as CallNote))
+      throw new Error('a note is malformed');
     this.heard(peer, note);
   }
 }

@@ -47,7 +47,10 @@ export function fromMessage(parts: readonly Uint8Array[]): Encoded {
     const [part, offset, length] = table.subarray(index * COLUMNS, (index + 1) * COLUMNS);
     const bytes = part < FIRST_BIN ? parts[part] : parts[part]?.subarray(offset, offset + length);
     if (bytes === undefined || (bytesLeft -= bytes.length) < 0)
-      throw new HawserError('HAWSER_TYPE_MISMATCH', 'a value cannot be read: its table of arrays is malformed');
+      throw new HawserError(
+        'HAWSER_TYPE_MISMATCH',
+        'a value cannot be read: its table of arrays is malformed',
+      );
     return part < FIRST_BIN ? bytes : new Uint8Array(bytes);
   });
 }

@@ -268,7 +268,9 @@ export class Inbox implements MessageHolder, ReceiveHost {
       const whole = partLengths === undefined && signature === VALUE_SIGNATURE;
       // A connection's peer could say that it had put bytes, and be sent whatever the memory held.
       const make = this.core.guard !== undefined && message.rts !== undefined ? zeroed : unfilled;
-      request.data = convertorOfParts(whole ? [this.core.slab.take(length)] : (partLengths ?? [length]).map(make));
+      request.data = convertorOfParts(
+        whole ? [this.core.slab.take(length)] : (partLengths ?? [length]).map(make),
+      );
       return undefined;
     } catch {
       return this.core.error(

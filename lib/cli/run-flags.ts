@@ -23,6 +23,8 @@ export interface RunOptions {
   readonly timeout?: number;
   readonly grace?: number;
   readonly maxRestarts?: number;
+  readonly inspectRank?: number;
+  readonly inspectPort?: number;
   readonly dryRun?: boolean;
   readonly [setting: string]: unknown;
 }
@@ -83,6 +85,17 @@ export function addRunOptions(command: Command): Command {
       checked(duration),
     )
     .option('--max-restarts <N>', 'for each rank, under --recover; default: 10', checked(integer(0, 10 ** 6)))
+    .optionsGroup('Debugging:')
+    .option(
+      '--inspect-rank <N>',
+      'make this rank wait for a debugger, on its loopback',
+      checked(integer(0, MAX_RANKS - 1)),
+    )
+    .option(
+      '--inspect-port <PORT>',
+      'for --inspect-rank; 0 is any that is free; default: 9229',
+      checked(inspectPort),
+    )
     .optionsGroup('Output:')
     .option('--tag-output', 'start each line with its rank and stream')
     .option('--output-filename <DIR>', "also write each rank's output to DIR/1/rank.N/")
@@ -134,6 +147,13 @@ function choice(flag: string, choices: string[], help: string): Option {
 function duration(text: string): number {
   if (seconds(text) <= MAX_SECONDS) return seconds(text);
   throw new Error(`expected at most ${MAX_SECONDS} seconds`);
+}
+
+/** The ports that Node takes. */
+function inspectPort(text: string): number {
+  if (/^\d+$/.test(text) && (Number(text) === 0 || (Number(text) >= 1024 && Number(text) <= 65535)))
+    return Number(text);
+  throw new Error('expected 0, or a port from 1024 to 65535');
 }
 
 /** With no command before it, a host's name would be run as one. */

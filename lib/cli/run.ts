@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { loadModules } from '../../btl/modules/load.js';
 import { HawserError } from '../base/errors.js';
-import type { Program } from '../launcher/options.js';
+import type { InspectOptions, Program } from '../launcher/options.js';
 import type { SettingsTable } from '../settings/setting.js';
 import { readTable, settingsTable, variableOf } from '../settings/table.js';
 import { addModuleFlags } from './module-flags.js';
@@ -11,6 +11,8 @@ import { addRunOptions, type RunOptions } from './run-flags.js';
 export { addRunOptions, type RunOptions };
 
 const DEFAULT_MAX_RESTARTS = 10;
+/** Where editors and browsers look. */
+const DEFAULT_INSPECT_PORT = 9229;
 
 /** A program's command line, with the flags that came before it. */
 interface Part {
@@ -71,8 +73,16 @@ async function runParts(parts: readonly Part[]): Promise<number> {
     timeoutSeconds: options.timeout,
     graceSeconds: options.grace,
     maxRestarts: options.maxRestarts ?? DEFAULT_MAX_RESTARTS,
+    inspect: inspectionOf(options),
   };
   return launch(job, options.dryRun ?? false);
+}
+
+function inspectionOf({ inspectRank, inspectPort }: RunOptions): InspectOptions | undefined {
+  if (inspectRank !== undefined) return { rank: inspectRank, port: inspectPort ?? DEFAULT_INSPECT_PORT };
+  if (inspectPort !== undefined)
+    throw new HawserError('HAWSER_LAUNCH', '--inspect-port needs --inspect-rank');
+  return undefined;
 }
 
 function programOf({ options, command }: Part, table: SettingsTable): Program {

@@ -17,13 +17,14 @@ export function findCauses(views: readonly RankView[]): string[] {
     pending.map((entry) => ({ rank, entry })).filter((wait) => !underWay(wait, views)),
   );
   // A rank that is busy may yet send what is wanted, so what it sent before is no evidence of a mistake.
-  const busy = ({ state }: RankView): boolean => state === 'moving' || state === 'computing';
+  const busy = ({ state }: RankView): boolean => ['moving', 'computing', 'inspected'].includes(state);
   const anyBusy = views.some(busy);
   const hopeless = waits.filter(({ entry: { peer } }) =>
     peer === ANY_SOURCE ? !anyBusy : !busy(views[peer]),
   );
   const unborn = views.filter(({ state }) => state === 'starting').map(({ rank }) => rank);
   if (views.some(({ state }) => state === 'joining')) {
+    if (unborn.length === 0) return [];
     return [`Missing init(): every rank must call it, and ${nameRanks(unborn)} did not.`];
   }
   const causes = [
@@ -96,6 +97,7 @@ function missedCollectives(waits: readonly Wait[], views: readonly RankView[]): 
     // One that is held up in an earlier call on this communicator is not to blame.
     const hasCome = (peer: number): boolean =>
       views[peer].state === 'moving' ||
+      views[peer].state === 'inspected' ||
       views[peer].pending.some(({ context, tag }) => context === entry.context && tag <= entry.tag);
     const absent = call.map((wait) => wait.entry.peer).filter((peer) => peer >= 0 && !hasCome(peer));
     if (absent.length === 0) return [];

@@ -10,6 +10,7 @@ export interface Place {
   readonly pid?: number;
   /** A rank is starting until it has reached the fence in `init`. */
   readonly state: 'starting' | 'running' | 'finished';
+  readonly inspected: boolean;
 }
 
 export interface JobOptions {
@@ -72,14 +73,15 @@ export class JobDiagnostics {
     const first = await this.ask(this.ranks.filter((rank) => !joining && places[rank].state === 'running'));
     if (first.size > 0) await sleep(SECOND_LOOK_MS);
     const second = await this.ask([...first.keys()]);
-    return places.map(({ host, pid, state }, rank) => {
+    return places.map(({ host, pid, state, inspected }, rank) => {
       const report = second.get(rank);
       const finished = this.job.placeOf(rank).state === 'finished';
       const running = joining ? 'joining' : finished ? 'finished' : stateOf(first.get(rank), report);
+      const seen = state === 'running' ? running : state;
       return {
         rank,
         place: pid === undefined ? host : `${host}, pid ${pid}`,
-        state: state === 'running' ? running : state,
+        state: inspected && (seen === 'starting' || seen === 'computing') ? 'inspected' : seen,
         pending: report?.pending ?? [],
         unexpected: report?.unexpected ?? [],
         omitted: report?.omitted ?? 0,

@@ -5,6 +5,7 @@ export const STATES = {
   starting: 'has not called init()',
   joining: 'waits in init() for the other ranks',
   computing: 'is computing (or stopped, or blocked outside Hawser), so it does not answer',
+  inspected: 'does not answer, and may be stopped in its debugger or waiting for one (--inspect-rank)',
   moving: 'is exchanging messages',
   waiting: 'is waiting',
   idle: 'has no operation pending: it waits for something outside Hawser',

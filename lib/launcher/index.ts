@@ -1,6 +1,7 @@
 import { HawserError } from '../base/errors.js';
 import { readSettings } from '../settings/table.js';
 import { obstacleToCount } from './agent/limits.js';
+import { checkInspection } from './inspection.js';
 import { Job } from './job.js';
 import type { JobOptions } from './options.js';
 import { placeRanks } from './plan/placement.js';
@@ -11,6 +12,7 @@ export async function launch(options: JobOptions, dryRun: boolean): Promise<numb
   const settings = readSettings(options.variables);
   for (const { env } of options.programs) readSettings({ ...options.variables, ...env });
   const placement = placeRanks(options);
+  if (options.inspect !== undefined) checkInspection(options.inspect, placement);
   if (dryRun) {
     const lines = placement.ranks.map(({ host, program }, rank) => {
       return `rank ${rank} on ${host.name}: ${program.command.map(quote).join(' ')}`;

@@ -10,6 +10,7 @@ import { explainLimit } from './agent/limits.js';
 import { Agents } from './agents.js';
 import { Ending, statusOfSignal } from './ending.js';
 import { inBackground, InputFeed } from './input.js';
+import { Inspection } from './inspection.js';
 import type { FromAgent, RankExit } from './messages.js';
 import type { JobOptions } from './options.js';
 import { JobOutput } from './output/job-output.js';
@@ -34,6 +35,7 @@ export class Job {
   private readonly agents: Agents;
   private readonly ending: Ending;
   private readonly starts: StartQueue;
+  private readonly inspection: Inspection | undefined;
   /** How many ranks have not ended for good. */
   private running: number;
   private input: InputFeed | undefined = undefined;
@@ -71,7 +73,7 @@ export class Job {
       placeOf: (rank) => {
         const { host, pid, running } = this.ranks.all[rank];
         const state = !running ? 'finished' : this.roster.hasArrived(rank) ? 'running' : 'starting';
-        return { host: host.name, pid, state };
+        return { host: host.name, pid, state, inspected: rank === options.inspect?.rank };
       },
       requestReport: (rank) => this.tell([rank], { type: 'report' }),
     });
@@ -85,6 +87,13 @@ export class Job {
     });
     const graceSeconds = options.graceSeconds ?? (scheduled ? Infinity : DEFAULT_GRACE_SECONDS);
     this.ending = new Ending(this.agents, graceSeconds, (text) => this.output.say(text));
+    this.inspection =
+      options.inspect &&
+      new Inspection(
+        this.ranks.all[options.inspect.rank],
+        (text) => this.output.say(text),
+        (cause) => this.ending.fail(1, cause),
+      );
     this.running = size;
     this.starts = new StartQueue(this.ranks.all, {
       wanted: () => this.ending.status === undefined,
@@ -101,8 +110,10 @@ export class Job {
       forward: (signal) => this.agents.signal(signal),
       notify: (signal) => this.starts.whenEmpty(() => this.agents.signal(signal)),
     });
-    const { timeoutSeconds } = this.options;
-    const timer = timeoutSeconds && setTimeout(() => void this.timeOut(), timeoutSeconds * 1000);
+    const { timeoutSeconds, inspect } = this.options;
+    if (timeoutSeconds && inspect) this.output.say('hawser: --timeout is off, because of --inspect-rank');
+    const timer =
+      !timeoutSeconds || inspect ? undefined : setTimeout(() => void this.timeOut(), timeoutSeconds * 1000);
     await new Promise<void>((resolve) => {
       this.allEnded = resolve;
       this.startAll();
@@ -151,7 +162,12 @@ export class Job {
       this.starts.answered(rank);
       return this.retire(rank);
     }
-    this.agents.send(rank.host, { type: 'start', spec: { ...this.ranks.specOf(rank), stdin, eventFiles } });
+    const { inspect } = this.options;
+    const inspectPort = rank.rank === inspect?.rank ? inspect.port : undefined;
+    this.agents.send(rank.host, {
+      type: 'start',
+      spec: { ...this.ranks.specOf(rank), stdin, eventFiles, inspectPort },
+    });
     if (stdin === 'feed') this.input!.start();
   }
 
@@ -172,7 +188,10 @@ export class Job {
         this.starts.answered(this.ranks.all[message.rank]);
         return void (this.ranks.all[message.rank].pid = message.pid);
       case 'output':
-        return this.output.write(message.rank, message.stream, data);
+        this.output.write(message.rank, message.stream, data);
+        if (message.rank === this.options.inspect?.rank && message.stream === 'stderr')
+          this.inspection!.hear(data);
+        return;
       case 'inputTaken':
         return this.input!.next();
       case 'said':

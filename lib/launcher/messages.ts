@@ -32,6 +32,8 @@ export interface RankSpec {
   env: Record<string, string>;
   stdin: 'none' | 'inherit' | 'feed';
   eventFiles?: EventFiles;
+  /** If set, it waits for a debugger on this port of its loopback. */
+  inspectPort?: number;
 }
 
 export type ToAgent =

@@ -11,6 +11,12 @@ export interface Program {
   readonly env: Record<string, string>;
 }
 
+export interface InspectOptions {
+  readonly rank: number;
+  /** On the rank's loopback. 0 is any that is free. */
+  readonly port: number;
+}
+
 export interface JobOptions {
   readonly programs: readonly Program[];
   /** The HAWSER_ variables that every rank gets. */
@@ -30,4 +36,5 @@ export interface JobOptions {
   readonly timeoutSeconds?: number;
   readonly graceSeconds?: number;
   readonly maxRestarts: number;
+  readonly inspect?: InspectOptions;
 }

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { delimiter, resolve } from 'node:path';
+import { basename, delimiter, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { packagePath } from '../../base/package.js';
 import { launchNative } from '../../bootstrap/link-native.js';
@@ -10,7 +10,7 @@ import type { Binding, RankSpec } from '../messages.js';
 
 const BLOCKING_OUTPUT = packagePath('dist/lib/bootstrap/link-stdio.cjs');
 const EXEC = packagePath('build/Release/hawser-exec');
-const HIDE_POOL_SIZE = packagePath('dist/lib/launcher/agent/hide-pool-size.cjs');
+const HIDE_FLAGS = packagePath('dist/lib/launcher/agent/hide-flags.cjs');
 const TYPESCRIPT_LOADER = pathToFileURL(packagePath('dist/lib/register/index.js')).href;
 const NODE_V8_THREADS = 4;
 const SCRIPT = /\.[cm]?[jt]s$/;
@@ -54,27 +54,37 @@ export function spawnRank(spec: RankSpec, stdio: StdioOptions): ChildProcess {
   }
 }
 
+/** Whether the launcher can give it Node's flags. */
+export function runsUnderNode(program: string): boolean {
+  return SCRIPT.test(program) || /^node(js)?[\d.]*$/.test(basename(program));
+}
+
 function commandLine(spec: RankSpec): readonly string[] {
-  const { command, directory } = spec;
+  const { command, directory, inspectPort } = spec;
   const [program, ...args] = command;
-  if (!SCRIPT.test(program)) return command;
+  const inspect = inspectPort === undefined ? [] : [`--inspect-brk=127.0.0.1:${inspectPort}`];
+  if (!SCRIPT.test(program)) return inspect.length === 0 ? command : [program, ...guarded(inspect), ...args];
   const loader = program.endsWith('ts') ? ['--import', TYPESCRIPT_LOADER] : [];
-  const preloads = ['--require', SIGNAL_GUARD, '--require', BLOCKING_OUTPUT];
   return [
     process.execPath,
-    ...threadFlags(spec),
-    ...preloads,
+    ...guarded([...threadFlags(spec), ...inspect]),
+    ...['--require', BLOCKING_OUTPUT],
     ...loader,
     resolve(directory, program),
     ...args,
   ];
 }
 
+/** The signal guard closes a debugger's port unless it sees the flag, so the flags are hidden only after it. */
+function guarded(flags: readonly string[]): string[] {
+  return [...flags, '--require', SIGNAL_GUARD, ...(flags.length === 0 ? [] : ['--require', HIDE_FLAGS])];
+}
+
 /** Node's four compiler and collector threads for each rank would crowd the ranks off their CPUs while a job warms up. */
 function threadFlags({ localSize, env }: RankSpec): string[] {
   const share = Math.max(1, Math.floor(availableParallelism() / localSize));
   const chosen = /--v8[-_]pool[-_]size/.test(env.NODE_OPTIONS ?? process.env.NODE_OPTIONS ?? '');
-  return chosen || share >= NODE_V8_THREADS ? [] : [`--v8-pool-size=${share}`, '--require', HIDE_POOL_SIZE];
+  return chosen || share >= NODE_V8_THREADS ? [] : [`--v8-pool-size=${share}`];
 }
 
 /** A host's ranks take whole cores in turn, and begin again when those run out. */

@@ -6,8 +6,13 @@ import type { Plan } from './plan.js';
 import { Port } from './port.js';
 import { type Inventory, openPorts } from './survey.js';
 
+/** Settings are read anew for each connection, and these decide which ports open and how. */
+function choiceOf({ settings }: BtlContext): string {
+  return JSON.stringify([settings.iface, settings.verbsPkey, settings.verbsTrafficClass]);
+}
+
 export class Adapters {
-  private static readonly ofPoller: WeakMap<Poller, Adapters> = new WeakMap();
+  private static readonly ofPoller: WeakMap<Poller, Map<string, Adapters>> = new WeakMap();
   readonly inventory: Inventory;
   /** In the inventory's order. */
   readonly ports: readonly Port[];
@@ -22,8 +27,9 @@ export class Adapters {
 
   /** They stay open until the last context leaves. */
   static join(context: BtlContext): Adapters {
-    const adapters = Adapters.ofPoller.get(context.poller) ?? new Adapters(context);
-    Adapters.ofPoller.set(context.poller, adapters);
+    const open = Adapters.ofPoller.get(context.poller) ?? new Map<string, Adapters>();
+    const adapters = open.get(choiceOf(context)) ?? new Adapters(context);
+    Adapters.ofPoller.set(context.poller, open.set(choiceOf(context), adapters));
     adapters.users.add(context);
     return adapters;
   }
@@ -40,7 +46,7 @@ export class Adapters {
   leave(context: BtlContext): void {
     if (this.job === context) this.job = undefined;
     if (!this.users.delete(context) || this.users.size > 0) return;
-    Adapters.ofPoller.delete(context.poller);
+    Adapters.ofPoller.get(context.poller)!.delete(choiceOf(context));
     for (const port of this.ports) port.close();
   }
 

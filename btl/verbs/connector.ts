@@ -3,6 +3,7 @@
 // An end that wants one makes it and sends an offer. The other end joins it to its own, making a new one if that is
 // joined to an older offer, and answers with that. So two ends that offer at once join the same two. The end
 // that offered then tests the path, and so does the other. Whichever end drops its connection of its own accord offers again.
+import { PathRetries, SILENT_TEST_MS, SLOWEST_RETRY_MS } from '../../lib/base/path-retries.js';
 import type { Timer } from '../../lib/base/timers.js';
 import type { BtlContext } from '../btl.js';
 import type { Exchanges, Outcome } from '../net/exchange.js';
@@ -11,12 +12,6 @@ import { Size } from './native.js';
 import { type Answer, type Ends, failureIn, type Offer, offerIn } from './offer.js';
 import type { Connection } from './connection.js';
 
-const FIRST_RETRY_MS = 50;
-const SLOWEST_RETRY_MS = 400;
-/** For a rail that has never worked and is not needed, whose ports may be on different fabrics. */
-const SLOWEST_IDLE_RETRY_MS = 60_000;
-/** Traffic does not wait for the adapter to give up on a path test. */
-const SILENT_TEST_MS = 1500;
 /** The peer's own test, if it gets through, says far sooner that it is ready. */
 const UNHEARD_MS = 500;
 /** Queue pairs take milliseconds to make, so a peer that is not trusted gets new ones no more often. */
@@ -53,8 +48,7 @@ export class Connector {
   private asking: boolean = false;
   private testKey: Uint8Array = new Uint8Array(0);
   private packetBytes: number = 0;
-  private hasWorked: boolean = false;
-  private retryMs: number = FIRST_RETRY_MS;
+  private readonly retries: PathRetries = new PathRetries();
   private readonly timer: Timer;
   private readonly doubtTimer: Timer;
   private readonly testTimer: Timer;
@@ -99,15 +93,12 @@ export class Connector {
   fail(reason: string): void {
     this.drop();
     this.owner.markDown(reason);
-    this.timer.start(this.owner.spare ? this.retryMs : Math.min(this.retryMs, SLOWEST_RETRY_MS));
-    const idle = !this.hasWorked && this.owner.spare;
-    this.retryMs = Math.min(2 * this.retryMs, idle ? SLOWEST_IDLE_RETRY_MS : SLOWEST_RETRY_MS);
+    this.timer.start(this.retries.failed(this.owner.spare));
   }
 
   succeeded(): void {
-    this.hasWorked = true;
+    this.retries.succeeded();
     this.testTimer.stop();
-    this.retryMs = FIRST_RETRY_MS;
   }
 
   /** The peer's connection is joined to this one, so a path test that fails now says something about the path. */

@@ -1,4 +1,5 @@
 import type { Adapter, QueuePair, QueuePairSink, RdmaPath } from '../../../btl/one-sided.js';
+import { PathRetries, SILENT_TEST_MS } from '../../base/path-retries.js';
 import type { Timer } from '../../base/timers.js';
 import type { Stack } from '../../comm/stack.js';
 import { DONE, Operation } from '../../pml/operation.js';
@@ -10,11 +11,6 @@ import type { Staging } from './staging.js';
 /** Ticks are counted, not time, since this rank may have been computing. */
 const TICK_MS = 400;
 const SILENT_TICKS = 3;
-const SILENT_TEST_TICKS = 5;
-const FIRST_REST_MS = 100;
-const LONGEST_REST_MS = 2000;
-/** For a link that has never worked. */
-const LONGEST_IDLE_REST_MS = 60_000;
 
 /** What all of a rank's links share. */
 export interface LinkHost {
@@ -39,8 +35,7 @@ export class Link implements QueuePairSink {
   private pair: QueuePair | undefined = undefined;
   /** Completes when it is up, or has tried each path. */
   private settled: Operation = DONE;
-  private hasWorked: boolean = false;
-  private restMs: number = 0;
+  private readonly retries: PathRetries = new PathRetries();
   private restUntil: number = -Infinity;
   private readonly watchdog: Timer;
   private silentTicks: number = 0;
@@ -101,8 +96,7 @@ export class Link implements QueuePairSink {
   connected(): void {
     const { host, path } = this;
     this.pipeline = new Pipeline(host.stack, path, this.pair!, host.stagingOf(path.adapter)!);
-    this.hasWorked = true;
-    this.restMs = 0;
+    this.retries.succeeded();
     this.restUntil = -Infinity;
     this.progressSeen = -1;
     this.settled.complete();
@@ -171,9 +165,7 @@ export class Link implements QueuePairSink {
   }
 
   private rest(): void {
-    const longest = this.hasWorked ? LONGEST_REST_MS : LONGEST_IDLE_REST_MS;
-    this.restMs = Math.min(Math.max(2 * this.restMs, FIRST_REST_MS), longest);
-    this.restUntil = this.host.stack.timers.now() + this.restMs;
+    this.restUntil = this.host.stack.timers.now() + this.retries.failed(true);
     this.turn = 0;
     this.settled.complete();
   }
@@ -201,7 +193,7 @@ export class Link implements QueuePairSink {
     this.watchdog.start(TICK_MS);
     this.silentTicks++;
     if (pipeline === undefined) {
-      if (this.silentTicks === SILENT_TEST_TICKS) this.failed('the path test has had no answer');
+      if (this.silentTicks * TICK_MS >= SILENT_TEST_MS) this.failed('the path test has had no answer');
     } else if (pipeline.progress !== this.progressSeen) {
       this.progressSeen = pipeline.progress;
       this.silentTicks = 0;

@@ -65,6 +65,10 @@ export class Unflushed {
   tally: Tally = new Tally();
   private last: Operation = DONE;
 
+  get flushing(): boolean {
+    return !this.last.done;
+  }
+
   /** Completes once all that has been counted has. */
   flush(): Operation {
     const { tally, last } = this;

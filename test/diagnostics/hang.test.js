@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import t from 'tap';
+import { modelAdapter, skipModel } from '../support/model-adapter.js';
 import { cli, hawser, root, start } from '../support/run.js';
 
 const stuck = `${root}test/diagnostics/programs/stuck.js`;
@@ -8,9 +9,9 @@ const stuck = `${root}test/diagnostics/programs/stuck.js`;
  * Starts a job and signals its launcher for a report. Nothing says when ranks have come to rest,
  * so it asks until `settled` of them are in a state that matches.
  */
-async function reportOn(t, ranks, program, { flags = [], state = /is waiting/g, settled = ranks } = {}) {
+async function reportOn(t, ranks, program, { flags = [], env, state = /is waiting/g, settled = ranks } = {}) {
   const args = [cli, 'run', '-n', `${ranks}`, ...flags, stuck, ...program];
-  const { child, output, finished } = start(process.execPath, args, { timeoutMs: 120_000 });
+  const { child, output, finished } = start(process.execPath, args, { env, timeoutMs: 120_000 });
   const until = async (stream, test) => {
     while (!test(output[stream])) {
       const ended = await Promise.race([once(child[stream], 'data').then(() => false), finished]);
@@ -104,6 +105,14 @@ t.test('an access by messages waits for a target that computes', async (t) => {
   const report = await reportOn(t, 2, ['targetComputing'], { flags: ['--btl', 'tcp'], settled: 1 });
   t.match(report, 'pending: accesses to rank 1, in window 1 of world');
   t.match(report, 'Rank 1 holds up rank 0. It is computing');
+});
+
+t.test('a flush that waits only for RDMA is shown', { skip: skipModel() }, async (t) => {
+  const model = modelAdapter(t, { hosts: 2 });
+  const options = { flags: ['--btl', 'verbs'], env: model.environment(), settled: 1 };
+  const report = await reportOn(t, 2, ['heldPut'], options);
+  t.match(report, 'pending: accesses to rank 1, in window 1 of world');
+  t.equal(model.counts().heldWrites, 1, 'the adapter had the put');
 });
 
 t.test('a rank that never calls init() is named', async (t) => {

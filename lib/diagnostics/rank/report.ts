@@ -8,7 +8,7 @@ import type { Counters } from '../../pml/counters.js';
 import type { Operation } from '../../pml/operation.js';
 import { type Request, Role } from '../../pml/request.js';
 import type { MessageSummary, PendingSummary, Snapshot } from '../../pml/snapshot.js';
-import { locksOf, windowWait } from './window-report.js';
+import { locksOf, rdmaWaitsOf, windowWait } from './window-report.js';
 
 /** Of each list, so that a rank with a million requests still sends a short report. */
 const MAX_ENTRIES = 200;
@@ -19,11 +19,12 @@ export function collectiveOf(context: number, signature: number): string | undef
 }
 
 export function reportOf(
-  { pending, unexpected, peers }: Snapshot,
+  { pending: requests, unexpected, peers }: Snapshot,
   counters: Counters,
   windows: Windows,
   sites: CallSites | undefined,
 ): RankReport {
+  const pending = [...requests, ...[...windows.open].flatMap(rdmaWaitsOf)];
   const lists = { pending: withLines(condense(pending), sites), unexpected: condense(unexpected) };
   const listed = [...lists.pending, ...lists.unexpected].reduce((sum, { count }) => sum + count, 0);
   const cutOff = peers

@@ -21,6 +21,14 @@ export function windowWait({
   return { kind: fromOrigin === (kind === 'send') ? 'access' : 'service', peer };
 }
 
+/** RDMA leaves no request in the PML, so each target that a flush waits for gets one, as if a batch were on its way. */
+export function rdmaWaitsOf({ group, post, shape }: WindowState): PendingSummary[] {
+  return (shape.rdma?.awaited() ?? []).map((rank) => ({
+    ...{ kind: 'send', committed: true, peer: group.worldRank(rank), tag: Tag.Batch },
+    ...{ context: post.context, label: group.label, signature: 0, bytes: 0 },
+  }));
+}
+
 /** A rank that computes cannot answer for its lock, so the neighbours that use it do too. */
 export function locksOf({ group, post, shape, targets }: WindowState): LockReport[] {
   const seen = [...shape.direct].filter(

@@ -15,6 +15,11 @@ export abstract class LayeredRoute implements Route {
     protected readonly post: Post,
   ) {}
 
+  /** Whether a flush waits for accesses that it took itself. */
+  get flushing(): boolean {
+    return this.unflushed.flushing;
+  }
+
   put(data: Convertor, offset: number): void {
     this.inner.put(data, offset);
   }

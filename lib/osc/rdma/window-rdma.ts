@@ -7,6 +7,7 @@ import type { Post } from '../post.js';
 import type { Route } from '../route.js';
 import { Tally } from '../tally.js';
 import { AdapterRoute } from './adapter-route.js';
+import type { LayeredRoute } from './layered-route.js';
 import { RdmaRoute } from './rdma-route.js';
 import type { Rdma } from './rdma.js';
 
@@ -29,6 +30,7 @@ export interface RouteHost {
 export class WindowRdma {
   private cards: readonly PartCard[] = [];
   private readonly preparing: Tally = new Tally();
+  private readonly routes: { readonly rank: number; readonly route: LayeredRoute }[] = [];
 
   /**
    * Opens the part, before any rank has its card.
@@ -71,6 +73,7 @@ export class WindowRdma {
     if (route instanceof MessageRoute && this.reaches(rank)) {
       const link = rdma.linkTo(peer, false);
       const rdmaRoute = (route = new RdmaRoute(route, post, link, rank, context));
+      this.routes.push({ rank, route: rdmaRoute });
       const prepared = rdmaRoute.prepare();
       prepared.whenDone(() => {
         if (link.resting) rdma.warnOfMessages(`puts and gets to the windows of rank ${peer}`, link.failure);
@@ -79,12 +82,19 @@ export class WindowRdma {
     }
     if (!this.atomics) return route;
     const adapterRoute = new AdapterRoute(route, post, operands, rdma.linkTo(peer, true), rank);
+    this.routes.push({ rank, route: adapterRoute });
     preparing.follow(adapterRoute.prepare(context));
     return adapterRoute;
   }
 
+  /** The targets whose RDMA a flush waits for. */
+  awaited(): number[] {
+    return [...new Set(this.routes.filter(({ route }) => route.flushing).map(({ rank }) => rank))];
+  }
+
   /** Revokes this rank's keys. */
   close(): void {
+    this.routes.length = 0;
     this.rdma.responder.revoke(this.context);
   }
 

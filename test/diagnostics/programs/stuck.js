@@ -75,6 +75,17 @@ const programs = {
     for (;;) await win.fetchAndOp(1, 1, 0, 'sum');
   },
 
+  async heldPut() {
+    const { currentFabric } = await import('../../support/model-adapter.js');
+    const win = world.windowSync(Int32Array, 4096);
+    win.fenceSync();
+    if (rank === 0) currentFabric().holdWrites('*', win.local.byteLength);
+    posted();
+    if (rank === 1) computeForEver();
+    win.put(new Int32Array(4096), 1, 0);
+    win.flushSync(1);
+  },
+
   healthy() {
     posted();
     for (;;) world.sendrecvSync(small, next, small, previous);

@@ -1,7 +1,6 @@
 import type { Followed } from './pledge.js';
 import { type Progress, SECOND_LOOK_MS } from './progress.js';
 import type { SpinPolicy } from './spin-policy.js';
-import { POLLS_PER_READING } from './wait-clock.js';
 
 /** Promises stop settling from microtasks after this long, until the event loop has had a turn. */
 const TURN_INTERVAL_MS = 1;
@@ -10,6 +9,8 @@ const MICROTASK_SPIN_MS = 0.03;
 /** On a shared CPU, each poll first lets the other ranks run. */
 const SHARED_MICROTASK_SPIN_MS = 0.2;
 const STEPS_PER_PUMP = 24;
+/** A wait that is over sooner is not worth a reading of the clock. */
+const STEPS_PER_READING = 8;
 
 /** Makes progress, and settles promises, while the program is in the event loop. */
 export class LoopDriver {
@@ -122,7 +123,7 @@ export class LoopDriver {
     this.settling = ready;
     this.unsettled -= ready.length;
     this.settledEarly = 0;
-    if (ready.length > 0) this.progress.waits.end(0);
+    if (ready.length > 0) this.progress.waits.end();
     for (let index = 0; index < ready.length; index++) ready[index].settle();
     while (ready.length > 0) ready.pop();
   }
@@ -135,7 +136,7 @@ export class LoopDriver {
     let events = progress.pml.progress();
     const steps = this.unsettled > 0 && this.spin.cpuIsFree ? STEPS_PER_PUMP : 1;
     for (let step = 0; step < steps && this.ready.length === 0; step++) {
-      if ((step & (POLLS_PER_READING - 1)) === 1) progress.waits.resume(progress.timers.now());
+      if (step % STEPS_PER_READING === STEPS_PER_READING - 1) progress.waits.resume(progress.timers.now());
       events += progress.step();
     }
     if (this.turnOverdue) return;

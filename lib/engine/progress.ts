@@ -3,7 +3,7 @@ import type { Poller } from '../base/poller.js';
 import type { Timers } from '../base/timers.js';
 import type { Operation } from '../pml/operation.js';
 import { Pmls, type Progressed } from './pmls.js';
-import { POLLS_PER_READING, WaitClock } from './wait-clock.js';
+import { WaitClock } from './wait-clock.js';
 
 /** A transport, or what the transports of several connections share. */
 export type Source = Pick<Btl, 'poll' | 'arm' | 'disarm'>;
@@ -24,7 +24,7 @@ export const SECOND_LOOK_MS = 1;
 
 /** The steps that every kind of waiting is made of. */
 export class Progress {
-  readonly waits: WaitClock = new WaitClock();
+  readonly waits: WaitClock;
   private descriptorsCheckedAt: number = 0;
   private armed: boolean = false;
   /** The transport that last had something to report. */
@@ -40,7 +40,9 @@ export class Progress {
   constructor(
     readonly poller: Poller,
     readonly timers: Timers,
-  ) {}
+  ) {
+    this.waits = new WaitClock(timers.now);
+  }
 
   admitJob(btls: readonly Btl[], boards: Polled, pml: Progressed): void {
     this.jobBtls = btls.map((btl) => btl.shared ?? btl);
@@ -87,23 +89,19 @@ export class Progress {
 
   /** Polls at most so many times, until `operation` is done. Mostly it asks only the likeliest transport, and so sees its frame soonest. */
   spin(operation: Operation, polls: number): boolean {
-    const { pml, boards } = this;
+    const { pml, boards, waits } = this;
     for (let poll = 0; ; poll++) {
       if (pml.busy) pml.progress();
       if (operation.done || poll === polls) {
-        if (poll > 1) this.waits.end(((poll - 2) & (POLLS_PER_READING - 1)) + 1);
+        if (poll > 1) waits.spun(poll);
         return operation.done;
       }
-      if ((poll & (POLLS_PER_READING - 1)) === 1) this.timeSpin(poll);
-      if ((poll & (POLLS_PER_STEP - 1)) === POLLS_PER_STEP - 1) this.step();
-      else if (boards?.active !== true || boards.poll() === 0) this.busiest?.poll();
+      if (poll === waits.sampleAt) waits.spinning(poll);
+      if ((poll & (POLLS_PER_STEP - 1)) === POLLS_PER_STEP - 1) {
+        waits.spinning(poll);
+        this.step();
+      } else if (boards?.active !== true || boards.poll() === 0) this.busiest?.poll();
     }
-  }
-
-  /** Call when `polls` is 1, and after each POLLS_PER_READING more. */
-  private timeSpin(polls: number): void {
-    if (polls === 1) this.waits.begin(this.timers.now());
-    else this.waits.polled(this.timers.now());
   }
 
   /** Checks descriptors if that is due or `eager` asks, then runs timers. Counts the descriptors' events. */

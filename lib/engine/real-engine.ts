@@ -162,7 +162,7 @@ export class RealEngine implements Engine {
     try {
       return this.blockLong(operation, timeoutMs);
     } finally {
-      this.progress.waits.end(0);
+      this.progress.waits.end();
       this.parking?.unpark();
     }
   }

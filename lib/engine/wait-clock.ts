@@ -5,20 +5,31 @@ const LONGEST_GAP_MS = 0.02;
 /** A poll that took longer moved data or lost its CPU, and says nothing of the next. */
 const LONGEST_POLL_MS = 0.002;
 
-/** A spin reads the clock once in so many polls. A power of two. */
-export const POLLS_PER_READING = 8;
+/** A prime, so that the timed spins do not keep step with a program's loop. */
+const SPINS_PER_SAMPLE = 31;
+/** What each sample leaves of the weight of those before. */
+const DECAY = 0.9;
 
 /**
- * Adds up the time that a rank waits. The clock is read only after a poll that left it waiting, so that no reading
- * stands between a message and the program.
+ * Adds up the time that a rank waits. A reading of the clock would add a tenth to the shortest waits, so a spin's polls
+ * before its first reading and after its last are only counted, at the pace of the spins that were timed.
  */
 export class WaitClock {
+  /** The poll at which the present spin must call `spinning`: 1 if it is a sample, and otherwise none, or -1. */
+  sampleAt: number = 1;
   private countedMs: number = 0;
   /** The time before this has been counted, or was no wait. */
   private readAt: number = -Infinity;
+  /** The poll of the present spin up to which it has been counted. What the first poll finds was no wait. */
+  private countedPolls: number = 1;
+  private spinsToSample: number = 0;
+  private sampledMs: number = 0;
+  private sampledPolls: number = 0;
   private pollMs: number = 0;
   /** The event loop's idle time when it was left to sleep with a promise pending. Otherwise negative. */
   private idleAtRest: number = -1;
+
+  constructor(private readonly now: () => number) {}
 
   get totalMs(): number {
     return this.countedMs + (this.idleAtRest < 0 ? 0 : performance.nodeTiming.idleTime - this.idleAtRest);
@@ -34,16 +45,27 @@ export class WaitClock {
     this.readAt = now;
   }
 
-  /** As `extend`, after POLLS_PER_READING polls. */
-  polled(now: number): void {
-    this.pollMs = Math.min((now - this.readAt) / POLLS_PER_READING, LONGEST_POLL_MS);
-    this.extend(now);
+  end(): void {
+    this.readAt = -Infinity;
   }
 
-  /** A spin has ended, so many polls after its last reading. They count at the pace of those before. */
-  end(polls: number): void {
-    this.countedMs += polls * this.pollMs;
-    this.readAt = -Infinity;
+  /** A spin has made so many polls, and goes on. */
+  spinning(polls: number): void {
+    const now = this.now();
+    if (this.countedPolls > 1 || (polls > 1 && this.sampleAt > 0)) return this.timed(polls, now);
+    this.countedMs += (polls - 1) * this.pollMs;
+    this.countedPolls = polls;
+    this.begin(now);
+  }
+
+  /** A spin has ended, after more than one poll. */
+  spun(polls: number): void {
+    if (this.sampleAt > 0) this.timed(polls, this.now());
+    else this.countedMs += (polls - this.countedPolls) * this.pollMs;
+    this.countedPolls = 1;
+    this.spinsToSample = (this.spinsToSample + 1) % SPINS_PER_SAMPLE;
+    this.sampleAt = this.spinsToSample === 0 ? 1 : -1;
+    this.end();
   }
 
   /** The wait goes on, but the program may have run since the last reading. */
@@ -61,5 +83,14 @@ export class WaitClock {
   woken(): void {
     this.countedMs = this.totalMs;
     this.idleAtRest = -1;
+  }
+
+  private timed(polls: number, now: number): void {
+    const fresh = polls - this.countedPolls;
+    this.sampledMs = DECAY * this.sampledMs + Math.min(now - this.readAt, fresh * LONGEST_POLL_MS);
+    this.sampledPolls = DECAY * this.sampledPolls + fresh;
+    this.pollMs = this.sampledMs / this.sampledPolls;
+    this.countedPolls = polls;
+    this.extend(now);
   }
 }

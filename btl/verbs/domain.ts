@@ -181,8 +181,9 @@ export class Domain implements ConnectionDomain, QueuePairDomain, Adapter {
     const handle = native.openDomain(port.handle, guarded);
     if (handle < 0) return handle;
     const account = new Account(handle, this.resources.budget, guarded);
+    const windows = port.hasWindows && !(guarded && this.found.state.looseWindows);
     // A job's plan has room for the pools of its ports in use, and for their binders' queues.
-    const binderBytes = guarded && port.hasWindows ? 2 * queueBytes(0, plan.pageBytes) : 0;
+    const binderBytes = guarded && windows ? 2 * queueBytes(0, plan.pageBytes) : 0;
     const fits = this.found.planned || account.charge(plan.poolBytes + binderBytes);
     const buffers = fits ? DomainBuffers.open(account, plan, this.sharesReceives) : NO_MEMORY;
     if (typeof buffers === 'number') {
@@ -195,7 +196,7 @@ export class Domain implements ConnectionDomain, QueuePairDomain, Adapter {
       account,
       this.place,
       this.resources.cache,
-      port.hasWindows ? this.binderOpener() : undefined,
+      windows ? this.binderOpener() : undefined,
     );
     this.active = true;
     return 0;

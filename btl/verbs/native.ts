@@ -13,7 +13,8 @@ export interface PortState {
   readonly ethernet: boolean;
   readonly iwarp: boolean;
   readonly atomics: boolean;
-
+  /** A memory window's key opens all of the registration under it. */
+  readonly looseWindows: boolean;
   readonly lid: number;
   readonly mtu: number;
   readonly width: number;

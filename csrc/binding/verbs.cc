@@ -99,6 +99,7 @@ Napi::Value QueryPort(Call info) {
   object["ethernet"] = state.ethernet;
   object["iwarp"] = state.iwarp;
   object["atomics"] = state.atomics;
+  object["looseWindows"] = state.loose_windows;
   object["lid"] = state.lid;
   object["mtu"] = state.mtu;
   object["width"] = state.width;

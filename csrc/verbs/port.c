@@ -12,6 +12,8 @@
 
 #define MOST_READS 16
 #define MOST_GIDS 65536
+// It checks an access by a window against the registration's bounds alone.
+#define SOFT_ROCE_VENDOR 0xffffff
 
 static struct ibv_context *open_device(const char *name) {
   struct ibv_device **devices = hw_ibv.get_device_list(NULL);
@@ -86,6 +88,7 @@ int hw_port_query(hw_port *port, hw_port_state *state) {
       .ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET,
       .iwarp = port->context->device->transport_type != IBV_TRANSPORT_IB,
       .atomics = port->atomics,
+      .loose_windows = device.vendor_id == SOFT_ROCE_VENDOR,
       .lid = attributes.lid,
       .mtu = 128 << attributes.active_mtu,
       .width = attributes.active_width,

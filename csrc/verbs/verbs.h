@@ -33,6 +33,8 @@ typedef struct {
   bool ethernet;
   bool iwarp;
   bool atomics;
+  // A window's key opens all of the registration under it.
+  bool loose_windows;
   int lid;
   int mtu;
   // In the encodings of the InfiniBand specification.

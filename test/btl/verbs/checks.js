@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
 import { cli, root } from '../../support/run.js';
 
 export const program = (name) => `${root}test/btl/verbs/programs/${name}.js`;
@@ -5,6 +7,9 @@ export const program = (name) => `${root}test/btl/verbs/programs/${name}.js`;
 export const RAIL_CHECKS = 19;
 /** Those that need no settings of their own, and how many lines two ranks print for them. */
 export const JOB_CHECKS = { names: ['costs:', 'reuse:', 'churn:', 'fork:'], count: 20 };
+
+/** Those of connection-checks.js that need only a device. */
+export const CONNECTION_CHECKS = { names: ['sharing:', 'keys:', 'hogs:', 'offers:'], count: 6 };
 
 /** The conformance suite tests either side of each threshold, so low ones keep it to a few megabytes. */
 export const LOW_THRESHOLDS = {
@@ -37,4 +42,14 @@ export async function runOnFabric(
   const [command, ...args] = [...prefix, process.execPath, cli, ...job];
   const result = await model.run(command, args, { env });
   return { ranks: expectChecks(t, result, size), stderr: result.stderr };
+}
+
+/** Runs service.js's server and its client, each by a function that starts Node, and gives the client's findings. */
+export async function checkService(t, startServer, host, startClient) {
+  const server = startServer([program('service')]);
+  const [port] = await once(createInterface(server.child.stdout), 'line');
+  const client = await startClient([program('service'), host, port]).finished;
+  if (client.status !== 0) server.child.kill('SIGKILL');
+  t.match(await server.finished, { status: 0 }, 'the server ends');
+  return expectChecks(t, client, 2);
 }

@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { HEADER_WORDS } from '../../../dist/btl/btl.js';
+import { addressIn } from '../../../dist/btl/verbs/address.js';
 import { FramePool } from '../../../dist/btl/verbs/frames.js';
 import { gidOf, GidType, shortlistGids } from '../../../dist/btl/verbs/gids.js';
 import { verbsModule } from '../../../dist/btl/verbs/index.js';
@@ -132,6 +133,33 @@ t.test('buffers and the pinning budget fit any locked-memory limit from 32 KiB a
     bandwidthMBps: 12_500,
     get: true,
   });
+});
+
+t.test("a connection's card may hold anything", async (t) => {
+  const own = port([RoceV2, '10.0.0.1/24'], [RoceV2, 'fe80::1/64'], [InfiniBand, 'fe80::2/64']);
+  const mostly = (good) => fc.oneof({ weight: 12, arbitrary: good }, fc.jsonValue());
+  const cidr = fc
+    .tuple(fc.oneof(fc.ipV4(), fc.ipV6(), fc.constant('fe80::1%lo')), fc.nat(36), fc.constantFrom(1, 1, 4))
+    .map(([address, prefix, times]) => `${address}/${prefix * times}`);
+  const listOf = (entry) => mostly(fc.array(mostly(entry), { maxLength: 2 }));
+  const ports = listOf(
+    fc.record({
+      name: mostly(fc.constant('rxe0')),
+      gids: listOf(fc.tuple(mostly(fc.nat(2)), mostly(cidr))),
+      pkeys: listOf(fc.constant(0xffff)),
+      far: mostly(fc.constant(true)),
+    }),
+  );
+  const seen = new Set();
+  const pairs = (card) => {
+    const address = addressIn(card);
+    seen.add(address && joinPorts([own], address.ports, true, false).length > 0);
+  };
+  fc.assert(fc.property(mostly(fc.record({ ports, maxSendSize: mostly(fc.constant(2048)) })), pairs), SEEDED);
+  t.equal(seen.size, 3, 'some were refused, some had no rail, and some had one');
+  t.equal(addressIn({ ports: [{ ...own, name: 'a\nb' }], maxSendSize: 2048 }), undefined);
+  t.equal(addressIn({ ports: Array(33).fill(own), maxSendSize: 2048 }), undefined);
+  t.equal(addressIn({ ports: [own], maxSendSize: 8 }), undefined);
 });
 
 t.test("no frame reaches outside its send, whatever a peer's bytes say", async (t) => {

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import t from 'tap';
 import { cli, skipUnless } from '../../support/run.js';
 import { skipGuests, softRoceGuest } from '../../support/soft-roce.js';
-import { expectChecks, JOB_CHECKS, program, RAIL_CHECKS } from './checks.js';
+import { CONNECTION_CHECKS, expectChecks, JOB_CHECKS, program, RAIL_CHECKS } from './checks.js';
 
 const KIB = 1024;
 const node = process.execPath;
@@ -21,6 +21,12 @@ t.test('on soft-RoCE', { skip: skipGuests() }, async (t) => {
 
   await t.test('rails keep their contract', async (t) => {
     expectChecks(t, await guest.run(node, [program('rail-checks')]), RAIL_CHECKS);
+  });
+
+  await t.test('connections share the device, and no key', async (t) => {
+    const args = [program('connection-checks'), ...CONNECTION_CHECKS.names, 'absent:'];
+    const result = await guest.run(node, args, { env: { HAWSER_BTL: 'verbs' } });
+    expectChecks(t, result, CONNECTION_CHECKS.count + 1);
   });
 
   await t.test('a terminated Worker leaves nothing pinned', async (t) => {

@@ -1,7 +1,9 @@
 // Jobs between two guests, over real RoCE packets on two links.
 import t from 'tap';
 import { skipGuests, softRocePair } from '../../support/soft-roce.js';
-import { across, expectChecks, program } from './checks.js';
+import { across, checkService, expectChecks, program } from './checks.js';
+
+const LARGEST_PACKET = 4096;
 
 t.test('between two guests', { skip: skipGuests() }, async (t) => {
   const { a, b } = await softRocePair(t);
@@ -17,6 +19,20 @@ t.test('between two guests', { skip: skipGuests() }, async (t) => {
       /rxe0 on a to rxe0 on b: the path test (ended with completion status 12 \(transport retry|has had no answer)/,
     );
     t.match(result.stderr, /rxe0 is down on b[^]*verbs\/rxe0 to rank 0 is up again/);
+  });
+
+  await t.test('a client and a server, with no launcher', async (t) => {
+    await b.shell(`nft 'add table inet calls; add chain inet calls input { type filter hook input priority 0; }
+      add rule inet calls input tcp flags == syn counter drop'`);
+    const before = await b.rdmaPackets();
+    const on = (guest) => (args) => guest.start(process.execPath, args);
+    const [{ bytes }] = await checkService(t, on(a), '10.77.0.1', on(b));
+    t.ok((await b.rdmaPackets()) - before >= bytes / LARGEST_PACKET, 'the devices counted the packets');
+    t.match(
+      await b.shell('nft list table inet calls; nft flush ruleset'),
+      'packets 0 ',
+      'nothing dialed back',
+    );
   });
 
   await t.test('the example runs where GID tables and MTUs differ', async (t) => {

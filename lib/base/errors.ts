@@ -88,7 +88,8 @@ export class HawserError extends Error {
    * @internal
    */
   static override [Symbol.hasInstance](value: unknown): boolean {
-    if (this !== HawserError) return Function.prototype[Symbol.hasInstance].call(this, value);
+    // Naming the class here would make the bundler rename it, and Node prints that name.
+    if (!Object.hasOwn(this.prototype, MARK)) return Function.prototype[Symbol.hasInstance].call(this, value);
     return typeof value === 'object' && value !== null && MARK in value;
   }
 }

@@ -32,6 +32,7 @@ for (const [major, node] of nodes) {
   t.test(`an uncaught one names the lines of a TypeScript program, on Node ${major}`, async (t) => {
     const { status, stderr } = await run(node, [cli, 'run', '-n', '1', pathOf('typed.ts')]);
     t.equal(status, 1);
+    t.match(stderr, /^HawserError: rank 0/m);
     t.match(stderr, new RegExp(`timed out.*\n${place('typed.ts', 'inner')}\n${place('typed.ts', 'outer')}`));
   });
 }

@@ -20,4 +20,9 @@ struct Module {
   }
 };
 
+// A Worker that is terminated runs no more JavaScript, and its peers must still find its sockets closed.
+void CloseSocketsAtEnd(Napi::Env env);
+// For a socket that is about to be closed. Returns `fd`.
+int Disown(int fd);
+
 }  // namespace hawser

@@ -1,14 +1,38 @@
 #include "core/sockets.h"
 
 #include <netinet/in.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "binding/arguments.h"
 #include "binding/binding.h"
 
 namespace hawser {
+
+static thread_local std::unordered_set<int> owned;
+
+static int Own(int fd) {
+  if (fd >= 0) owned.insert(fd);
+  return fd;
+}
+
+int Disown(int fd) {
+  owned.erase(fd);
+  return fd;
+}
+
+void CloseSocketsAtEnd(Napi::Env env) {
+  // The main thread's close with the process, which is how a launcher learns of its end.
+  if (syscall(SYS_gettid) == getpid()) return;
+  env.AddCleanupHook([] {
+    for (int fd : owned) hw_close(fd);
+    owned.clear();
+  });
+}
 
 struct HostAddress {
   std::string label, cidr;
@@ -58,16 +82,18 @@ static const Module sockets("sockets", [](Napi::Env, Napi::Object exports) {
     Span head = SpanAt(info, 1), body = SpanAt(info, 4);
     return hw_write_pair(IntAt(info, 0), head.bytes, head.length, body.bytes, body.length);
   });
-  ExportNumeric(exports, "close", [](Info info) { return hw_close(IntAt(info, 0)); });
+  ExportNumeric(exports, "close", [](Info info) { return hw_close(Disown(IntAt(info, 0))); });
   ExportNumeric(exports, "listenTcp",
-                [](Info info) { return hw_listen_tcp(StringAt(info, 0).c_str(), IntAt(info, 1)); });
+                [](Info info) { return Own(hw_listen_tcp(StringAt(info, 0).c_str(), IntAt(info, 1))); });
   ExportNumeric(exports, "connectTcp", [](Info info) {
-    return hw_connect_tcp(StringAt(info, 0).c_str(), IntAt(info, 1), StringAt(info, 2).c_str(),
-                          StringAt(info, 3).c_str());
+    return Own(hw_connect_tcp(StringAt(info, 0).c_str(), IntAt(info, 1), StringAt(info, 2).c_str(),
+                              StringAt(info, 3).c_str()));
   });
-  ExportNumeric(exports, "listenUnix", [](Info info) { return hw_listen_unix(StringAt(info, 0).c_str()); });
-  ExportNumeric(exports, "connectUnix", [](Info info) { return hw_connect_unix(StringAt(info, 0).c_str()); });
-  ExportNumeric(exports, "accept", [](Info info) { return hw_accept(IntAt(info, 0)); });
+  ExportNumeric(exports, "listenUnix",
+                [](Info info) { return Own(hw_listen_unix(StringAt(info, 0).c_str())); });
+  ExportNumeric(exports, "connectUnix",
+                [](Info info) { return Own(hw_connect_unix(StringAt(info, 0).c_str())); });
+  ExportNumeric(exports, "accept", [](Info info) { return Own(hw_accept(IntAt(info, 0))); });
   ExportNumeric(exports, "localPort", [](Info info) { return hw_local_port(IntAt(info, 0)); });
   ExportNumeric(exports, "socketError", [](Info info) { return hw_socket_error(IntAt(info, 0)); });
   ExportNumeric(exports, "waitFor",

@@ -49,7 +49,7 @@ static const Module tcp("tcp", [](Napi::Env, Napi::Object exports) {
   ExportNumeric(exports, "keepAlive",
                 [](Info info) { return hw_tcp_keep_alive(IntAt(info, 0), info[1].ToBoolean()); });
   ExportNumeric(exports, "tune", [](Info info) { return hw_tcp_tune(IntAt(info, 0), info[1].ToBoolean()); });
-  ExportNumeric(exports, "reset", [](Info info) { return hw_tcp_reset(IntAt(info, 0)); });
+  ExportNumeric(exports, "reset", [](Info info) { return hw_tcp_reset(Disown(IntAt(info, 0))); });
   ExportNumeric(exports, "health", [](Info info) {
     return hw_tcp_health(IntAt(info, 0), StructAt<hw_health_state>(info, 1), IntAt(info, 2));
   });

@@ -10,7 +10,6 @@ import { fieldsOf, type Heard, printable, PROTOCOL } from './terms.js';
 export const TICK_MS = 250;
 /** A fresh dial sees a repair sooner than the kernel's doubling retries would. */
 const TICKS_PER_DIAL = 12;
-const TICKS_PER_NUDGE = 4;
 
 export interface LifelineEvents {
   /** What is neither a goodbye nor for a transport. It may throw, which loses the peer. */
@@ -130,8 +129,8 @@ export class Lifeline implements Tether {
     if (this.silentTicks * TICK_MS >= this.giveUpMs)
       return this.lose(`nothing has come from it for ${this.giveUpMs / 1000} s (${this.breakage})`);
     this.timer.start(TICK_MS);
-    if (++this.ticks % TICKS_PER_NUDGE === 1) this.pulse!.nudge();
-    if (this.dial === undefined || this.ticks % TICKS_PER_DIAL === 0) this.redial();
+    this.pulse!.nudge();
+    if (++this.ticks % TICKS_PER_DIAL === 0 || this.dial === undefined) this.redial();
   }
 
   private redial(): void {

@@ -5,6 +5,8 @@ import { fileURLToPath } from 'node:url';
 import { connect, listen } from 'hawser';
 import { start } from '../support/run.js';
 
+export { numbers, same } from './arrays.js';
+
 export const secret = 'a secret of the tests';
 export const host = '127.0.0.1';
 
@@ -45,15 +47,20 @@ export function programPath(name) {
   return fileURLToPath(new URL(`programs/${name}.js`, import.meta.url));
 }
 
-/** Runs one of programs/. `line` gives its next line of output. */
-export function launch(t, name, args, env, flags = []) {
-  const started = start(process.execPath, [...flags, programPath(name), ...args.map(String)], {
+/** Runs one of programs/. `line` gives its next line of output, and `report` asks for one. */
+export function launch(t, name, args, env, on = { start }) {
+  const started = on.start(process.execPath, ['--expose-gc', programPath(name), ...args.map(String)], {
     env: { ...env, SECRET: secret },
     input: null,
   });
   const lines = createInterface(started.child.stdout)[Symbol.asyncIterator]();
   t.teardown(() => started.child.kill('SIGKILL'));
-  return { ...started, line: async () => (await lines.next()).value };
+  const line = async () => (await lines.next()).value;
+  const report = async () => {
+    started.child.stdin.write('\n');
+    return JSON.parse(await line());
+  };
+  return { ...started, line, report };
 }
 
 /** Stands before a port, so that a test can break the connections through it. */
@@ -85,14 +92,4 @@ export async function proxy(t, port) {
   await once(server.listen(0, host), 'listening');
   t.teardown(() => front.close());
   return Object.assign(front, { port: server.address().port });
-}
-
-export function numbers(length, seed = 0) {
-  return new Int32Array(length).map((_, index) => Math.imul(index + seed, 0x9e3779b1));
-}
-
-export function same(a, b) {
-  return Buffer.from(a.buffer, a.byteOffset, a.byteLength).equals(
-    Buffer.from(b.buffer, b.byteOffset, b.byteLength),
-  );
 }

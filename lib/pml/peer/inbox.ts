@@ -101,6 +101,8 @@ export class Inbox implements MessageHolder, ReceiveHost {
     const receives = this.fetching.toArray();
     this.fetching.clear();
     this.early = undefined;
+    // The old one shows the last frame, and so would keep its rail's memory.
+    this.spare = new Message(this.channel.rank, this);
     for (const receive of receives) receive.close(() => closed(receive));
     return receives;
   }

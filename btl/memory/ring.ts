@@ -229,12 +229,15 @@ export class RingReader extends RingEnd {
     this.words[this.control + Control.ReaderAsleep] = 0;
   }
 
-  /** Ends a `deliver` that is under way. */
+  /** Ends a `deliver` that is under way, and lets go of the ring, since an error's stack trace may keep this reader. */
   stop(): void {
     this.stopped = true;
+    this.words = NO_WORDS;
+    this.bytes = NO_BYTES;
   }
 
   private report(): void {
+    if (this.stopped) return;
     this.unreported = 0;
     Atomics.store(this.words, this.control + Control.ReaderPosition, this.position);
     if (acquire(this.words, this.control + Control.WriterAsleep) !== 0) this.wake(Control.WriterAsleep);

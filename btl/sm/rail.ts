@@ -139,8 +139,13 @@ export class SmRail implements Rail {
     const departure = dial(home.context, home.address, this.peer, this.card, home.shape, this.rouse);
     if (typeof departure === 'number') return departure;
     home.yama?.admit(departure.pid);
+    const { ring } = departure.doorbell;
     this.localRegions = departure.regions;
-    this.outlet.attach(departure.segment, home.shape, departure.doorbell.ring);
+    this.outlet.attach(departure.segment, home.shape, () => {
+      ring();
+      // An answer is likely, and would otherwise have to ring in turn.
+      this.rouse();
+    });
     home.activate(this);
     return 0;
   }

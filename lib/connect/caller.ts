@@ -75,7 +75,7 @@ export class Call extends Operation {
       new ControlDial(
         this.commons.hub,
         { address, port, secret, protocol: PROTOCOL },
-        { opened: (channel) => this.opened(channel), failed: this.undialed.bind(this, address) },
+        { opened: this.opened.bind(this, address), failed: this.undialed.bind(this, address) },
       ),
     );
     if (this.dials.length < this.addresses.length) this.timer.start(STAGGER_MS);
@@ -89,12 +89,13 @@ export class Call extends Operation {
     else if (this.timer.pending) this.timer.start(0);
   }
 
-  private opened(channel: ControlChannel): void {
+  private opened(address: string, channel: ControlChannel): void {
     this.hangUp();
     this.lifeline = new Lifeline(this.commons.hub, channel, undefined, this.settings.giveUp * 1000, {
       message: (message) => this.hear(message),
       lost: (problem) => this.refuse('HAWSER_UNREACHABLE', problem ?? 'the listener has closed'),
     });
+    this.lifeline.remote = { address, port: this.to.port };
   }
 
   private hear(message: Heard): void {

@@ -27,7 +27,8 @@ export interface Pulse {
 
 export class Lifeline implements Tether {
   readonly local: SocketName;
-  readonly remote: SocketName;
+  /** The caller sets it to what it dialed, since the kernel's answer lacks a link-local address's interface. */
+  remote: SocketName;
   /** The connection's, which is that of its first channel. */
   readonly secret: Uint8Array;
   party: number = 0;

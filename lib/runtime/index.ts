@@ -71,5 +71,10 @@ export function abort(code: number = 1): never {
 export function stats(of?: Communicator | NoOptions): Stats {
   if (of instanceof Communicator) return statsOfStack(familyOf(of).stack);
   checkNoOptions('stats', of);
+  if (session === undefined && Hub.current?.servesConnections)
+    throw new HawserError(
+      'HAWSER_INVALID_STATE',
+      'stats() needs "await init()" first, or a connection: stats(comm)',
+    );
   return currentSession('stats').stats();
 }

@@ -40,6 +40,7 @@ export class Sender {
   private readonly doubtful: Set<Copy> = new Set();
   /** How many more bytes of copies it may keep. A connection's peer could give credit, and never acknowledge. */
   private roomBytes: number;
+  private resends: number = 0;
 
   constructor(
     private readonly core: Core,
@@ -105,6 +106,7 @@ export class Sender {
       if (!vfrag.acked.has(index) && !this.inFlightOnUsedLane(vfrag, index)) {
         if (!this.sendFragment(vfrag, index)) return;
         this.core.resent(this.peer, copy.flight.lane.name);
+        this.core.ration(++this.resends, Quota.Resends, 'reports of damage');
       }
       this.doubtful.delete(copy);
     }
@@ -257,6 +259,7 @@ export class Sender {
     for (let copy: Copy | undefined = latest; copy !== undefined; copy = copy.earlier) {
       if (copy.unanswered) copy.flight.settle(copy);
       if (this.doubtful.size > 0) this.doubtful.delete(copy);
+      if (copy !== latest) this.resends--;
     }
   }
 

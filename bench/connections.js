@@ -9,12 +9,13 @@ import { inTurn, median, paired } from './rounds.js';
 import { markdownTable, short } from './table.js';
 
 const PROGRAM = 'bench/programs/connection.js';
+const JOB = ['-n', 2, '--bind-to', 'core', '--sm-single-copy', 0];
 const LAUNCHES = 3;
 /** V8 compiles on threads that get little time while both ends spin. */
-const WARM_TURNS = 6;
-const TURNS = 9;
+const WARM_TURNS = 10;
+const TURNS = 15;
 /** Until the last pair has stopped spinning. */
-const PAUSE_MS = 4;
+const PAUSE_MS = 3;
 const IDLE = 200;
 const FIGURES = {
   sync: ['Latency, 8 B, Sync', 'µs'],
@@ -23,9 +24,9 @@ const FIGURES = {
   long: ['Bandwidth, 1 MiB', 'MB/s'],
 };
 
-function start(btl, ...args) {
+function start(btl, command, ...args) {
   const options = { cwd: root, env: { ...env, HAWSER_BTL: btl }, stdio: ['pipe', 'pipe', 'inherit'] };
-  const child = spawn(process.execPath, args.map(String), options);
+  const child = spawn(command, args.map(String), options);
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   return {
     input: child.stdin,
@@ -35,8 +36,9 @@ function start(btl, ...args) {
 }
 
 async function connection(btl, idle) {
-  const server = start(btl, PROGRAM, 'listen', idle);
-  return { ...server, client: start(btl, PROGRAM, 'connect', idle, await server.next()) };
+  const on = (cpu, ...args) => start(btl, 'taskset', '-c', cpu, process.execPath, PROGRAM, ...args);
+  const server = on(0, 'listen', idle);
+  return { ...server, client: on(1, 'connect', idle, await server.next()) };
 }
 
 async function measure(pair, figure) {
@@ -49,7 +51,7 @@ async function measure(pair, figure) {
 async function compare(btl) {
   const results = Object.fromEntries(Object.keys(FIGURES).map((figure) => [figure, [[], [], []]]));
   for (let launch = 0; launch < LAUNCHES; launch++) {
-    const job = start(btl, cli, 'run', '-n', 2, '--sm-single-copy', 0, PROGRAM, 'job');
+    const job = start(btl, process.execPath, cli, 'run', ...JOB, PROGRAM, 'job');
     const pairs = [job, await connection(btl, 0), await connection(btl, IDLE)];
     for (const figure of Object.keys(FIGURES)) {
       for (let turn = 0; turn < WARM_TURNS + TURNS; turn++) {

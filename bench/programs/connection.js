@@ -4,8 +4,8 @@ import { connect, init, listen, waitAllSync } from 'hawser';
 
 const [role, idle, port] = process.argv.slice(2);
 const secret = 'the secret of a benchmark';
-const BATCH_MS = 3;
-const BATCHES = 5;
+const BATCH_MS = 2;
+const BATCHES = 3;
 const WINDOW = 16;
 const OPENINGS = 200;
 

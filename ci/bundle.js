@@ -1,4 +1,4 @@
-// Bundles the library and the command. Module by module, each takes three times as long to load as Node does to start.
+// Bundles the library, the command and the watch thread. Module by module, each takes three times as long to load as Node does to start.
 import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
@@ -14,6 +14,7 @@ rmSync('dist/bundle', { recursive: true, force: true });
 for (const [entryPoints, outdir] of [
   [library, 'dist/bundle/lib'],
   [['dist/lib/cli/program.js'], 'dist/bundle/cli'],
+  [['dist/lib/bootstrap/root/watch.js'], 'dist/bundle/root'],
 ]) {
   await build({
     entryPoints,

@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import t from 'tap';
 import { readPlace } from '../../dist/lib/bootstrap/root/place.js';
 import { skipHosts, testHosts } from '../support/hosts.js';
-import { hawser, root, start } from '../support/run.js';
+import { hawser, root, run, start } from '../support/run.js';
 
 const node = process.execPath;
 const rooted = `${root}test/bootstrap/programs/rooted.js`;
@@ -178,10 +178,28 @@ t.test('an exception keeps its status and its words, and an early exit is no fai
   const end = (how) => results([job(t, 3)].flatMap((rank) => [0, 1, 2].map((n) => rank(n, [endings, how]))));
   const [first, thrower, last] = await end('throw');
   allSay(t, [thrower], 1, 'stderr', 'Error: rank 1 fails as asked');
-  allSay(t, [first, last], 143, 'stderr', /rank 1 .*(exited with status 1|has died)/);
+  // One that is still in init() fails there.
+  for (const other of [first, last]) {
+    t.ok([1, 143].includes(statusOf(other)));
+    t.match(other.stderr, /rank 1 .*(exited with status 1|has died)/);
+  }
   const left = await end('leave');
   allSay(t, [left[0], left[2]], 0, 'stdout', 'has 41, then HAWSER_PEER_LEFT');
   t.equal(left[1].status, 0);
+});
+
+t.test('a rank that dies before it has read the cards is soon missed', async (t) => {
+  const rank = job(t, 3, { HAWSER_GIVE_UP: '600' });
+  const [first, victim] = [rank(0, [rooted, 'compute']), rank(1)];
+  // Both have sent a greeting, a proof, `join` and `page`.
+  const admitted = `ss -Htin state established src ${rank.address}:7300 | grep -c 'data_segs_in:[4-9]'`;
+  await run('sh', ['-c', `until [ $(${admitted}) = 2 ]; do sleep 0.02; done`]);
+  victim.child.kill('SIGSTOP');
+  await run('sh', ['-c', `while grep -qv ') T' /proc/${victim.child.pid}/task/*/stat; do sleep 0.01; done`]);
+  const last = rank(2, [rooted, 'compute']);
+  for (const each of [first, last]) await says(each, 'joined');
+  victim.child.kill('SIGKILL');
+  allSay(t, await results([first, last]), 143, 'stderr', /rank 1 .* has died/);
 });
 
 t.test("a container's first process cleans up, and ends too", { skip: skipHosts() }, async (t) => {

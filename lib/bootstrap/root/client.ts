@@ -79,7 +79,7 @@ export class RootClient implements ProcessManager {
     const workerData: WatchData = { place, patience, entries, port: port2, doorbell: watch.doorbell[1] };
     // The program's preloads, from its flags or NODE_OPTIONS, are not for this thread.
     const options = { workerData, transferList: [port2], execArgv: [], env: {} };
-    new Worker(packagePath('dist/lib/bootstrap/root/watch.js'), options).unref();
+    new Worker(packagePath('dist/bundle/root/watch.js'), options).unref();
     this.poller.watch(watch.doorbell[0], READABLE, () => this.hear(watch));
     return watch;
   }

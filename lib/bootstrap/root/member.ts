@@ -143,13 +143,14 @@ export class Member {
         this.deadline.stop();
         this.reminder.stop();
         if (this.abortCode !== undefined) this.abort(this.abortCode);
-        else if (this.request !== undefined) this.ask(this.request);
+        else this.send(this.request ?? { type: 'settled' });
         return;
       case 'page':
+        if (this.known.push(...message.entries) < this.place.size)
+          return this.ask({ type: 'page', from: this.known.length });
         this.request = undefined;
-        if (this.known.push(...message.entries) === this.place.size) this.events.formed(this.known);
-        else this.ask({ type: 'page', from: this.known.length });
-        return;
+        this.send({ type: 'settled' });
+        return this.events.formed(this.known);
       case 'released':
         this.close();
         return this.events.released();

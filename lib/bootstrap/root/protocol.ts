@@ -24,7 +24,12 @@ export interface Join {
 }
 
 export type Request = { readonly type: 'page'; readonly from: number } | { readonly type: 'leave' };
-export type ToRoot = Join | Request | { readonly type: 'abort'; readonly code: number };
+export type ToRoot =
+  | Join
+  | Request
+  /** It has read all that the root sent, and asks nothing. */
+  | { readonly type: 'settled' }
+  | { readonly type: 'abort'; readonly code: number };
 
 export type ToMember =
   | { readonly type: 'admitted' }

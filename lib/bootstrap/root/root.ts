@@ -20,6 +20,9 @@ import {
 /** How long a job that could not form stays to give the reason to ranks that are still starting. */
 const LINGER_MS = 5000;
 
+/** A process that dies with bytes unread resets its connection, as a network may. One that lives dials again at once. */
+const REDIAL_MS = 2000;
+
 interface Seat {
   readonly join: Join;
   /** Runs while its channel is broken. */
@@ -27,6 +30,10 @@ interface Seat {
   channel: ControlChannel;
   /** Not answered yet. */
   request: Request | undefined;
+  /** It has said nothing since it was last sent something. */
+  unread: boolean;
+  /** What has become of it, if `giveUp` fires. */
+  fate: string;
 }
 
 function tell(channel: ControlChannel, message: ToMember): void {
@@ -98,9 +105,9 @@ export class Root {
       return;
     }
 
-    const silence = `has been out of reach for ${this.patience.giveUpMs / 1000} s (HAWSER_GIVE_UP)`;
-    const giveUp = this.host.timers.create(() => this.lose(join, silence));
-    this.seat({ join, giveUp, channel, request: undefined }, channel);
+    const giveUp = this.host.timers.create(() => this.lose(join, added.fate));
+    const added: Seat = { join, giveUp, channel, request: undefined, unread: false, fate: '' };
+    this.seat(added, channel);
     if (this.seats.size < this.place.size) return;
     this.state = 'running';
     this.stopWaiting();
@@ -121,13 +128,16 @@ export class Root {
     this.seats.set(seat.join.rank, seat);
     channel.events = {
       message: (message) => this.hear(seat, message as Exclude<ToRoot, Join>),
-      closed: (_, how) => this.closed(seat, how),
+      closed: (reason, how) => this.closed(seat, reason, how),
     };
     tell(channel, { type: 'admitted' });
+    seat.unread = true;
   }
 
   private hear(seat: Seat, message: Exclude<ToRoot, Join>): void {
     const { rank, name } = seat.join;
+    seat.unread = false;
+    if (message.type === 'settled') return;
     if (message.type === 'abort')
       return this.fail(`rank ${rank} (${name}) exited with status ${message.code}`);
     seat.request = message;
@@ -150,6 +160,7 @@ export class Root {
       tell(channel, { type: 'released' });
     else return;
     seat.request = undefined;
+    seat.unread = true;
   }
 
   private pageAt(from: number): Entries[] {
@@ -162,9 +173,12 @@ export class Root {
     return page;
   }
 
-  private closed(seat: Seat, how: Closing): void {
-    if (how === 'broken') seat.giveUp.start(this.patience.giveUpMs);
-    else this.lose(seat.join, 'has died');
+  private closed(seat: Seat, reason: string, how: Closing): void {
+    if (how !== 'broken') return this.lose(seat.join, 'has died');
+    const { giveUpMs } = this.patience;
+    const likelyDead = seat.unread && reason.startsWith('ECONNRESET');
+    seat.fate = likelyDead ? 'has died' : `has been out of reach for ${giveUpMs / 1000} s (HAWSER_GIVE_UP)`;
+    seat.giveUp.start(likelyDead ? REDIAL_MS : giveUpMs);
   }
 
   private lose({ rank, name }: Join, what: string): void {

@@ -12,7 +12,7 @@ const PROGRAM = 'bench/programs/connection.js';
 const JOB = ['-n', 2, '--bind-to', 'core', '--sm-single-copy', 0];
 const LAUNCHES = 3;
 /** V8 compiles on threads that get little time while both ends spin. */
-const WARM_TURNS = 10;
+const WARM_TURNS = { sync: 35, awaited: 20, short: 10, long: 5 };
 const TURNS = 15;
 /** Until the last pair has stopped spinning. */
 const PAUSE_MS = 3;
@@ -54,10 +54,10 @@ async function compare(btl) {
     const job = start(btl, process.execPath, cli, 'run', ...JOB, PROGRAM, 'job');
     const pairs = [job, await connection(btl, 0), await connection(btl, IDLE)];
     for (const figure of Object.keys(FIGURES)) {
-      for (let turn = 0; turn < WARM_TURNS + TURNS; turn++) {
-        for (const index of inTurn([...pairs.keys()], turn)) {
+      for (let turn = -WARM_TURNS[figure]; turn < TURNS; turn++) {
+        for (const index of inTurn([...pairs.keys()], Math.abs(turn))) {
           const value = await measure(pairs[index], figure);
-          if (turn >= WARM_TURNS) results[figure][index].push(value);
+          if (turn >= 0) results[figure][index].push(value);
         }
       }
     }

@@ -84,7 +84,11 @@ async function timeOpenings(open) {
 }
 
 async function timeMessages(open) {
-  for (let count = Number(idle ?? 0); count > 0; count--) await awaitedPingPong(await open(), small, 1);
+  for (let count = Number(idle ?? 0); count > 0; count--) {
+    const other = await open();
+    await awaitedPingPong(other, small, 1);
+    other.recv(small).catch(() => {});
+  }
   const comm = await open();
   while (comm.rank === 1) {
     const { figure, count } = comm.recvValueSync(0, 1).value;

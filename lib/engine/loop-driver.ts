@@ -9,6 +9,8 @@ const MICROTASK_SPIN_MS = 0.03;
 /** On a shared CPU, each poll first lets the other ranks run. */
 const SHARED_MICROTASK_SPIN_MS = 0.2;
 const STEPS_PER_PUMP = 24;
+/** So many calls in a row that settled at once show that the program is not waiting for the promises that are pending. */
+const OVERTAKES_TO_REST = 4;
 /** A wait that is over sooner is not worth a reading of the clock. */
 const STEPS_PER_READING = 8;
 
@@ -19,6 +21,10 @@ export class LoopDriver {
   private ready: Followed[] = [];
   private settling: Followed[] = [];
   private unsettled: number = 0;
+  /** The last that had to wait, while it does. */
+  private latest: Followed | undefined = undefined;
+  /** Calls that have settled at once since then, with older promises pending. */
+  private overtakes: number = 0;
   /** How many of `ready` need nothing more. */
   private settledEarly: number = 0;
   private pumpQueued: boolean = false;
@@ -59,9 +65,9 @@ export class LoopDriver {
     void this.resolved.then(this.pump);
   }
 
-  /** Whether no promise is pending, and the event loop has had its turn. */
+  /** Whether a call stands alone. Promises that a later one has outlived, as on idle connections, are no part of its burst. */
   isIdle(): boolean {
-    return this.unsettled === 0 && !this.turnOverdue;
+    return this.latest === undefined && this.mayOvertake();
   }
 
   /** Whether a promise may settle without waiting for others or for the event loop. */
@@ -72,6 +78,8 @@ export class LoopDriver {
   /** As `mayOvertake`. If so, work left by the promise's call is done. */
   settlesAtOnce(): boolean {
     if (!this.mayOvertake()) return false;
+    if (this.unsettled > 0 && this.latest === undefined && this.overtakes < OVERTAKES_TO_REST)
+      this.overtakes++;
     if (this.progress.pml.busy) this.progress.pml.progress();
     return true;
   }
@@ -91,9 +99,10 @@ export class LoopDriver {
   later(pledge: Followed): void {
     const { operation } = pledge;
     this.unsettled++;
+    this.overtakes = 0;
     this.activeAt = -1;
     if (operation.done) this.ready.push(pledge);
-    else operation.watch(this.completed.bind(this, pledge));
+    else operation.watch(this.completed.bind(this, (this.latest = pledge)));
     this.pumpSoon();
   }
 
@@ -113,6 +122,7 @@ export class LoopDriver {
 
   // An abort signal can end an operation while the event loop is otherwise asleep.
   private completed(pledge: Followed): void {
+    if (pledge === this.latest) this.latest = undefined;
     this.ready.push(pledge);
     this.stir();
   }
@@ -134,6 +144,8 @@ export class LoopDriver {
     this.pumpQueued = false;
     if (this.closed) return;
     let events = progress.pml.progress();
+    // Polling between its microtasks would only hold the program up.
+    if (this.overtakes === OVERTAKES_TO_REST && this.ready.length === 0) return;
     const steps = this.unsettled > 0 && this.spin.cpuIsFree ? STEPS_PER_PUMP : 1;
     for (let step = 0; step < steps && this.ready.length === 0; step++) {
       if (step % STEPS_PER_READING === STEPS_PER_READING - 1) progress.waits.resume(progress.timers.now());
@@ -181,6 +193,7 @@ export class LoopDriver {
     if (this.closed) return this.settleReady();
     const now = (this.turnedAt = progress.timers.now());
     this.turnOverdue = false;
+    this.overtakes = 0;
     this.turnQueued = true;
     progress.waits.woken();
     if (this.unsettled > this.ready.length) progress.waits.resume(now);

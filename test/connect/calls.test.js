@@ -105,6 +105,19 @@ t.test('one wait covers several connections, and a blocked thread moves them all
   await t.rejects(receives[0].wait({ timeoutMs: 5 }), { code: 'HAWSER_TIMEOUT' });
 });
 
+t.test('idle connections are not polled', async (t) => {
+  const pairs = [];
+  for (let count = 0; count < 10; count++) pairs.push(await pair(t));
+  for (const ends of pairs) await both(ends, (end) => end.barrier());
+  const sources = pairs[0][0].member.stack.engine.progress.btls;
+  const [rings] = sources;
+  t.ok(sources.length <= 3, 'each transport is polled once for all');
+  pairs[0][0].sendValueSync(0, 1);
+  pairs[0][1].recvValueSync();
+  t.ok(rings.awake.length > 0);
+  while (rings.awake.length > 0) await sleep(10);
+});
+
 t.test('the two ends may have different settings', async (t) => {
   const small = {
     ...{ HAWSER_CREDIT: '4K', HAWSER_SM_MAX_SEND_SIZE: '2K', HAWSER_SM_RING_SIZE: '8K' },

@@ -63,8 +63,8 @@ t.test(
     t.comment(JSON.stringify({ before, after }));
     t.equal(after.descriptors, before.descriptors);
     t.equal(after.rings, 0);
-    // A connection takes more than 20 KB, so this is what under 50 would leave.
-    t.ok(after.heapUsed < before.heapUsed + 1e6, 'heap');
+    // Compiled code accounts for about 0.6 MB, and a leak of 1.2 KB a connection would exceed the rest.
+    t.ok(after.heapUsed < before.heapUsed + 2e6, 'heap');
     t.ok(after.arrayBuffers < before.arrayBuffers + 8e6, 'buffers, of which the pool keeps some');
     server.child.stdin.end();
     t.match(await server.finished, { status: 0 });

@@ -21,6 +21,7 @@ const sockets = () =>
   readdirSync('/proc/self/fd').filter((fd) =>
     statSync(`/proc/self/fd/${fd}`, { throwIfNoEntry: false })?.isSocket(),
   ).length;
+const peerOf = (served) => served.member.stack.tap.peers.reach(1);
 const warnings = [];
 console.error = (line) => warnings.push(line);
 
@@ -131,7 +132,7 @@ t.test('a fragment sent twice does not pass off what a buffer held as a message'
   const { served, frame } = await rogue(t, await open(t));
   const receive = served.irecv(new Uint8Array(200).fill(7));
   await frame(RTS, 0, [0, 0, 0, 0], table(200));
-  await sleep(20);
+  await until(() => peerOf(served).inbox.fetching.get(0)?.cursor > 0);
   for (let count = 0; count < 2; count++) await frame(FRAGMENT, 0, [0, 0, 0, 0], new Uint8Array(100));
   await until(() => stats(served).malformed === 1);
   t.equal(receive.test(), undefined);
@@ -140,31 +141,24 @@ t.test('a fragment sent twice does not pass off what a buffer held as a message'
 });
 
 t.test('a caller that gives credit and acknowledges nothing holds up its sender', async (t) => {
-  const { served, peer, frame, deafen } = await rogue(t, await open(t), { HAWSER_BTL: 'tcp' });
-  await frame(11, 0, [0, 0, 0, 0]);
-  await sleep(20);
+  const { served, peer, deafen } = await rogue(t, await open(t), { HAWSER_BTL: 'tcp' });
+  const { channel } = peerOf(served);
   deafen();
+  peer.channel.giveBack(2 ** 29);
+  Hub.open().engine.started();
+  await until(() => channel.credit.allows(2 ** 28));
   const data = numbers(100_000);
   let sent = 0;
-  for (; sent < 100; sent++) {
-    const send = served.isend(data, 1);
-    if (
-      await send.wait({ timeoutMs: 300 }).then(
-        () => false,
-        () => true,
-      )
-    )
-      break;
-    peer.channel.credit.giveBack(data.byteLength);
-    await frame(11, 0, [0, 0, 0, 0]);
-  }
-  t.ok(sent > 20 && sent < 40, `${sent} sends of 400 KB`);
+  for (; channel.dr.hasRoom && sent < 100; sent++) await served.send(data, 1);
+  t.equal(sent, 32, 'twice the credit and 8 MiB, in sends of 400 KB');
+  t.equal(served.isend(data, 1).test(), undefined);
 });
 
 t.test('an honest caller far ahead of its receives waits, and loses nothing', async (t) => {
   const [served, caller] = await pair(t, { HAWSER_CREDIT: '16K' });
   const sends = Array.from({ length: 20_000 }, (_, index) => caller.isend(Int32Array.of(index), 0));
-  await sleep(50);
+  await until(() => stats(caller).rendezvousSends >= 4096);
+  await sleep(20);
   t.equal(stats(caller).rendezvousSends, 4096);
   const into = new Int32Array(1);
   t.ok(sends.every((_, index) => served.recvSync(into) && into[0] === index));
@@ -216,7 +210,7 @@ function converse(port, messages) {
 }
 
 t.test('a card may hold anything', async (t) => {
-  const listener = await open(t, { HAWSER_GIVE_UP: '0.1' });
+  const listener = await open(t);
   const { card } = (
     await converse(listener.port, [{ terms: { credit: 1 }, card: { host: '', hostId: '' } }])
   )[1];
@@ -237,11 +231,11 @@ t.test('a card may hold anything', async (t) => {
     t.match(heard.at(-1), { goodbye: true, problem: /malformed|no transport joins/ });
   }
   t.match(
-    await converse(listener.port, []),
+    await converse((await open(t, { HAWSER_GIVE_UP: '0.1' })).port, []),
     [{ terms: {} }, { busy: true }],
     'one that says nothing is sent away',
   );
-  await stillServes(t, await open(t));
+  await stillServes(t, listener);
 });
 
 t.test('callers beyond the backlog wait until the program accepts', async (t) => {

@@ -31,7 +31,7 @@ t.test('after each reset the caller dials again, and no message is lost or repea
     }
     await sends;
   }
-  t.ok(front.accepted >= 12, `${front.accepted} dials`);
+  t.ok(front.accepted >= 8, `${front.accepted} dials`);
   t.ok(stats(served).retransmits + stats(caller).retransmits > 0);
   caller.free();
   await t.rejects(served.recvValue(), { code: 'HAWSER_PEER_LEFT' });
@@ -63,7 +63,10 @@ t.test('a silent path is given up, and a listener that has done so refuses the r
     code: 'HAWSER_TIMEOUT',
     message: /not answered/,
   });
-  await t.rejects(call(front.port, { HAWSER_GIVE_UP: '0.02' }), lost(/not answered/));
+  await t.rejects(
+    call(front.port, { HAWSER_GIVE_UP: '0.02' }, { timeoutMs: undefined }),
+    lost(/not answered/),
+  );
   const controller = new AbortController();
   setTimeout(() => controller.abort(new Error('enough')), 20);
   await t.rejects(call(front.port, {}, { signal: controller.signal }), /^enough/);

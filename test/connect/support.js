@@ -30,8 +30,9 @@ export async function open(t, env = {}, options = {}) {
   return listener;
 }
 
+/** A short --give-up would otherwise limit the call too. */
 export function call(port, env = {}, options = {}) {
-  return withSettings(env, () => connect({ secret, host, port, ...options }));
+  return withSettings(env, () => connect({ secret, host, port, timeoutMs: 60_000, ...options }));
 }
 
 /** Both ends of a connection, in this process. */

@@ -143,6 +143,33 @@ t.test('what structuredClone refuses is refused, with its place', async (t) => {
   t.same(carried({ list: [0, 1] }), { list: [0, 1] });
 });
 
+t.test(
+  'a head gets no memory that its bytes do not account for, and reads nothing outside itself',
+  async (t) => {
+    const [[, ARRAY], [, SPARSE]] = [encode([{}])[0].slice(), encode(new Array(1))[0].slice()];
+    const nested = Uint8Array.from([
+      0,
+      ...range(30_000, () => [ARRAY, 128, 128, 4]).flat(),
+      ...range(2 ** 16, () => 1),
+    ]);
+    t.throws(() => decode([nested]), /cut short/);
+
+    const before = process.memoryUsage().heapUsed;
+    const sparse = decode([
+      Uint8Array.from([0, ARRAY, 3, ...range(3, () => [SPARSE, 128, 128, 128, 8, 0]).flat()]),
+    ]);
+    t.ok(process.memoryUsage().heapUsed - before < 2 ** 24);
+    t.same(
+      sparse.map(({ length }) => length),
+      [2 ** 24, 2 ** 24, 2 ** 24],
+    );
+
+    const head = Buffer.from(encode(new Error('x'))[0]);
+    head.writeDoubleLE(-8, 1);
+    t.throws(() => decode([head]), /stacks lie outside/);
+  },
+);
+
 t.test('a head that is cut short is an error', async (t) => {
   const [head] = encode({ text: 'abc', list: [1.5, {}], map: new Map([[1n, Int8Array.of(1)]]), last: 0.5 });
   for (let length = 0; length < head.length; length++)

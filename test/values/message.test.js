@@ -73,3 +73,16 @@ t.test('what cannot be serialised is named', async (t) => {
   t.throws(() => encode(port1), { code: 'HAWSER_INVALID_ARGUMENT' });
   port1.close();
 });
+
+t.test('a table may not name the same bytes again and again', async (t) => {
+  const parts = Array.from({ length: MAX_PARTS }, () => new Uint8Array(0));
+  parts[0] = new Uint8Array(
+    Float64Array.of(
+      ...Array(5)
+        .fill([MAX_PARTS - 1, 0, 1000])
+        .flat(),
+    ).buffer,
+  );
+  parts[MAX_PARTS - 1] = new Uint8Array(1000);
+  t.throws(() => fromMessage(parts), { code: 'HAWSER_TYPE_MISMATCH' });
+});

@@ -55,7 +55,7 @@ export const enum Completion {
   Words,
 }
 
-/** What `poll` and `send` take and give: in `addresses`, and then in `request`. */
+/** What `poll`, `send` and `postReceive` take and give: in `addresses`, and then in `request`. */
 export const enum Address {
   Port,
   Connection,
@@ -122,6 +122,7 @@ interface NativeVerbs {
   readonly request?: ArrayBuffer;
   poll(): void;
   send(): void;
+  postReceive(): void;
   access(): void;
 
   openPort(device: string, number: number): PortHandle | number;
@@ -160,13 +161,6 @@ interface NativeVerbs {
   };
   connect(connection: ConnectionHandle, endpoint: Uint8Array): number;
   connected(connection: ConnectionHandle): number;
-  postReceive(
-    connection: ConnectionHandle,
-    size: Size,
-    memory: MemoryHandle,
-    offset: number,
-    bytes: number,
-  ): number;
   transfer(
     connection: ConnectionHandle,
     id: number,

@@ -1,11 +1,14 @@
 import type { FramePool } from './frames.js';
-import { type ConnectionHandle, native, type Size } from './native.js';
+import { Address, addresses, type ConnectionHandle, native, request, Request, type Size } from './native.js';
 import type { BufferShape } from './plan.js';
+
+// V8 would look it up in a hash table at every call.
+const { postReceive } = native;
 
 /** Returns of credit take small buffers too: up to two for each size, and the greeting. */
 const NOTES = [5, 0];
 
-/** By Size, how many receive buffers a connection has where its adapter shares none. */
+/** By Size, how many receive buffers a connection has where it shares none. */
 export function ownReceiveCounts(credits: readonly number[]): number[] {
   return credits.map((count, size) => count + NOTES[size]);
 }
@@ -29,6 +32,12 @@ export class OwnReceives {
   }
 
   post(connection: ConnectionHandle, size: Size, start: number): number {
-    return native.postReceive(connection, size, this.pool.memory, start, this.sizes[size].bytes);
+    addresses[Address.Connection] = connection;
+    addresses[Address.Memory] = this.pool.memory;
+    request[Request.Size] = size;
+    request[Request.Offset] = start;
+    request[Request.Length] = this.sizes[size].bytes;
+    postReceive();
+    return request[Request.Result];
   }
 }

@@ -34,7 +34,7 @@ hw_domain *DomainOf(Call info) { return PointerAt<hw_domain>(info, 0); }
 
 hw_connection *ConnectionOf(Call info) { return PointerAt<hw_connection>(info, 0); }
 
-// What a poll and a send take and give, since arguments and results would show in every short message.
+// What a poll and a post take and give, since arguments and results would show in every short message.
 struct Request {
   double port;
   double connection;
@@ -60,6 +60,14 @@ napi_value Send(napi_env env, napi_callback_info info) {
   auto *request = DataOf<Request>(env, info);
   request->result = hw_connection_send(At<hw_connection>(request->connection), At<hw_memory>(request->memory),
                                        &request->send);
+  return nullptr;
+}
+
+napi_value PostReceive(napi_env env, napi_callback_info info) {
+  auto *request = DataOf<Request>(env, info);
+  request->result =
+      hw_connection_receive(At<hw_connection>(request->connection), request->send.size,
+                            At<hw_memory>(request->memory), request->send.offset, request->send.length);
   return nullptr;
 }
 
@@ -161,11 +169,6 @@ int Connect(Call info) {
   return hw_connection_connect(ConnectionOf(info), endpoint.Data(), endpoint.ByteLength());
 }
 
-int PostReceive(Call info) {
-  return hw_connection_receive(ConnectionOf(info), IntAt(info, 1), PointerAt<hw_memory>(info, 2),
-                               IntAt(info, 3), IntAt(info, 4));
-}
-
 double Register(Call info) {
   Span span = SpanAt(info, 1);
   return AddressOrErrno(hw_memory_register(DomainOf(info), span.bytes, span.length, IntAt(info, 4)));
@@ -230,6 +233,7 @@ void Export(Napi::Env env, Napi::Object exports) {
   exports.Set("request", request);
   ExportWithData(exports, "poll", Poll, request.Data());
   ExportWithData(exports, "send", Send, request.Data());
+  ExportWithData(exports, "postReceive", PostReceive, request.Data());
   ExportWithData(exports, "access", Access, request.Data());
 
   add("openPort", OpenPort);
@@ -262,7 +266,6 @@ void Export(Napi::Env env, Napi::Object exports) {
   add("describeConnection", DescribeConnection);
   ExportNumeric(exports, "connect", Connect);
   ExportNumeric(exports, "connected", [](Call info) { return hw_connection_connected(ConnectionOf(info)); });
-  ExportNumeric(exports, "postReceive", PostReceive);
   ExportNumeric(exports, "transfer", Transfer);
 
   ExportNumeric(exports, "register", Register);

@@ -64,7 +64,7 @@ async function emulated(id, scope) {
     '--spin',
     '0',
   ];
-  return compare('Emulated', a, flags, '10.77.0.1', 500, [
+  return compare('Emulated', a, flags, '10.77.0.1', 300, [
     ['blocking', 8],
     ['blocking', KIB * KIB],
   ]);

@@ -59,7 +59,7 @@ export class DomainBuffers {
     start: number,
   ) {
     this.sendBuffers = plan.sizes.map(({ bytes, sendCount }) => {
-      const buffers = new SendBuffers(bytes);
+      const buffers = new SendBuffers(bytes, !account.guarded);
       buffers.add(pool, start, sendCount);
       start += bytes * sendCount;
       return buffers;

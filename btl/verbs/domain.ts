@@ -17,7 +17,7 @@ import { native } from './native.js';
 import { ownReceiveCounts, OwnReceives } from './own-receives.js';
 import type { PinBudget } from './pin-budget.js';
 import { HeldLease, Pins } from './pins.js';
-import { creditsOf, type Plan, queueBytes, sharesReceives } from './plan.js';
+import { binderBytesOf, creditsOf, type Plan, queueBytes, sharesReceives } from './plan.js';
 import type { Port } from './port.js';
 import { type QueuePairDomain, VerbsQueuePair } from './queue-pair.js';
 import type { RegistrationCache } from './registration-cache.js';
@@ -182,8 +182,8 @@ export class Domain implements ConnectionDomain, QueuePairDomain, Adapter {
     if (handle < 0) return handle;
     const account = new Account(handle, this.resources.budget, guarded);
     const windows = port.hasWindows && !(guarded && this.found.state.looseWindows);
-    // A job's plan has room for the pools of its ports in use, and for their binders' queues.
-    const binderBytes = guarded && windows ? 2 * queueBytes(0, plan.pageBytes) : 0;
+    const binderBytes = guarded && windows ? binderBytesOf(plan.pageBytes) : 0;
+    // A job's plan has room for the pools of its ports in use.
     const fits = this.found.planned || account.charge(plan.poolBytes + binderBytes);
     const buffers = fits ? DomainBuffers.open(account, plan, this.sharesReceives) : NO_MEMORY;
     if (typeof buffers === 'number') {

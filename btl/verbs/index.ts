@@ -128,6 +128,9 @@ class VerbsBtl implements OneSidedBtl {
   }
 }
 
+/** Each connection would say it again. */
+let warnedOfShortage = false;
+
 function open(context: BtlContext): Btl {
   // Unless verbs was demanded nobody reads the reason, so a host without RDMA need not load the library.
   if (context.settings.btl === undefined && listDevices().length === 0) throw unavailable([NO_DEVICE]);
@@ -138,10 +141,13 @@ function open(context: BtlContext): Btl {
     const found = survey(adapters.inventory, context);
     const { plan, shortage } = found;
     if (plan !== undefined) return new VerbsBtl(context, adapters, found, plan);
-    const allDown = found.ports.length > 0 && !found.ports.some(({ state }) => state.active);
+    const { ports } = adapters.inventory;
+    const allDown = ports.length > 0 && !ports.some(({ state }) => state.active);
     // An idle adapter is nothing to mention, but one that a limit keeps out of use is.
-    if (shortage && context.settings.btl === undefined && !allDown)
+    if (shortage && context.settings.btl === undefined && !allDown && !warnedOfShortage) {
+      warnedOfShortage = true;
       context.warn(`not using verbs: ${explain([shortage])}`);
+    }
     throw unavailable(shortage ? [shortage] : adapters.inventory.problems);
   } catch (error) {
     adapters.leave(context);

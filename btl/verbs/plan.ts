@@ -178,8 +178,19 @@ export function planMemory(
 
 /** The same credits for one peer alone, whose receive buffers are its connection's and so not in the pool. */
 function unshared({ maxSendSize, sizes }: PoolShape): PoolShape {
-  const own = sizes.map((size) => ({ ...size, receiveCount: 0, sendCount: Math.max(size.credits >> 1, 2) }));
+  const own = sizes.map((size) => ({ ...size, receiveCount: 0, sendCount: size.credits }));
   return poolOf(maxSendSize, own);
+}
+
+/** The queue pair and the completion queue that bind a domain's windows. */
+export function binderBytesOf(pageBytes: number): number {
+  return 2 * queueBytes(0, pageBytes);
+}
+
+/** The locked-memory limit from which a guarded domain fits, where there is no job. */
+export function guardedLimitFor(pageBytes: number): number {
+  const queues = connectionBytesOf(pageBytes) + binderBytesOf(pageBytes);
+  return (2 * (queues + roundUp(SMALLEST_POOL.poolBytes, pageBytes) + pageBytes)) / SPARE_SHARE;
 }
 
 /** For a guarded domain, which shares no buffer. Its limits are the process's while that has no job. */

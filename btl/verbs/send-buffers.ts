@@ -5,13 +5,17 @@ export interface SendBuffer {
   readonly start: number;
 }
 
-/** A port's send buffers of one size, which all its peers share. A buffer is out until its send completes. */
+/** A domain's send buffers of one size, which all its peers share. A buffer is out until its send completes. */
 export class SendBuffers {
   private readonly free: SendBuffer[] = [];
   /** Only a peer that holds none may have these, so that stalled peers cannot stop the others. */
   private reserve: number = 0;
 
-  constructor(readonly bytes: number) {}
+  /** @param shared False if there is only one peer. */
+  constructor(
+    readonly bytes: number,
+    private readonly shared: boolean,
+  ) {}
 
   get exhausted(): boolean {
     return this.free.length === 0;
@@ -20,6 +24,7 @@ export class SendBuffers {
   add(pool: FramePool, start: number, count: number): void {
     for (let index = count - 1; index >= 0; index--)
       this.free.push({ pool, start: start + index * this.bytes });
+    if (!this.shared) return;
     // Later ones come only when stalled peers hold all the rest.
     this.reserve = this.reserve === 0 ? Math.max(count >> 2, 1) : this.reserve + count;
   }

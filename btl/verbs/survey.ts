@@ -17,6 +17,7 @@ import {
 } from './nearness.js';
 import {
   countPools,
+  guardedLimitFor,
   type Host,
   limitFor,
   type Plan,
@@ -216,7 +217,8 @@ export function survey(
 ): Survey {
   const { lockLimit } = inventory;
   const host = { lockLimit, pageBytes: native.pageBytes(), peers: size - 1 };
-  if (lockLimit < LOWEST_LIMIT) return { ports: [], host, shortage: shortageOf(lockLimit, LOWEST_LIMIT) };
+  const lowest = guarded ? guardedLimitFor(host.pageBytes) : LOWEST_LIMIT;
+  if (lockLimit < lowest) return { ports: [], host, shortage: shortageOf(lockLimit, lowest) };
   const opened = inventory.ports.map(refreshed);
   if (opened.length === 0) return { ports: [], host };
   const candidates = opened.map(({ state, placement }) => ({

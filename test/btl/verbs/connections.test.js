@@ -30,8 +30,18 @@ t.test('with 8 MiB of locked memory', { skip }, async (t) => {
   const [command, ...args] = [...withLockLimit(2 ** 23), node, checks, 'crowd:'];
   const result = await model.run(command, args, over('verbs,tcp'));
   const [{ onVerbs }] = expectChecks(t, result, 1);
-  t.ok(onVerbs >= 4 && onVerbs < 7, `${onVerbs} of 7 have both ends on verbs`);
+  t.ok(onVerbs >= 4 && onVerbs < 8, `${onVerbs} of 8 have both ends on verbs`);
   t.match(result.stderr, 'under a locked-memory limit of 8192 KiB');
+});
+
+t.test('with too little, one line says so', { skip }, async (t) => {
+  const [command, ...args] = [...withLockLimit(2 ** 16), node, checks, 'without:'];
+  const result = await modelAdapter(t).run(command, args);
+  expectChecks(t, result, 1);
+  t.match(
+    result.stderr,
+    /^.*not using verbs: the locked-memory limit is 64 KiB, and verbs needs \d+ KiB.*\n$/,
+  );
 });
 
 t.test('a client and a server finish on tcp when both rails are cut', { skip }, async (t) => {

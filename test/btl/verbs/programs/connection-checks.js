@@ -188,7 +188,7 @@ await runChecks({
     }),
 
   'crowd: past the locked-memory limit, connections use tcp': () =>
-    withPairs(7, async (...pairs) => {
+    withPairs(8, async (...pairs) => {
       for (const pair of pairs) await pair.greet(LONG);
       await passByRdma(pairs[0]);
       const onVerbs = pairs.filter(({ caller }) =>
@@ -196,6 +196,8 @@ await runChecks({
       );
       return { onVerbs: onVerbs.length };
     }),
+
+  'without: connections do without verbs': () => withPairs(2, () => assert.equal(pinnedBytes(), 0)),
 
   async 'job: it shares the adapter with connections made before and after, and none has its keys'() {
     const early = await Pair.open();

@@ -56,7 +56,7 @@ export class Pair {
     this.caller.free();
     this.served.free();
     await this.listener.close();
-    await until(() => this.callerRail.closed && this.servedRail.closed);
+    await until(() => [this.callerRail, this.servedRail].every((rail) => rail?.closed ?? true));
   }
 }
 

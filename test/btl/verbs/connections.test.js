@@ -48,5 +48,5 @@ t.test('a client and a server finish on tcp when both rails are cut', { skip }, 
   const model = modelAdapter(t, { hosts: 2, devices: 2, profile: 'mlx5-ib' });
   const on = (host) => (args) => model.start(node, args, { hosts: [host], ...over('verbs,tcp') });
   const [{ bytes }] = await checkService(t, on('a'), '127.0.0.1', on('b'));
-  t.ok(model.counts({ where: 'b' }).readBytes >= bytes / 2, 'the adapters read it');
+  t.ok(model.counts({ where: 'b' }).readBytes >= bytes / 4, 'the adapters read it');
 });

@@ -1,5 +1,6 @@
 // What connections share of an adapter, and what they keep apart. The arguments pick the checks.
 import assert from 'node:assert/strict';
+import { execSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { setImmediate as turn } from 'node:timers/promises';
 import { KEY_BYTES, native } from '../../../../dist/btl/verbs/native.js';
@@ -166,13 +167,17 @@ await runChecks({
       const offer = { ...callerRail.describe(callerRail.connection), rail: 0, epoch: 2 };
       const endpoint = Buffer.from(offer.endpoint, 'base64');
       ABSENT_GID.copy(endpoint, GID_AT);
-      const joins = spyOn(native, 'connect', () =>
-        queueMicrotask(() => {
-          servedRail.close();
-          left = native.reap(servedRail.domain.port.handle);
-        }),
-      );
+      const { connector } = servedRail;
+      const { answer } = connector;
       let left;
+      connector.answer = (...args) => {
+        answer.apply(connector, args);
+        if (connector.stopJoining === undefined) return;
+        servedRail.close();
+        left = native.reap(servedRail.domain.port.handle);
+      };
+      // The guest's link otherwise asks nobody, and so never waits.
+      execSync('ip link set eth0 arp on');
       callerRail.connector.exchanges.ask(
         0,
         15,
@@ -180,10 +185,10 @@ await runChecks({
         () => {},
       );
       await until(() => left !== undefined);
-      joins.stop();
       assert.equal(left, 1, 'its queue pairs were left for later');
       await pair.close();
       await until(() => native.reap(servedRail.domain.port.handle) === 0);
+      execSync('ip link set eth0 arp off');
       await passByRdma(other);
     }),
 

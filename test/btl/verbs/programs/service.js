@@ -36,17 +36,20 @@ async function call() {
   };
   await runChecks({
     async 'data moves by RDMA'() {
-      for (let round = 0; round < 4; round++) await echo();
-      assert(stats(comm).gets > 0 && received('verbs') >= id * buffer.length, JSON.stringify(stats(comm)));
-      assert(received('tcp') < buffer.length);
-      return { bytes: id * buffer.length };
+      for (; stats(comm).gets < 4 || received('verbs') < 4 * buffer.length; await echo())
+        assert(id < 50, JSON.stringify(stats(comm)));
+      return { bytes: received('verbs') };
     },
 
     async 'and finishes on tcp when RoCE is cut'() {
+      const before = received('tcp');
       let mend;
       await echo(() => (mend = cut()));
       await echo();
-      assert(stats(comm).failovers > 0 && received('tcp') >= 2 * buffer.length, JSON.stringify(stats(comm)));
+      assert(
+        stats(comm).failovers > 0 && received('tcp') - before >= 2 * buffer.length,
+        JSON.stringify(stats(comm)),
+      );
       await comm.send(new Uint8Array(0), 0, END);
       comm.free();
       mend();

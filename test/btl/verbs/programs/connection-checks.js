@@ -19,6 +19,7 @@ const ABSENT_GID = Buffer.from('00000000000000000000ffff0a4d0063', 'hex');
 const GID_AT = 12;
 process.env.HAWSER_VERBS_PIN_LIMIT = String(PIN_LIMIT);
 
+const warnings = spyOn(console, 'error');
 const isZero = (bytes) => same(bytes, new Uint8Array(bytes.length));
 
 /** The same key, claiming another range. */
@@ -196,6 +197,7 @@ await runChecks({
     withPairs(8, async (...pairs) => {
       for (const pair of pairs) await pair.greet(LONG);
       await passByRdma(pairs[0]);
+      await until(() => warnings.calls.length > 0);
       const onVerbs = pairs.filter(({ caller }) =>
         stats(caller).rails.some(({ btl, bytesSent }) => btl === 'verbs' && bytesSent > 0),
       );

@@ -24,7 +24,7 @@ import { overlap } from '../data/overlap.js';
 import { Staging } from '../data/staging.js';
 import type { ArrayType, TypedArray } from '../data/typed-array.js';
 import type { Engine } from '../engine/engine.js';
-import { allDone, DONE, type Operation } from '../pml/operation.js';
+import { allDone, DONE } from '../pml/operation.js';
 import { ANY_SOURCE, ANY_TAG, BUFFER_SIGNATURE, type Pml, SendMode, VALUE_SIGNATURE } from '../pml/pml.js';
 import type { Envelope, Request } from '../pml/request.js';
 import { decode, encode, giveBack } from '../values/codec.js';

@@ -1,5 +1,5 @@
 // Rank 1 stops while rank 0 dials it for the first time, and again in the middle of a long message.
-/* eslint-disable no-debugger */
+/* eslint-disable no-debugger, no-useless-assignment -- the debugger reads the value */
 import { execFileSync } from 'node:child_process';
 import { init } from 'hawser';
 

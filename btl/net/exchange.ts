@@ -3,23 +3,32 @@ import { crc32c } from '../../lib/base/crc.js';
 import { type Poller, READABLE } from '../../lib/base/poller.js';
 import { describeErrno, sockets, WOULD_BLOCK } from '../../lib/base/sockets.js';
 import type { BtlContext } from '../btl.js';
-import {
-  type Dialer,
-  type DialerEvents,
-  Network,
-  type NetworkAddress,
-  type Path,
-  tcpServes,
-} from './index.js';
+import { type Dialer, type DialerEvents, Network, type NetworkAddress, type Path } from './index.js';
 import { tcpSocket } from './native.js';
-import { type Outcome, Relay, type Serve } from './relay.js';
-import { isTethered } from './tethered.js';
 
 /** Every message is padded to this size, so that no length comes from the wire. A new connection takes it whole. */
 const MESSAGE_BYTES = 2048;
 const SUM_BYTES = 4;
 
-export type { Outcome };
+export type Outcome = { answer: unknown; failure?: undefined } | { failure: string };
+export type Serve = (peer: number, question: unknown, reply: (answer: unknown) => void) => void;
+
+export interface Exchanges {
+  /** Goes on the rank's card. A connection has none. */
+  readonly address: NetworkAddress | undefined;
+  /** @param serve Replies, at once or later, to a peer's question, whose shape it must check. */
+  start(serve: Serve): void;
+  reaches(peer: number): boolean;
+  /**
+   * Asks a peer that it `reaches`, and waits for as long as that peer computes.
+   * `done` runs once, never inside this call, and not after another question on the channel or `forget`.
+   */
+  ask(peer: number, channel: number, question: unknown, done: (outcome: Outcome) => void): void;
+  /** Whether a question on the channel has got as far as the peer's kernel, and awaits only the peer. */
+  reached(peer: number, channel: number): boolean;
+  forget(peer: number): void;
+  close(): void;
+}
 
 function encode(value: unknown): Buffer {
   const text = JSON.stringify(value ?? null);
@@ -105,13 +114,10 @@ class Line implements DialerEvents {
   }
 }
 
-export class Exchanges {
-  /** Goes on the rank's card. A connection has none. */
-  readonly address: NetworkAddress | undefined;
-  readonly network: { tcpServes(peer: number): boolean } = {
-    tcpServes: (peer) => tcpServes(this.context, peer),
-  };
-  private readonly carrier: Network | Relay;
+/** A job's, each on a connection of its own to any of the peer's addresses. */
+export class DialedExchanges implements Exchanges {
+  readonly address: NetworkAddress;
+  private readonly network: Network;
   private readonly lines: Map<number, Map<number, Line>> = new Map();
 
   /** @param addressOf Takes a peer's `address` from its card. */
@@ -119,16 +125,12 @@ export class Exchanges {
     private readonly context: BtlContext,
     private readonly addressOf: (peer: number) => NetworkAddress | undefined,
   ) {
-    this.carrier = isTethered(context)
-      ? new Relay(context.tether, 1 - context.rank)
-      : new Network(context, 'verbs');
-    this.address = this.carrier instanceof Relay ? undefined : this.carrier.address;
+    this.network = new Network(context, 'verbs');
+    this.address = this.network.address;
   }
 
-  /** @param serve Replies, at once or later, to a peer's question, whose shape it must check. */
   start(serve: Serve): void {
-    if (this.carrier instanceof Relay) return this.carrier.start(serve);
-    this.carrier.start((peer, id) => {
+    this.network.start((peer, id) => {
       const line = this.lineTo(peer, id);
       if (line === undefined || id % 2 === this.sideOf(peer)) return undefined;
       line.heard = (outcome) => {
@@ -146,15 +148,10 @@ export class Exchanges {
   }
 
   reaches(peer: number): boolean {
-    return this.carrier instanceof Relay ? peer !== this.context.rank : this.pathTo(peer) !== undefined;
+    return this.pathTo(peer) !== undefined;
   }
 
-  /**
-   * Tries all the addresses of a peer that it `reaches`, and waits for as long as that peer computes.
-   * `done` runs once, never inside this call, and not after another question on the channel or `forget`.
-   */
   ask(peer: number, channel: number, question: unknown, done: (outcome: Outcome) => void): void {
-    if (this.carrier instanceof Relay) return this.carrier.ask(channel, question, done);
     const line = this.lineTo(peer, channel * 2 + this.sideOf(peer));
     if (line === undefined) throw new Error(`there is no line to rank ${peer}`);
     line.close();
@@ -166,22 +163,18 @@ export class Exchanges {
     line.dialer.connect();
   }
 
-  /** Whether a question on the channel has got as far as the peer's kernel, and awaits only the peer. */
   reached(peer: number, channel: number): boolean {
-    if (this.carrier instanceof Relay) return this.carrier.up;
     return this.lines.get(peer)?.get(channel * 2 + this.sideOf(peer))?.reached ?? false;
   }
 
   forget(peer: number): void {
-    if (this.carrier instanceof Relay && peer !== this.context.rank) this.carrier.forget();
     for (const line of this.lines.get(peer)?.values() ?? []) line.close();
     this.lines.delete(peer);
   }
 
   close(): void {
     for (const peer of this.lines.keys()) this.forget(peer);
-    if (this.carrier instanceof Relay) this.carrier.forget();
-    else this.carrier.close();
+    this.network.close();
   }
 
   /** Each end asks on lines of its own, so both may ask at once. */
@@ -191,7 +184,7 @@ export class Exchanges {
 
   private pathTo(peer: number): Path | undefined {
     const address = this.addressOf(peer);
-    const paths = address === undefined ? [] : (this.carrier as Network).pathsTo(peer, address);
+    const paths = address === undefined ? [] : this.network.pathsTo(peer, address);
     return paths.length > 0 ? { ...paths[0], routes: paths.flatMap(({ routes }) => routes) } : undefined;
   }
 
@@ -200,10 +193,7 @@ export class Exchanges {
     this.lines.set(peer, lines);
     const path = lines.has(id) ? undefined : this.pathTo(peer);
     if (path !== undefined) {
-      lines.set(
-        id,
-        new Line(this.context.poller, (events) => (this.carrier as Network).dialer(peer, id, path, events)),
-      );
+      lines.set(id, new Line(this.context.poller, (events) => this.network.dialer(peer, id, path, events)));
     }
     return lines.get(id);
   }

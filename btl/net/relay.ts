@@ -1,8 +1,6 @@
 // A connection's exchanges. They go by its control channel, so either end may ask though only the caller dials.
+import type { Exchanges, Outcome, Serve } from './exchange.js';
 import type { Tether } from './tethered.js';
-
-export type Outcome = { answer: unknown; failure?: undefined } | { failure: string };
-export type Serve = (peer: number, question: unknown, reply: (answer: unknown) => void) => void;
 
 interface Asked {
   readonly id: number;
@@ -10,7 +8,8 @@ interface Asked {
   readonly done: (outcome: Outcome) => void;
 }
 
-export class Relay {
+export class RelayedExchanges implements Exchanges {
+  readonly address: undefined = undefined;
   /** By channel. */
   private readonly unanswered: Map<number, Asked> = new Map();
   private lastId: number = 0;
@@ -21,7 +20,11 @@ export class Relay {
     private readonly peer: number,
   ) {}
 
-  get up(): boolean {
+  reaches(peer: number): boolean {
+    return peer === this.peer;
+  }
+
+  reached(): boolean {
     return this.tether.up;
   }
 
@@ -34,13 +37,17 @@ export class Relay {
     });
   }
 
-  ask(channel: number, question: unknown, done: (outcome: Outcome) => void): void {
+  ask(_peer: number, channel: number, question: unknown, done: (outcome: Outcome) => void): void {
     const id = ++this.lastId;
     this.unanswered.set(channel, { id, question, done });
     this.send({ id, question });
   }
 
-  forget(): void {
+  forget(peer: number): void {
+    if (peer === this.peer) this.close();
+  }
+
+  close(): void {
     this.unanswered.clear();
   }
 

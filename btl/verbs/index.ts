@@ -1,6 +1,9 @@
 // The transport over InfiniBand and RoCE.
 import type { Btl, BtlContext, BtlModule, RailSink } from '../btl.js';
-import { Exchanges } from '../net/exchange.js';
+import { DialedExchanges, type Exchanges } from '../net/exchange.js';
+import { tcpServes } from '../net/index.js';
+import { RelayedExchanges } from '../net/relay.js';
+import { isTethered } from '../net/tethered.js';
 import type { OneSidedBtl, RdmaPath } from '../one-sided.js';
 import { Adapters } from './adapters.js';
 import { addressIn, portAddressOf, type VerbsAddress } from './address.js';
@@ -30,7 +33,9 @@ class VerbsBtl implements OneSidedBtl {
     { ports, host: { lockLimit } }: Survey,
     plan: Plan,
   ) {
-    this.exchanges = new Exchanges(context, (peer) => this.addressOf(peer)?.net);
+    this.exchanges = isTethered(context)
+      ? new RelayedExchanges(context.tether, 1 - context.rank)
+      : new DialedExchanges(context, (peer) => this.addressOf(peer)?.net);
     const budget = shared.budgetFor(context, plan);
     const resources = { plan, lockLimit, budget, cache: new RegistrationCache(budget) };
     this.domains = ports.map(
@@ -102,8 +107,7 @@ class VerbsBtl implements OneSidedBtl {
     const maxSendSize = Math.min(this.address.maxSendSize, address.maxSendSize);
     const checksum = !(this.address.trusts && address.trusts);
     const joins = joinPorts(this.address.ports, ports, context.rank < peer, hostId === context.hostId);
-    const served = (): boolean =>
-      this.railsTo(peer).some(({ serves }) => serves) || exchanges.network.tcpServes(peer);
+    const served = (): boolean => this.railsTo(peer).some(({ serves }) => serves) || tcpServes(context, peer);
     return joins.map((join, place) => {
       const { name: device, down = false } = ports[join.remote];
       const remote = { host, device, down, terms: { maxSendSize, checksum, tier: join.tier }, served };

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { Exchanges } from '../../../dist/btl/net/exchange.js';
+import { DialedExchanges } from '../../../dist/btl/net/exchange.js';
 import { tcpModule } from '../../../dist/btl/tcp/index.js';
 import { openPair, until } from '../tcp/harness.js';
 
@@ -7,7 +7,7 @@ import { openPair, until } from '../tcp/harness.js';
 function openExchanges(t, serve = (peer, question, reply) => reply({ peer, question })) {
   const exchanges = [];
   const open = (context) => {
-    const own = new Exchanges(context, (peer) => exchanges[peer].address);
+    const own = new DialedExchanges(context, (peer) => exchanges[peer].address);
     own.start(serve);
     exchanges.push(own);
     t.teardown(() => own.close());

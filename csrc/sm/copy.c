@@ -10,12 +10,15 @@
 
 #define ALIAS_BYTES 4096
 #define STAGE_BYTES 65536
+// A sanitizer's shadow takes nearly all of the narrower ranges, and part of the widest.
+#define DRAWS_PER_WIDTH 16
 
 static uintptr_t witness_page;
 
 // Kernels differ in how many address bits they give, so narrow the range until a random address is granted.
 static void map_witness(void) {
-  for (int bits = 46; bits >= 32; bits--) {
+  for (int draw = 0; draw < 15 * DRAWS_PER_WIDTH; draw++) {
+    int bits = 46 - draw / DRAWS_PER_WIDTH;
     uintptr_t wanted;
     if (getrandom(&wanted, sizeof wanted, 0) != sizeof wanted) return;
     wanted &= ((uintptr_t)1 << bits) - 0x10000;

@@ -106,8 +106,10 @@ t.test('a copy crosses pid namespaces only where the peer has a pid', { skip }, 
   t.equal(inner.rank.copy('get', 1, span(into), inner.rank.frames[0].payload), true);
   t.same(into, pattern(100));
 
-  const outward = await withPeer(t, 'put', prefix);
+  const outward = await withPeer(t, 'putOnCue', prefix);
+  // Once the peer has taken the ring, it says that it may not copy, and no key is offered.
   offerTarget(outward.rank);
+  outward.cue();
   t.equal(await outward.hear(), 'refused');
 });
 

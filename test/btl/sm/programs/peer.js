@@ -34,6 +34,11 @@ const scenes = {
     say(rank.copy('put', 0, span(pattern(100)), firstPayload()) ?? 'refused');
   },
 
+  putOnCue() {
+    waitForCue();
+    scenes.put();
+  },
+
   stallInPut() {
     const { copy } = native;
     native.copy = (...args) => {

@@ -1,4 +1,3 @@
-import { isIP } from 'node:net';
 import { checkSecret } from '../../btl/net/control-opening.js';
 import { HawserError } from '../base/errors.js';
 import { unknownOption } from '../base/options.js';
@@ -49,12 +48,4 @@ export function checkConnect(options: unknown): Destination & WaitOptions {
     port: checkPort('connect', port, 1),
     ...{ timeoutMs, signal },
   };
-}
-
-/** IPv4 first, so that a listener on `localhost` is also the one at 127.0.0.1. */
-export async function resolveHost(host: string): Promise<string[]> {
-  if (isIP(host) !== 0) return [host];
-  const { lookup } = await import('node:dns/promises');
-  const found = await lookup(host, { all: true });
-  return [...new Set(found.sort((a, b) => a.family - b.family).map(({ address }) => address))];
 }

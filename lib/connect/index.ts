@@ -1,8 +1,9 @@
 // Communicators between processes that no launcher joined.
+import { resolveHost } from '../../btl/net/resolve.js';
 import type { Communicator } from '../api/communicator.js';
 import { atCall, HawserError, messageOf } from '../base/errors.js';
 import type { WaitOptions } from '../comm/checks.js';
-import { checkConnect, checkListen, resolveHost } from './arguments.js';
+import { checkConnect, checkListen } from './arguments.js';
 import { Call } from './caller.js';
 import { Commons } from './commons.js';
 import { type Listener, Server } from './listener.js';

@@ -1,10 +1,11 @@
 // The thread that does a launcher's work for one rank. It hears of a death, and in rank 0 answers the other ranks,
 // however long the program computes.
-import { lookup } from 'node:dns/promises';
 import { writeSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { constants } from 'node:os';
 import { workerData } from 'node:worker_threads';
 import type { ListenerHost } from '../../../btl/net/listener.js';
+import { resolveHost } from '../../../btl/net/resolve.js';
 import { createPoller } from '../../base/epoll.js';
 import { messageOf } from '../../base/errors.js';
 import { type Timer, Timers } from '../../base/timers.js';
@@ -75,17 +76,17 @@ function endProcess(reason: string): void {
 /** Rank 0 dials the root as the others do, so a second rank 0 meets the first and is told. */
 async function resolve(): Promise<string[]> {
   if (listenFailure !== undefined) member.fail(listenFailure);
-  const found = await lookup(place.host, { all: true });
+  const found = await resolveHost(place.host);
   if (place.rank === 0 && root === undefined && listenFailure === undefined) {
     // The name may stand for another address on other hosts, or for a service in front of this one.
-    const everywhere = found.some(({ family }) => family === 6) ? '::' : '0.0.0.0';
+    const everywhere = found.some(isIPv6) ? '::' : '0.0.0.0';
     try {
-      root = new Root(host, place.loopback ? found[0].address : everywhere, place, patience);
+      root = new Root(host, place.loopback ? found[0] : everywhere, place, patience);
     } catch (error) {
       listenFailure = messageOf(error);
     }
   }
-  return found.map(({ address }) => address);
+  return found;
 }
 
 const member: Member = new Member(host, place, patience, entries, {

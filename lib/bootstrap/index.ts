@@ -9,12 +9,11 @@ import { connectProcessManager } from './pmi-select.js';
 import { connectRoot } from './root/index.js';
 import { singleton } from './singleton.js';
 
-const env: NodeJS.ProcessEnv = { ...process.env };
-const linkAddress = env[LINK_VARIABLE];
+const linkAddress = process.env[LINK_VARIABLE];
 const ownsLink = linkAddress !== undefined && take('HAWSER_LINK_OWNER', linkAddress);
+const { HAWSER_ROOT, HAWSER_RANK, HAWSER_SIZE, HAWSER_SECRET } = process.env;
 const ownsPlace =
-  Boolean(env.HAWSER_ROOT || env.HAWSER_SIZE) &&
-  take('HAWSER_PLACE_OWNER', `${env.HAWSER_ROOT ?? ''}/${env.HAWSER_RANK}`);
+  Boolean(HAWSER_ROOT || HAWSER_SIZE) && take('HAWSER_PLACE_OWNER', `${HAWSER_ROOT ?? ''}/${HAWSER_RANK}`);
 if (ownsLink) makeOutputBlocking();
 
 /**
@@ -44,8 +43,9 @@ export function connectBootstrap(poller: Poller): Bootstrap {
 function connect(poller: Poller): Bootstrap | undefined {
   if (ownsLink) return connectLink(poller, linkAddress!);
   if (!ownsPlace) return connectProcessManager(poller);
-  if (env.HAWSER_ROOT) return connectRoot(poller, env);
+  const env = { HAWSER_ROOT, HAWSER_RANK, HAWSER_SIZE, HAWSER_SECRET };
+  if (HAWSER_ROOT) return connectRoot(poller, env);
   const managed = connectProcessManager(poller);
   // One of several ranks that ran alone would give a wrong result, so have it say what it lacks.
-  return managed ?? (Number(env.HAWSER_SIZE) > 1 ? connectRoot(poller, env) : undefined);
+  return managed ?? (Number(HAWSER_SIZE) > 1 ? connectRoot(poller, env) : undefined);
 }
